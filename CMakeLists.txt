@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.18)
+project(gradcc VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+option(GRADCC_WERROR "Treat warnings as errors" OFF)
+option(GRADCC_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+# Assertions guard the compiler's invariants, so they stay on in every build type.
+add_compile_options(-UNDEBUG -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+if(GRADCC_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GRADCC_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+include(CTest)
+
+# One static library for each folder of the compiler.
+function(gradcc_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_library(gradcc_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(gradcc_${name} PUBLIC ${PROJECT_SOURCE_DIR}/compiler)
+  target_link_libraries(gradcc_${name} PUBLIC ${ARG_LINKS})
+endfunction()
+
+# One cmocka program, run by CTest.
+function(gradcc_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(test_${name} ${ARG_SOURCES})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(test_${name} PRIVATE GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(test_${name} PRIVATE ${ARG_LINKS} PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+if(BUILD_TESTING)
+  pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+endif()
+
+foreach(part
+    compiler/support compiler/ir compiler/frontend/syntax compiler/frontend compiler/passes
+    compiler/backend compiler/inspect compiler/driver runtime templates
+    tests/support tests/syntax tests/frontend tests/passes tests/backend tests/runtime tests/driver)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

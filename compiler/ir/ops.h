@@ -1,0 +1,70 @@
+// The op table. Passes ask for an op's class rather than list ops.
+//
+// Images are channels-last, [N,H,W,C], in every op. The front end wraps them in permutes, which the
+// layout pass cancels.
+#ifndef GRADCC_IR_OPS_H
+#define GRADCC_IR_OPS_H
+
+typedef enum {
+    CLASS_MEMORY,      // values that are in memory before the step starts
+    CLASS_GENERATOR,   // computed from the element's position alone, wherever it is needed
+    CLASS_VIEW,        // the operand's elements under another shape
+    CLASS_ELEMENTWISE, // operands have the node's rank and broadcast to its shape
+    CLASS_ANCHOR,      // has a loop nest of its own
+    CLASS_EFFECT,      // stores its operand where the step's caller sees it
+} OpClass;
+
+// ROW(op, name, class, operand count, C expression over vectors)
+#define OPS(ROW)                                                                                   \
+    ROW(SAMPLES, "samples", MEMORY, 0, "") /* the batch's raw samples */                           \
+    ROW(LABELS, "labels", MEMORY, 0, "")   /* [N,1] */                                             \
+    ROW(TENSOR, "tensor", MEMORY, 0, "")   /* a stored tensor, as it was before the step */        \
+    ROW(TABLE, "table", MEMORY, 0, "")     /* constants that differ by element */                  \
+    ROW(SCALAR, "scalar", GENERATOR, 0, "")                                                        \
+    ROW(COLUMN, "column", GENERATOR, 0, "") /* each element's index along the last axis */         \
+    ROW(RANDOM, "random", GENERATOR, 0, "") /* uniform in [0,1), new each step */                  \
+    ROW(RESHAPE, "reshape", VIEW, 1, "")                                                           \
+    ROW(COPY, "copy", ELEMENTWISE, 1, "$0") /* converts to float and expands */                    \
+    ROW(NEG, "neg", ELEMENTWISE, 1, "-$0")                                                         \
+    ROW(EXP, "exp", ELEMENTWISE, 1, "vec_exp($0)")                                                 \
+    ROW(SQRT, "sqrt", ELEMENTWISE, 1, "vec_sqrt($0)")                                              \
+    ROW(RELU, "relu", ELEMENTWISE, 1, "vec_relu($0)")                                              \
+    ROW(ADD, "add", ELEMENTWISE, 2, "$0 + $1")                                                     \
+    ROW(SUB, "sub", ELEMENTWISE, 2, "$0 - $1")                                                     \
+    ROW(MUL, "mul", ELEMENTWISE, 2, "$0 * $1")                                                     \
+    ROW(DIV, "div", ELEMENTWISE, 2, "$0 / $1")                                                     \
+    ROW(EQUAL, "equal", ELEMENTWISE, 2, "$0 == $1")                                                \
+    ROW(LESS_EQUAL, "less_equal", ELEMENTWISE, 2, "$0 <= $1")                                      \
+    ROW(SELECT, "select", ELEMENTWISE, 3, "vec_select($0, $1, $2)")                                \
+    ROW(PERMUTE, "permute", ANCHOR, 1, "")                                                         \
+    ROW(SUM, "sum", ANCHOR, 1, "")                 /* over a run of axes, which stay as size 1 */  \
+    ROW(ARGMAX, "argmax", ANCHOR, 1, "")           /* over the last axis, which stays as size 1 */ \
+    ROW(LOG_SOFTMAX, "log_softmax", ANCHOR, 1, "") /* over the last axis */                        \
+    ROW(MATMUL, "matmul", ANCHOR, 2, "")                                                           \
+    ROW(CONV, "conv", ANCHOR, 2, "")                         /* (image, weight) */                 \
+    ROW(CONV_INPUT_GRAD, "conv_input_grad", ANCHOR, 2, "")   /* (output gradient, weight) */       \
+    ROW(CONV_WEIGHT_GRAD, "conv_weight_grad", ANCHOR, 2, "") /* (output gradient, image) */        \
+    ROW(MAX_POOL, "max_pool", ANCHOR, 1, "")                                                       \
+    ROW(POOL_WINNER, "pool_winner", ANCHOR, 1, "") /* (max_pool): each maximum's window cell */    \
+    ROW(UNPOOL, "unpool", ANCHOR, 2, "")           /* (pooled gradient, pool_winner) */            \
+    ROW(SUM_PARTS, "sum_parts", ANCHOR, 1, "")     /* adds up the workers' partial sums */         \
+    ROW(ASSIGN, "assign", EFFECT, 1, "")           /* a stored tensor's value after the step */    \
+    ROW(RESULT, "result", EFFECT, 1, "")
+
+typedef enum {
+#define ROW(op, ...) OP_##op,
+    OPS(ROW)
+#undef ROW
+        OP_COUNT
+} Op;
+
+typedef struct {
+    const char *name;
+    OpClass op_class;
+    int operand_count;
+    const char *expression;
+} OpInfo;
+
+extern const OpInfo op_table[OP_COUNT];
+
+#endif

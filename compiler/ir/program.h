@@ -1,0 +1,98 @@
+// What the front end finds in a model file: the tensors, how they start, the two graphs, and the
+// training recipe. Nothing after it knows Python.
+#ifndef GRADCC_IR_PROGRAM_H
+#define GRADCC_IR_PROGRAM_H
+
+#include "ir/graph.h"
+
+typedef enum {
+    INIT_SEED,     // restart the generator from `seed`
+    INIT_CONSTANT, // a
+    INIT_UNIFORM,  // from a to b
+    INIT_NORMAL,   // mean a, deviation b
+} InitKind;
+
+// Replayed in order with PyTorch's generator.
+typedef struct {
+    InitKind kind;
+    Tensor *tensor; // null if the values go to a tensor outside the model: they are still drawn
+    int64_t count;
+    double a, b;
+    uint64_t seed;
+} InitStep;
+
+typedef enum {
+    OPTIMIZER_SGD,
+    OPTIMIZER_ADAM,
+    OPTIMIZER_ADAMW,
+    OPTIMIZER_RMSPROP,
+    OPTIMIZER_ADADELTA,
+} OptimizerKind;
+
+// A schedule is no more than `lr` (and for one-cycle, `momentum`) written in terms of SCALAR_STEP
+// or SCALAR_EPOCH, which count the steps and epochs that are done. The passes apply SCALAR_LR_SCALE.
+typedef struct {
+    const Scalar *lr;
+    const Scalar *momentum; // SGD's and RMSprop's momentum, Adam's first beta; 0 for Adadelta
+    double square_decay;    // Adam's second beta, RMSprop's alpha, Adadelta's rho
+    double eps, weight_decay, dampening;
+    bool nesterov, amsgrad, centered, maximize;
+} OptimizerGroup;
+
+typedef struct {
+    bool present;
+    const char *dataset; // torchvision's class, "MNIST"; null if only --data can name the data
+    const char *root;
+    bool train_files; // the data set's `train` argument
+    bool download;
+    int batch_size;
+    bool shuffle, drop_last;
+} Split;
+
+// One line of what `check` and `build` print.
+typedef struct {
+    const char *topic; // "optimizer"
+    const char *text;  // "Adam(lr=0.001)"
+    bool is_default;
+} RecipeLine;
+
+typedef struct {
+    Split train, test;
+    Shape sample; // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
+    int classes;  // outputs per sample
+    bool loss_is_sum; // over the batch, rather than its mean
+
+    OptimizerKind optimizer;
+    LIST(OptimizerGroup) groups;
+    double nominal_lr;        // the rate that --lr stands in for
+    const Scalar *step_limit; // the schedule is undefined past this many steps; null if never
+    double max_grad_norm;     // 0 for no clipping
+
+    int epochs;
+    const char *epochs_fixed_by; // "net.py:12" if that line needed the count at compile time
+    uint64_t seed;               // of the first INIT_SEED, else 0
+
+    LIST(RecipeLine) lines;
+} Recipe;
+
+// One row of `summary`.
+typedef struct {
+    const Origin *origin;
+    Shape output; // in PyTorch's order
+    int64_t parameters;
+} Layer;
+
+typedef struct {
+    const char *name;       // the model's class
+    const char *file_name;  // without its folder
+    LIST(Tensor *) tensors; // in state_dict order
+    LIST(InitStep) init;
+    // Both go from raw samples to RESULT_OUTPUT and RESULT_LOSS. Where only the model was asked
+    // for and its output is not [N,classes], they have no loss.
+    Graph *train, *evaluate;
+    LIST(Layer) layers;
+    Recipe recipe;
+    LIST(const SourceFile *) sources; // the model file and those it imported
+} Program;
+
+#endif

@@ -1,0 +1,1 @@
+gradcc_library(support SOURCES arena.c session.c text.c)

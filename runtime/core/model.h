@@ -1,0 +1,115 @@
+// Where generated code meets the runtime. The compiler emits one constant GcModel; the runtime owns
+// all memory and all progress.
+#ifndef GRADCC_RUNTIME_CORE_MODEL_H
+#define GRADCC_RUNTIME_CORE_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { GC_MAX_RANK = 8 };
+
+typedef enum { GC_PARAMETER, GC_BUFFER, GC_OPTIMIZER_STATE } GcRole;
+
+// Float32. Files hold it row-major in `shape`. That same order, split into the axes of `split`,
+// lies in the state at `strides` (in elements). Tied tensors are entries with the same offset.
+typedef struct {
+    const char *name; // a state_dict key; optimizer state adds PyTorch's key: "fc.weight.exp_avg"
+    GcRole role;
+    size_t offset; // bytes into the state
+    int rank;
+    int64_t shape[GC_MAX_RANK];
+    int split_rank; // at least 1
+    int64_t split[GC_MAX_RANK];
+    int64_t strides[GC_MAX_RANK];
+} GcTensor;
+
+typedef enum { GC_INIT_SEED, GC_INIT_CONSTANT, GC_INIT_UNIFORM, GC_INIT_NORMAL } GcInitKind;
+
+// Replayed in order on a zeroed state, with PyTorch's generator started from the run's seed.
+typedef struct {
+    GcInitKind kind;
+    int tensor; // an index into the tensors; -1 to draw `count` values and drop them
+    int64_t count;
+    double a, b;   // the constant; the bounds; or the mean and deviation
+    uint64_t seed; // GC_INIT_SEED restarts the generator from the run's seed plus this
+} GcInitStep;
+
+// The run-time values that schedules are written in.
+typedef struct {
+    double epochs, train_samples;
+    double lr_scale;
+    double step, epoch; // how many are done
+    double rows;        // of the current batch; the model's functions set it in their own copy
+} GcClock;
+
+// Each block of memory has the size that the model asks for and is aligned to 64 bytes.
+typedef struct {
+    char *state;
+    char *workspace;
+    char *thread_memory; // `threads` times thread_bytes
+    int threads;
+    uint64_t seed;
+    GcClock clock;
+} GcContext;
+
+// Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].
+typedef struct {
+    const uint8_t *samples;
+    const int32_t *labels; // each below the model's `classes`
+    const int32_t *indices;
+    int64_t count;
+} GcSamples;
+
+typedef struct {
+    float loss;
+    float correct;
+    double lr; // the first group's; `step` only
+} GcBatchResult;
+
+typedef struct {
+    bool present;
+    const char *dataset; // torchvision's class, "MNIST"; null if only --data can name the data
+    const char *root;
+    bool train_files; // train-*, not t10k-*
+    bool shuffle, drop_last;
+} GcSplit;
+
+typedef struct {
+    const char *name;
+    const char *optimizer; // "Adam"
+    const GcTensor *tensors;
+    int tensor_count;
+    const GcInitStep *init;
+    int init_count;
+    size_t state_bytes, workspace_bytes, thread_bytes;
+    int useful_threads; // more than this would spend longer waiting than working
+
+    int sample_rank; // 3: [H,W,C] bytes. 1: any grey image with that many pixels
+    int64_t sample_shape[3];
+    int classes;
+    bool loss_is_sum; // over the batch, rather than its mean
+    int train_batch, evaluate_batch;
+    GcSplit train, test;
+    int epochs;
+    const char *epochs_fixed_by; // if set, the line that keeps --epochs from changing the count
+    uint64_t seed;
+    double nominal_lr; // --lr X means lr_scale = X / nominal_lr
+
+    // The name of an instruction set that the kernels need and this CPU lacks, or null.
+    const char *(*missing_cpu_feature)(void);
+    // The schedule is undefined past this many steps; infinity if it has no end.
+    double (*step_limit)(const GcClock *clock);
+
+    // Both cut `samples` into batches, of which the last may be short, and write a result for each.
+    // `step` updates the state once a batch; the caller then advances the clock.
+    void (*step)(const GcContext *context, const GcSamples *samples, GcBatchResult *results);
+    // `outputs` receives `classes` floats a sample.
+    void (*evaluate)(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
+                     float *outputs);
+} GcModel;
+
+// Defined by the emitted model.c; only the program's `main` names it.
+extern const GcModel gc_model;
+
+#endif
