@@ -46,9 +46,22 @@ if(BUILD_TESTING)
   pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 endif()
 
+# The files that gradcc writes out are built into it, so that bin/gradcc stands alone.
+file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  compiler/driver/*.mk runtime/*.[ch] templates/*.[ch])
+list(SORT resources)
+list(JOIN resources "\n" resource_lines)
+file(CONFIGURE OUTPUT resources.txt CONTENT "${resource_lines}\n")
+add_custom_command(OUTPUT resource_table.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DLIST=resources.txt
+          -DOUTPUT=resource_table.c -P ${PROJECT_SOURCE_DIR}/compiler/support/resources.cmake
+  DEPENDS ${resources} ${PROJECT_BINARY_DIR}/resources.txt compiler/support/resources.cmake
+  VERBATIM)
+gradcc_library(resources SOURCES compiler/support/resources.c resource_table.c)
+
 foreach(part
     compiler/support compiler/ir compiler/frontend/syntax compiler/frontend compiler/passes
-    compiler/backend compiler/inspect compiler/driver runtime templates
+    compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates
     tests/support tests/syntax tests/frontend tests/passes tests/backend tests/runtime tests/driver)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
