@@ -58,7 +58,7 @@ typedef enum {
 
 // An op uses the fields named for it. The rest stay zero.
 typedef struct {
-    Tensor *tensor;       // tensor, assign
+    Tensor *tensor;       // tensor, gradient, assign
     const float *table;   // table
     const Scalar *scalar; // scalar
     const char *label;    // scalar: its name in emitted code, if it has one
@@ -100,12 +100,17 @@ typedef struct {
 Graph *graph_create(Arena *arena, int batch);
 // Appends a copy of `node` with the graph's current origin and phase.
 Node *graph_add(Graph *graph, Node node);
+// Appends a copy of another graph's node, with its origin and phase; `mapped` is indexed by id.
+Node *graph_copy(Graph *graph, const Node *node, Node *const *mapped);
+// Drops the nodes that no effect needs.
+void graph_prune(Graph *graph);
 // Null if the graph has no such result.
 Node *graph_find_result(const Graph *graph, ResultKind kind);
 
 // `sample` has no batch axis; the node does.
 Node *build_samples(Graph *graph, DType dtype, Shape sample);
 Node *build_labels(Graph *graph);
+// In the tensor's stored shape, once it has a layout.
 Node *build_tensor(Graph *graph, Tensor *tensor);
 Node *build_table(Graph *graph, Shape shape, const float *values);
 Node *build_constant(Graph *graph, double value);
@@ -127,12 +132,14 @@ Node *build_expand(Graph *graph, Node *x, Shape shape);
 Node *build_sum(Graph *graph, Node *x, int first_axis, int end_axis);
 Node *build_argmax(Graph *graph, Node *x);
 Node *build_log_softmax(Graph *graph, Node *x);
-// Both operands are matrices.
+// An operand's leading axes together are its rows. At most one operand is transposed.
 Node *build_matmul(Graph *graph, Node *a, bool a_transposed, Node *b, bool b_transposed);
 // x [..., IN] times the transpose of weight [OUT,IN].
 Node *build_linear(Graph *graph, Node *x, Node *weight);
 // image [N,H,W,C], weight [OUT,KH,KW,C].
 Node *build_conv(Graph *graph, Node *image, Node *weight, Window window);
+// Takes the window and the weight's order from `attr`.
+Node *build_conv_as(Graph *graph, Node *image, Node *weight, Attributes attr);
 Node *build_max_pool(Graph *graph, Node *image, Window window);
 
 Node *build_assign(Graph *graph, Tensor *tensor, Node *value);
@@ -147,8 +154,12 @@ static inline OpClass node_class(const Node *node) {
 
 // Looks through reshapes.
 Node *node_base(const Node *node);
+// The node that gives a matmul, a convolution or one of their gradients its weight's size.
+const Node *node_weight(const Node *node);
+bool node_sums_batch(const Node *node);
 // Two per multiply-add of a matmul or convolution at the full batch; 0 for other ops.
 int64_t node_flops(const Node *node);
+int64_t node_bytes(const Node *node);
 int64_t dtype_bytes(DType dtype);
 
 #endif

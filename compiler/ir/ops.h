@@ -9,7 +9,7 @@ typedef enum {
     CLASS_MEMORY,      // values that are in memory before the step starts
     CLASS_GENERATOR,   // computed from the element's position alone, wherever it is needed
     CLASS_VIEW,        // the operand's elements under another shape
-    CLASS_ELEMENTWISE, // operands have the node's rank and broadcast to its shape
+    CLASS_ELEMENTWISE, // operands broadcast to the node's shape
     CLASS_ANCHOR,      // has a loop nest of its own
     CLASS_EFFECT,      // stores its operand where the step's caller sees it
 } OpClass;
@@ -48,6 +48,7 @@ typedef enum {
     ROW(POOL_WINNER, "pool_winner", ANCHOR, 1, "") /* (max_pool): each maximum's window cell */    \
     ROW(UNPOOL, "unpool", ANCHOR, 2, "")           /* (pooled gradient, pool_winner) */            \
     ROW(SUM_PARTS, "sum_parts", ANCHOR, 1, "")     /* adds up the workers' partial sums */         \
+    ROW(GRADIENT, "gradient", EFFECT, 1, "")       /* of the loss by a stored tensor */            \
     ROW(ASSIGN, "assign", EFFECT, 1, "")           /* a stored tensor's value after the step */    \
     ROW(RESULT, "result", EFFECT, 1, "")
 

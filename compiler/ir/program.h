@@ -30,7 +30,8 @@ typedef enum {
 } OptimizerKind;
 
 // A schedule is no more than `lr` (and for one-cycle, `momentum`) written in terms of SCALAR_STEP
-// or SCALAR_EPOCH, which count the steps and epochs that are done. The passes apply SCALAR_LR_SCALE.
+// or SCALAR_EPOCH, which count the steps and epochs that are done. The passes apply
+// SCALAR_LR_SCALE.
 typedef struct {
     const Scalar *lr;
     const Scalar *momentum; // SGD's and RMSprop's momentum, Adam's first beta; 0 for Adadelta
@@ -58,8 +59,8 @@ typedef struct {
 
 typedef struct {
     Split train, test;
-    Shape sample; // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
-    int classes;  // outputs per sample
+    Shape sample;     // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
+    int classes;      // outputs per sample
     bool loss_is_sum; // over the batch, rather than its mean
 
     OptimizerKind optimizer;

@@ -36,6 +36,8 @@ bool shape_equal(Shape a, Shape b);
 bool shape_same_size(Shape a, Shape b);
 // NumPy's rule. False if the sizes clash, or if the batch would meet a fixed size or leave axis 0.
 bool shape_broadcast(Shape a, Shape b, Shape *result);
+// Adds leading axes of size 1.
+Shape shape_with_rank(Shape shape, int rank);
 // Axis i of the result is axis order[i] of `shape`.
 Shape shape_permute(Shape shape, const int *order);
 

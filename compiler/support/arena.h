@@ -45,7 +45,7 @@ char *arena_vprintf(Arena *arena, const char *format, va_list arguments) PRINTF_
 // Declares `item` as a copy of each element in turn. `break` and `continue` work as usual.
 #define FOR_EACH(item, list)                                                                       \
     for (int item##_at = 0, item##_go = 1; item##_go && item##_at < (list).count; item##_at++)     \
-        for (__typeof__(*(list).items)(item) = (item##_go = 0, (list).items[item##_at]);           \
+        for (__typeof__ (*(list).items)(item) = (item##_go = 0, (list).items[item##_at]);          \
              !item##_go; item##_go = 1)
 
 __attribute__((returns_nonnull)) void *arena_make_room(Arena *arena, void *items, int count,

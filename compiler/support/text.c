@@ -1,5 +1,7 @@
 #include "support/text.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void text_append(Text *text, const char *bytes, size_t length) {
@@ -33,4 +35,27 @@ void text_printf(Text *text, const char *format, ...) {
 
 const char *text_string(const Text *text) {
     return text->bytes ? text->bytes : "";
+}
+
+const char *text_substitute(Arena *arena, const char *pattern, const char *const *arguments) {
+    Text text = {.arena = arena};
+    for (const char *at = pattern; *at; at++) {
+        if (*at == '$')
+            text_puts(&text, arguments[*++at - '0']);
+        else
+            text_append(&text, at, 1);
+    }
+    return text_string(&text);
+}
+
+const char *text_of_real(Arena *arena, double value, bool as_float) {
+    char digits[32];
+    if (as_float)
+        value = (float)value;
+    for (int precision = 6; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if ((as_float ? strtof(digits, NULL) : strtod(digits, NULL)) == value)
+            break;
+    }
+    return arena_printf(arena, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
 }

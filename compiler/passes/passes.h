@@ -1,0 +1,52 @@
+// Graph to graph. A pass may change the graph that it is given, or return a new one.
+#ifndef GRADCC_PASSES_PASSES_H
+#define GRADCC_PASSES_PASSES_H
+
+#include "ir/program.h"
+
+// What the passes ask a back end. `anchor` is a node of CLASS_ANCHOR.
+typedef struct TargetRules TargetRules;
+struct TargetRules {
+    // Whether a linear layer or convolution wants its weight stored with the outputs innermost.
+    // The answer must not depend on the batch, since both graphs share the weight.
+    bool (*stores_out_last)(const TargetRules *rules, const Node *anchor);
+    // Whether element-wise work can be done as the anchor loads its first operand.
+    bool (*takes_load_hook)(const TargetRules *rules, const Node *anchor);
+    // Whether it can take a first operand that is an unpool as (gradient, winners).
+    bool (*reads_pooled)(const TargetRules *rules, const Node *anchor);
+    // The fewest samples that it runs well on; 0 if all workers should share the whole batch.
+    int (*least_band)(const TargetRules *rules, const Node *anchor);
+    int64_t band_bytes; // what one stage may touch for a band, and still be in cache
+};
+
+typedef struct {
+    Session *session;
+    Program *program;
+    const TargetRules *rules;
+} PassContext;
+
+// Moves permutes until they cancel or fold into the way a tensor is stored, and so sets the layout
+// of each tensor that has none. From here on, OP_TENSOR has the stored shape.
+Graph *choose_layouts(const PassContext *context, Graph *graph);
+// Algebraic rules, common subexpressions and dead nodes. Needs nothing from the context.
+Graph *simplify(const PassContext *context, Graph *graph);
+// Adds RESULT_CORRECT.
+Graph *count_correct(const PassContext *context, Graph *graph);
+// Takes a simplified graph. Drops RESULT_OUTPUT, and adds an OP_GRADIENT for each tensor that
+// RESULT_LOSS depends on and that has requires_grad and a group. Needs nothing from the context.
+Graph *differentiate(const PassContext *context, Graph *graph);
+// Replaces each OP_GRADIENT with the recipe's update, adding its state to the program's tensors.
+Graph *apply_optimizer(const PassContext *context, Graph *graph);
+// Turns sums over the batch that can run in bands into a partial sum and an OP_SUM_PARTS.
+Graph *split_batch_sums(const PassContext *context, Graph *graph);
+
+// Runs the list of passes over both of the program's graphs, and places its tensors in the state.
+// Returns the state's bytes.
+int64_t run_passes(const PassContext *context);
+
+// The rate of an optimizer group, with --lr applied.
+const Scalar *group_rate(Arena *arena, const OptimizerGroup *group);
+// "Adam"
+const char *optimizer_name(OptimizerKind kind);
+
+#endif
