@@ -38,6 +38,11 @@ Node *graph_copy(Graph *graph, const Node *node, Node *const *mapped) {
     return graph_add(graph, copy);
 }
 
+void graph_retire(Node *effect) {
+    effect->op = OP_COPY;
+    effect->attr = (Attributes){0};
+}
+
 void graph_prune(Graph *graph) {
     bool *needed = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
     for (int id = graph->nodes.count - 1; id >= 0; id--) {

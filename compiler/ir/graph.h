@@ -102,6 +102,8 @@ Graph *graph_create(Arena *arena, int batch);
 Node *graph_add(Graph *graph, Node node);
 // Appends a copy of another graph's node, with its origin and phase; `mapped` is indexed by id.
 Node *graph_copy(Graph *graph, const Node *node, Node *const *mapped);
+// Turns an effect into a value that nothing uses.
+void graph_retire(Node *effect);
 // Drops the nodes that no effect needs.
 void graph_prune(Graph *graph);
 // Null if the graph has no such result.

@@ -35,6 +35,7 @@ Graph *count_correct(const PassContext *context, Graph *graph);
 // Takes a simplified graph. Drops RESULT_OUTPUT, and adds an OP_GRADIENT for each tensor that
 // RESULT_LOSS depends on and that has requires_grad and a group. Needs nothing from the context.
 Graph *differentiate(const PassContext *context, Graph *graph);
+bool has_gradient_rule(Op op);
 // Replaces each OP_GRADIENT with the recipe's update, adding its state to the program's tensors.
 Graph *apply_optimizer(const PassContext *context, Graph *graph);
 // Turns sums over the batch that can run in bands into a partial sum and an OP_SUM_PARTS.
@@ -43,6 +44,12 @@ Graph *split_batch_sums(const PassContext *context, Graph *graph);
 // Runs the list of passes over both of the program's graphs, and places its tensors in the state.
 // Returns the state's bytes.
 int64_t run_passes(const PassContext *context);
+
+// The room that a buffer takes: an odd number of cache lines, so that large buffers which are
+// walked together, like a weight and its moments, don't compete for the same cache sets.
+static inline int64_t padded_bytes(int64_t bytes) {
+    return ((bytes + 63) / 64 | 1) * 64;
+}
 
 // The rate of an optimizer group, with --lr applied.
 const Scalar *group_rate(Arena *arena, const OptimizerGroup *group);

@@ -1,0 +1,194 @@
+// Reverse-mode differentiation. Gradients are ordinary nodes, so they fuse like any other.
+#include "passes/passes.h"
+
+#include <assert.h>
+
+// The gradient by operand `index`, given the gradient `g` by the node. An element-wise rule
+// returns it in the node's shape.
+typedef Node *GradientRule(Graph *graph, Node *node, Node *g, int index);
+
+static Node *pass_on(Graph *graph, Node *node, Node *g, int index) {
+    bool negated = node->op == OP_NEG || (node->op == OP_SUB && index == 1);
+    return negated ? build_unary(graph, OP_NEG, g) : g;
+}
+
+static Node *mul_gradient(Graph *graph, Node *node, Node *g, int index) {
+    return build_binary(graph, OP_MUL, g, node->operands[1 - index]);
+}
+
+static Node *div_gradient(Graph *graph, Node *node, Node *g, int index) {
+    Node *share = build_binary(graph, OP_DIV, g, node->operands[1]);
+    return index == 0 ? share
+                      : build_unary(graph, OP_NEG, build_binary(graph, OP_MUL, share, node));
+}
+
+static Node *exp_gradient(Graph *graph, Node *node, Node *g, int index) {
+    (void)index;
+    return build_binary(graph, OP_MUL, g, node);
+}
+
+static Node *sqrt_gradient(Graph *graph, Node *node, Node *g, int index) {
+    (void)index;
+    return build_binary(graph, OP_DIV, g, build_binary(graph, OP_ADD, node, node));
+}
+
+// A select rather than a product: a NaN input passes the gradient, a blocked NaN gradient is 0.
+static Node *relu_gradient(Graph *graph, Node *node, Node *g, int index) {
+    (void)index;
+    Node *zero = build_constant(graph, 0);
+    return build_select(graph, build_binary(graph, OP_LESS_EQUAL, node, zero), zero, g);
+}
+
+static Node *select_gradient(Graph *graph, Node *node, Node *g, int index) {
+    Node *zero = build_constant(graph, 0);
+    return build_select(graph, node->operands[0], index == 1 ? g : zero, index == 1 ? zero : g);
+}
+
+static Node *reshape_gradient(Graph *graph, Node *node, Node *g, int index) {
+    return build_reshape(graph, g, node->operands[index]->shape);
+}
+
+static Node *permute_gradient(Graph *graph, Node *node, Node *g, int index) {
+    (void)index;
+    int back[MAX_RANK];
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        back[node->attr.order[axis]] = axis;
+    return build_permute(graph, g, back);
+}
+
+static Node *sum_gradient(Graph *graph, Node *node, Node *g, int index) {
+    return build_expand(graph, g, node->operands[index]->shape);
+}
+
+static Node *log_softmax_gradient(Graph *graph, Node *node, Node *g, int index) {
+    (void)index;
+    Node *total = build_sum(graph, g, g->shape.rank - 1, g->shape.rank);
+    Node *share = build_binary(graph, OP_MUL, build_unary(graph, OP_EXP, node), total);
+    return build_binary(graph, OP_SUB, g, share);
+}
+
+static Node *matmul_gradient(Graph *graph, Node *node, Node *g, int index) {
+    Node *a = node->operands[0], *b = node->operands[1];
+    bool a_transposed = node->attr.transposed[0], b_transposed = node->attr.transposed[1];
+    Node *gradient;
+    if (index == 0)
+        gradient = a_transposed ? build_matmul(graph, b, false, g, true)
+                                : build_matmul(graph, g, false, b, !b_transposed);
+    else
+        gradient = b_transposed ? build_matmul(graph, g, true, a, false)
+                                : build_matmul(graph, a, !a_transposed, g, false);
+    return build_reshape(graph, gradient, node->operands[index]->shape);
+}
+
+static Node *conv_gradient(Graph *graph, Node *node, Node *g, int index) {
+    return graph_add(graph, (Node){.op = index == 0 ? OP_CONV_INPUT_GRAD : OP_CONV_WEIGHT_GRAD,
+                                   .shape = node->operands[index]->shape,
+                                   .operands = {g, node->operands[1 - index]},
+                                   .attr = node->attr});
+}
+
+static Node *max_pool_gradient(Graph *graph, Node *node, Node *g, int index) {
+    const int *size = node->attr.window.size;
+    DType dtype = (int64_t)size[0] * size[1] <= UINT8_MAX ? DTYPE_U8 : DTYPE_I32;
+    Node *winner = graph_add(
+        graph,
+        (Node){.op = OP_POOL_WINNER, .dtype = dtype, .shape = node->shape, .operands = {node}});
+    return graph_add(graph, (Node){.op = OP_UNPOOL,
+                                   .shape = node->operands[index]->shape,
+                                   .operands = {g, winner},
+                                   .attr = node->attr});
+}
+
+static GradientRule *const rules[OP_COUNT] = {
+    [OP_COPY] = pass_on,
+    [OP_NEG] = pass_on,
+    [OP_ADD] = pass_on,
+    [OP_SUB] = pass_on,
+    [OP_MUL] = mul_gradient,
+    [OP_DIV] = div_gradient,
+    [OP_EXP] = exp_gradient,
+    [OP_SQRT] = sqrt_gradient,
+    [OP_RELU] = relu_gradient,
+    [OP_SELECT] = select_gradient,
+    [OP_RESHAPE] = reshape_gradient,
+    [OP_PERMUTE] = permute_gradient,
+    [OP_SUM] = sum_gradient,
+    [OP_LOG_SOFTMAX] = log_softmax_gradient,
+    [OP_MATMUL] = matmul_gradient,
+    [OP_CONV] = conv_gradient,
+    [OP_MAX_POOL] = max_pool_gradient,
+};
+
+bool has_gradient_rule(Op op) {
+    return rules[op] != NULL;
+}
+
+// Undoes a broadcast: one sum for each run of axes that `shape` lacks.
+static Node *sum_to_shape(Graph *graph, Node *g, Shape shape) {
+    Shape padded = shape_with_rank(shape, g->shape.rank);
+    for (int end = padded.rank; end > 0;) {
+        int first = end;
+        while (first > padded.batched && padded.dims[first - 1] == 1)
+            first--;
+        if (shape_product(g->shape, first, end) > 1 || (first == 0 && g->shape.batched))
+            g = build_sum(graph, g, first, end);
+        end = first - 1;
+    }
+    return build_reshape(graph, g, shape);
+}
+
+static bool *find_trained(const Graph *graph) {
+    bool *trained = NEW_ARRAY(graph->arena, bool, graph->nodes.count);
+    FOR_EACH (node, graph->nodes) {
+        if (node->op == OP_TENSOR)
+            trained[node->id] = node->attr.tensor->requires_grad && node->attr.tensor->group >= 0;
+        for (int i = 0; i < node->operand_count && rules[node->op]; i++)
+            trained[node->id] |= trained[node->operands[i]->id];
+    }
+    return trained;
+}
+
+static void drop_output(Graph *graph) {
+    Node *output = graph_find_result(graph, RESULT_OUTPUT);
+    if (output)
+        graph_retire(output);
+    graph_prune(graph);
+}
+
+Graph *differentiate(const PassContext *context, Graph *graph) {
+    (void)context;
+    drop_output(graph);
+    const Node *result = graph_find_result(graph, RESULT_LOSS);
+    assert(result);
+    Node *loss = result->operands[0];
+    const bool *trained = find_trained(graph);
+    Node **gradients = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);
+    graph->phase = PHASE_BACKWARD;
+    graph->origin = loss->origin;
+    gradients[loss->id] = build_expand(graph, build_constant(graph, 1), loss->shape);
+
+    for (int id = loss->id; id >= 0; id--) {
+        Node *node = graph->nodes.items[id], *g = gradients[id];
+        if (!g || !trained[id])
+            continue;
+        graph->origin = node->origin;
+        if (node->op == OP_TENSOR)
+            graph_add(graph, (Node){.op = OP_GRADIENT,
+                                    .shape = g->shape,
+                                    .operands = {g},
+                                    .attr.tensor = node->attr.tensor});
+        // Inputs come before weights, so that a weight's update can join its gradient.
+        for (int i = 0; i < node->operand_count; i++) {
+            const Node *operand = node->operands[i];
+            if (!trained[operand->id])
+                continue;
+            Node *part = rules[node->op](graph, node, g, i);
+            if (node_class(node) == CLASS_ELEMENTWISE)
+                part = sum_to_shape(graph, part, operand->shape);
+            Node **sum = &gradients[operand->id];
+            *sum = *sum ? build_binary(graph, OP_ADD, *sum, part) : part;
+        }
+    }
+    graph_prune(graph);
+    return graph;
+}
