@@ -42,6 +42,7 @@ typedef struct {
 
     bool has_layout; // this and the rest are set by the passes
     Layout layout;
+    int index;      // among the program's tensors
     int64_t offset; // bytes into the state
 } Tensor;
 

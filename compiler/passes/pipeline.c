@@ -33,7 +33,9 @@ int64_t run_passes(const PassContext *context) {
     program->evaluate = run_on(context, program->evaluate, false);
 
     int64_t bytes = 0;
-    FOR_EACH (tensor, program->tensors) {
+    for (int index = 0; index < program->tensors.count; index++) {
+        Tensor *tensor = program->tensors.items[index];
+        tensor->index = index;
         tensor->offset = bytes;
         bytes += padded_bytes(shape_elements(tensor->shape) * dtype_bytes(DTYPE_F32));
     }
