@@ -78,6 +78,9 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *optimizer; // "Adam"
+    // Tells apart models whose tensors are alike: a digest of the front end's graph and optimizer,
+    // the same fused or not. --resume compares it only if `compiler` is the same. Both may be null.
+    const char *compiler, *digest;
     const GcTensor *tensors;
     int tensor_count;
     const GcInitStep *init;
@@ -93,6 +96,7 @@ typedef struct {
     GcSplit train, test;
     int epochs;
     const char *epochs_fixed_by; // if set, the line that keeps --epochs from changing the count
+    bool schedule_uses_epochs;   // then --resume can't change the count
     uint64_t seed;
     double nominal_lr; // --lr X means lr_scale = X / nominal_lr
 
