@@ -1,0 +1,69 @@
+#define _DEFAULT_SOURCE
+#include "runtime/core/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, LARGE_BLOCK = HUGE_PAGE / 2 };
+
+static size_t round_up(size_t bytes, size_t unit) {
+    return (bytes + unit - 1) / unit * unit;
+}
+
+// The kernel uses huge pages only for aligned ranges, so map one more and trim both ends.
+static void *map_huge_pages(size_t bytes) {
+    char *mapping =
+        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    size_t lead = round_up((uintptr_t)mapping, HUGE_PAGE) - (uintptr_t)mapping;
+    if (lead)
+        munmap(mapping, lead);
+    munmap(mapping + lead + bytes, HUGE_PAGE - lead);
+    madvise(mapping + lead, bytes, MADV_HUGEPAGE); // only a hint
+    return mapping + lead;
+}
+
+void *gc_block_allocate(size_t bytes) {
+    if (bytes > SIZE_MAX / 2)
+        return NULL;
+    if (bytes >= LARGE_BLOCK)
+        return map_huge_pages(round_up(bytes, HUGE_PAGE));
+    size_t size = round_up(bytes ? bytes : 1, ALIGNMENT);
+    void *block = aligned_alloc(ALIGNMENT, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void gc_block_free(void *block, size_t bytes) {
+    if (block && bytes >= LARGE_BLOCK)
+        munmap(block, round_up(bytes, HUGE_PAGE));
+    else
+        free(block);
+}
+
+bool gc_context_create(GcContext *context, const GcModel *model, int threads, uint64_t seed,
+                       GcError *error) {
+    size_t thread_bytes = (size_t)threads * model->thread_bytes;
+    *context = (GcContext){
+        .state = gc_block_allocate(model->state_bytes),
+        .workspace = gc_block_allocate(model->workspace_bytes),
+        .thread_memory = gc_block_allocate(thread_bytes),
+        .threads = threads,
+        .seed = seed,
+        .clock = {.epochs = model->epochs, .lr_scale = 1},
+    };
+    if (context->state && context->workspace && context->thread_memory)
+        return true;
+    gc_context_destroy(context, model);
+    double bytes =
+        (double)model->state_bytes + (double)model->workspace_bytes + (double)thread_bytes;
+    return GC_FAIL(error, "out of memory: %s needs %.0f MB", model->name, bytes / 1e6);
+}
+
+void gc_context_destroy(GcContext *context, const GcModel *model) {
+    gc_block_free(context->state, model->state_bytes);
+    gc_block_free(context->workspace, model->workspace_bytes);
+    gc_block_free(context->thread_memory, (size_t)context->threads * model->thread_bytes);
+    *context = (GcContext){0};
+}

@@ -1,0 +1,15 @@
+// The runtime's two uses of chance: initial weights and the order of samples.
+#ifndef GRADCC_RUNTIME_CORE_RANDOM_H
+#define GRADCC_RUNTIME_CORE_RANDOM_H
+
+#include "runtime/core/model.h"
+
+// Replays the model's initialisation on a zeroed state with PyTorch's CPU generator. Uniform
+// values are PyTorch's to the bit, and normal ones to rounding.
+void gc_initialize(const GcModel *model, GcContext *context);
+
+// Fills `order` with a permutation of 0 to count - 1 that depends on the seed and the epoch alone.
+// A checkpoint stores no order, so this function is part of its format.
+void gc_shuffle(int32_t *order, int32_t count, uint64_t seed, int64_t epoch);
+
+#endif

@@ -1,0 +1,97 @@
+#define _DEFAULT_SOURCE
+#include "runtime/io/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+GcPath gc_path(const char *format, ...) {
+    GcPath path;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+bool gc_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool gc_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool gc_fail_on_file(GcError *error, const char *verb, const char *path) {
+    return GC_FAIL(error, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+bool gc_make_folders(const char *path, GcError *error) {
+    size_t length = strlen(path);
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && path[end] != '/')
+            continue;
+        GcPath folder = gc_path("%.*s", (int)end, path);
+        if (mkdir(folder.text, 0777) != 0 && !gc_is_folder(folder.text))
+            return gc_fail_on_file(error, "create the folder", folder.text);
+    }
+    return true;
+}
+
+bool gc_file_crc32(const char *path, int64_t *crc, GcError *error) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return gc_fail_on_file(error, "open", path);
+    unsigned char bytes[1 << 14];
+    uLong sum = 0;
+    for (size_t count; (count = fread(bytes, 1, sizeof bytes, file));)
+        sum = crc32_z(sum, bytes, count);
+    *crc = (int64_t)sum;
+    bool ok = !ferror(file) || gc_fail_on_file(error, "read", path);
+    fclose(file);
+    return ok;
+}
+
+bool gc_replacement_open(GcReplacement *replacement, const char *path, GcError *error) {
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return GC_FAIL(error, "cannot replace %s: it is not a plain file", path);
+    replacement->path = path;
+    replacement->partial = gc_path("%s.partial", path);
+    replacement->file = fopen(replacement->partial.text, "wb");
+    return replacement->file || gc_fail_on_file(error, "write", path);
+}
+
+// Makes a rename last through a power cut, on the file systems that can.
+static void sync_folder_of(const char *path) {
+    GcPath copy = gc_path("%s", path);
+    int folder = open(dirname(copy.text), O_RDONLY | O_DIRECTORY);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+bool gc_replacement_commit(GcReplacement *replacement, GcError *error) {
+    FILE *file = replacement->file;
+    if (fflush(file) != 0 || ferror(file) || fsync(fileno(file)) != 0 ||
+        rename(replacement->partial.text, replacement->path) != 0) {
+        gc_fail_on_file(error, "write", replacement->path);
+        gc_replacement_abandon(replacement);
+        return false;
+    }
+    fclose(file);
+    sync_folder_of(replacement->path);
+    return true;
+}
+
+void gc_replacement_abandon(GcReplacement *replacement) {
+    fclose(replacement->file);
+    unlink(replacement->partial.text);
+}

@@ -1,0 +1,90 @@
+#include "runtime/program/evaluate.h"
+
+#include "runtime/core/context.h"
+#include "runtime/core/random.h"
+#include "runtime/io/weights.h"
+#include "runtime/program/report.h"
+#include "runtime/program/threads.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SAMPLES_PER_CALL = 4096 }; // bounds the memory for outputs
+
+bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset *dataset,
+                 int64_t length, FILE *outputs, GcTally *tally, GcError *error) {
+    int batch = model->evaluate_batch;
+    int64_t per_call = gc_min(gc_batch_count(SAMPLES_PER_CALL, batch) * batch, length);
+    size_t row_bytes = (size_t)model->classes * sizeof(float);
+    GcBatchResult *results = calloc((size_t)gc_batch_count(per_call, batch), sizeof *results);
+    float *values = gc_block_allocate((size_t)per_call * row_bytes);
+    bool ok = (results && values) || GC_FAIL(error, "out of memory for the evaluation's outputs");
+
+    *tally = (GcTally){0};
+    for (int64_t first = 0; ok && first < length; first += per_call) {
+        GcSamples samples = gc_dataset_slice(dataset, first, gc_min(per_call, length - first));
+        model->evaluate(context, &samples, results, values);
+        for (int64_t i = 0; i * batch < samples.count; i++)
+            gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
+        if (outputs)
+            fwrite(values, row_bytes, (size_t)samples.count, outputs);
+    }
+    gc_block_free(values, (size_t)per_call * row_bytes);
+    free(results);
+    return ok;
+}
+
+static bool evaluate_to_file(const GcModel *model, const GcContext *context,
+                             const GcDataset *dataset, int64_t length, const char *path,
+                             GcTally *tally, GcError *error) {
+    GcSafetensorsWriter writer = {0};
+    const int64_t shape[] = {length, model->classes};
+    gc_safetensors_declare(&writer, "labels", "I64", 1, shape);
+    gc_safetensors_declare(&writer, "outputs", "F32", 2, shape);
+    if (!gc_safetensors_create(&writer, path, NULL, error))
+        return false;
+    for (int64_t i = 0; i < length; i++)
+        fwrite(&(int64_t){dataset->labels[i]}, sizeof(int64_t), 1, writer.output.file);
+    if (gc_evaluate(model, context, dataset, length, writer.output.file, tally, error))
+        return gc_replacement_commit(&writer.output, error);
+    gc_replacement_abandon(&writer.output);
+    return false;
+}
+
+static bool score(const GcModel *model, const GcOptions *options, GcContext *context,
+                  GcDataset *dataset, GcError *error) {
+    if (!options->weights)
+        gc_initialize(model, context);
+    else if (!gc_weights_load(options->weights, model, context->state, error))
+        return false;
+
+    GcDataFiles files;
+    int64_t length;
+    if (gc_locate_split(&model->test, options->data, &files, error) != GC_FOUND ||
+        !gc_dataset_load(dataset, &files, model, error) ||
+        !gc_dataset_pass_length(dataset, &model->test, model->evaluate_batch, &length, error))
+        return false;
+
+    GcTally tally;
+    if (options->save_outputs ? !evaluate_to_file(model, context, dataset, length,
+                                                  options->save_outputs, &tally, error)
+                              : !gc_evaluate(model, context, dataset, length, NULL, &tally, error))
+        return false;
+    if (!isfinite(tally.loss))
+        return GC_FAIL(error, "the test loss is not finite");
+    return gc_report_score(&tally, options->json, error);
+}
+
+bool gc_eval_command(const GcModel *model, const GcOptions *options, GcError *error) {
+    if (!model->test.present)
+        return GC_FAIL(error, "the model file has no test_loader, so there is nothing to evaluate");
+    int threads = options->threads.given ? (int)options->threads.count : gc_default_threads(model);
+    uint64_t seed = options->seed.given ? options->seed.seed : model->seed;
+    GcContext context;
+    GcDataset dataset = {0};
+    bool ok = gc_context_create(&context, model, threads, seed, error) &&
+              score(model, options, &context, &dataset, error);
+    gc_dataset_free(&dataset);
+    gc_context_destroy(&context, model);
+    return ok;
+}

@@ -1,0 +1,32 @@
+// The training program's command line.
+#ifndef GRADCC_RUNTIME_PROGRAM_OPTIONS_H
+#define GRADCC_RUNTIME_PROGRAM_OPTIONS_H
+
+#include "runtime/core/error.h"
+#include "runtime/core/model.h"
+
+enum { GC_MAX_THREADS = 1024 };
+
+typedef enum { GC_TRAIN = 1, GC_EVAL = 2 } GcCommand;
+
+typedef struct {
+    bool given;
+    union {
+        int64_t count;
+        uint64_t seed;
+        double real;
+    };
+} GcNumber;
+
+typedef struct {
+    GcCommand command;
+    const char *data, *weights, *out, *save_outputs; // null unless given
+    GcNumber epochs, steps, lr, seed, threads, log_every;
+    bool resume, json, help;
+} GcOptions;
+
+// Fails on wrong usage.
+bool gc_options_parse(GcOptions *options, int argc, char **argv, GcError *error);
+void gc_options_print_help(const char *program, const GcModel *model);
+
+#endif
