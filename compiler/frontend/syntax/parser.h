@@ -1,12 +1,16 @@
 // Python text to syntax tree, for the whole grammar through Python 3.13.
-// Each function reports the first fault it finds and fails the session.
+// Each function reports the first fault it finds and fails the session. Rules that depend on where
+// a name is bound, or on a function being async, are left to whoever runs the tree.
 #ifndef GRADCC_FRONTEND_SYNTAX_PARSER_H
 #define GRADCC_FRONTEND_SYNTAX_PARSER_H
 
 #include "frontend/syntax/ast.h"
 
 enum {
-    MAX_SOURCE_BYTES = 8 << 20,
+    MAX_SOURCE_BYTES = 4 << 20,
+    MAX_BRACKET_DEPTH = 200,
+    MAX_INDENT_DEPTH = 100,
+    MAX_FSTRING_DEPTH = 20,
     // No path down a tree has more nodes than this, so code that walks one may recurse.
     MAX_SYNTAX_DEPTH = 500,
 };
