@@ -17,6 +17,10 @@ static void hold(Buffer *buffer, const Stage *stage, bool for_whole_kernel) {
         buffer->last = last;
 }
 
+void hold_for_kernel(Buffer *buffer, const Stage *stage) {
+    hold(buffer, stage, true);
+}
+
 Buffer *plan_scratch(Plan *plan, const Stage *stage, Space space, int64_t bytes) {
     Buffer *buffer = NEW(plan->graph->arena, Buffer);
     *buffer = (Buffer){space, padded_bytes(bytes), 0, stage->position, stage->position};

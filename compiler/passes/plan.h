@@ -65,6 +65,11 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse);
 void form_kernels(const PassContext *context, Plan *plan, bool fuse);
 // Memory for a stage's own use. In the workspace, it lasts for the whole kernel.
 Buffer *plan_scratch(Plan *plan, const Stage *stage, Space space, int64_t bytes);
+// For scratch whose contents must last from one band to the next.
+void hold_for_kernel(Buffer *buffer, const Stage *stage);
 void plan_memory(Plan *plan, bool reuse);
+
+// A rough count of arithmetic, with memory traffic priced in.
+int64_t stage_work(const Stage *stage);
 
 #endif

@@ -63,12 +63,16 @@ static Node *replace_with(Graph *out, const Node *node, Node *value) {
     return node->op == OP_COPY ? NULL : build_expand(out, value, node->shape);
 }
 
+static const Scalar *negated(Arena *arena, const Scalar *scalar) {
+    return scalar_binary(arena, SCALAR_MUL, scalar_constant(arena, -1), scalar);
+}
+
 static const Scalar *fold_scalars(Arena *arena, const Node *node) {
     static const ScalarKind kinds[OP_COUNT] = {
         [OP_ADD] = SCALAR_ADD, [OP_SUB] = SCALAR_SUB, [OP_MUL] = SCALAR_MUL, [OP_DIV] = SCALAR_DIV};
     const Scalar *a = node->operands[0]->attr.scalar;
     if (a && node->op == OP_NEG)
-        return scalar_binary(arena, SCALAR_MUL, scalar_constant(arena, -1), a);
+        return negated(arena, a);
     if (a && kinds[node->op] != SCALAR_CONSTANT && node->operands[1]->attr.scalar)
         return scalar_binary(arena, kinds[node->op], a, node->operands[1]->attr.scalar);
     return NULL;
@@ -92,6 +96,12 @@ static Node *rewrite_elementwise(Pass *pass, Node *node) {
         return replace_with(out, node, b);
     if (node->op == OP_NEG && a->op == OP_NEG)
         return replace_with(out, node, a->operands[0]);
+    if (node->op == OP_NEG && a->op == OP_SELECT && a->operands[1]->op == OP_SCALAR &&
+        is_constant(a->operands[2], 0) && shape_equal(a->operands[0]->shape, node->shape)) {
+        const Scalar *then = negated(out->arena, a->operands[1]->attr.scalar);
+        return build_select(out, a->operands[0], merge(pass, build_scalar(out, NULL, then)),
+                            a->operands[2]);
+    }
     return NULL;
 }
 

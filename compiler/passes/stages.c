@@ -285,3 +285,10 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
     }
     return plan;
 }
+
+int64_t stage_work(const Stage *stage) {
+    int64_t work = stage->anchor ? node_flops(stage->anchor) : 0;
+    FOR_EACH (value, stage->writes)
+        work += node_bytes(value);
+    return work;
+}

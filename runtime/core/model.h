@@ -113,7 +113,10 @@ typedef struct {
                      float *outputs);
 } GcModel;
 
-// Defined by the emitted model.c; only the program's `main` names it.
+// Defined by the emitted files; of the runtime, only the program's `main` names the model.
 extern const GcModel gc_model;
+void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results);
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
+                       float *outputs);
 
 #endif

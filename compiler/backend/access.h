@@ -1,0 +1,29 @@
+// How a hook finds an operand's elements for the vector at `at.row`, `at.col`, or flat index `i`.
+#ifndef GRADCC_BACKEND_ACCESS_H
+#define GRADCC_BACKEND_ACCESS_H
+
+#include "ir/shape.h"
+
+typedef enum {
+    ACCESS_VECTOR, // the lanes are next to each other
+    ACCESS_SCALAR, // all lanes have the same element
+    ACCESS_LANES,  // neither: the index is in terms of `i + lane`
+} AccessKind;
+
+typedef struct {
+    AccessKind kind;
+    const char *index;
+} Access;
+
+// A hook walks `shape` as rows of `columns`, in vectors that start at multiples of `lanes`.
+typedef struct {
+    Shape shape;
+    int64_t columns;
+    int lanes;
+} Walk;
+
+// `indirect` says that the operand's samples are found through `a.indices`.
+Access broadcast_access(Arena *arena, Walk walk, Shape operand, bool indirect);
+Access permuted_access(Arena *arena, Walk walk, Shape operand, const int *order);
+
+#endif

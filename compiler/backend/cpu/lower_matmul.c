@@ -1,0 +1,73 @@
+// Matrix products: packed panels, or dot products where those waste less.
+#include "backend/cpu/algorithms.h"
+
+typedef struct {
+    int rows, columns, depth; // for one sample, in whichever of rows and depth has the batch
+    int64_t all_rows, all_depth;
+    bool left_transposed, right_transposed;
+} Product;
+
+static Product product_of(const Lowering *lowering) {
+    const Node *anchor = lowering->stage->anchor;
+    Shape left = anchor->operands[0]->shape;
+    int leading = (int)shape_product(left, left.batched, left.rank - 1),
+        last = (int)shape_columns(left);
+    Product product = {.columns = (int)shape_columns(anchor->shape),
+                       .left_transposed = anchor->attr.transposed[0],
+                       .right_transposed = anchor->attr.transposed[1]};
+    product.rows = product.left_transposed ? last : leading;
+    product.depth = product.left_transposed ? leading : last;
+    product.all_rows = (int64_t)product.rows * (product.left_transposed ? 1 : lowering->samples);
+    product.all_depth = (int64_t)product.depth * (product.left_transposed ? lowering->samples : 1);
+    return product;
+}
+
+// Compares the cycles for one element of the result.
+static bool dots_pay(const CpuTarget *cpu, Product product) {
+    double dots = 0.625 * (double)divide_up(product.depth, cpu->lanes) + 3;
+    double vectors = (double)divide_up(product.columns, cpu->lanes) / product.columns;
+    double transposing = 3.0 / (double)product.all_rows;
+    return product.right_transposed && dots < product.depth * vectors * (0.5 + transposing);
+}
+
+static void lower_dots(Lowering *lowering, Product product) {
+    // The left operand's rows stay in registers, as the right's vectors do in a panel's tile.
+    Tile tile = choose_tile(lowering->cpu, product.columns, product.all_rows, 1);
+    Routine *routine = start_main(lowering, "matmul_dots", INPUTS("left", "right"));
+    routine_define(routine,
+                   "ROWS = %d, COLUMNS = %d, DEPTH = %d, TILE_ROWS = %d, TILE_COLUMNS = %d",
+                   product.rows, product.columns, product.depth, tile.vectors, tile.rows);
+}
+
+static void lower_panels(Lowering *lowering, Product product) {
+    const CpuTarget *cpu = lowering->cpu;
+    Tile tile = choose_tile(cpu, product.all_rows, product.columns, cpu->lanes);
+    int panel = tile.vectors * cpu->lanes;
+    int64_t block_floats = cpu->l2_bytes / 4 / dtype_bytes(DTYPE_F32);
+    int depth = even_block(product.all_depth, cpu->l1_bytes / 128, cpu->lanes);
+    int columns = even_block(product.columns, clamp(block_floats / depth, panel, 1024), panel);
+    int rows = even_block(product.all_rows, 2 * block_floats / columns, tile.rows);
+    bool in_first_cache = product.all_depth * product.columns * 4 <= cpu->l1_bytes / 2;
+    bool packs = product.right_transposed || (product.all_rows > tile.rows && !in_first_cache);
+
+    Routine *routine = start_main(lowering, "matmul", INPUTS("left", "right"));
+    routine_define(
+        routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
+        product.rows, product.columns, product.depth, product.left_transposed,
+        product.right_transposed);
+    routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d, PACKS_RIGHT = %d", tile.rows,
+                   tile.vectors, packs);
+    routine_define(routine, "BLOCK_ROWS = %d, BLOCK_COLUMNS = %d, BLOCK_DEPTH = %d", rows, columns,
+                   depth);
+    add_scratch(lowering, "panels", SPACE_WORKER, packs ? (int64_t)(depth + 1) * columns : 0);
+    add_scratch(lowering, "sums", SPACE_WORKER,
+                (int64_t)(product.all_depth <= depth ? tile.rows : rows) * columns);
+}
+
+void lower_matmul(Lowering *lowering) {
+    Product product = product_of(lowering);
+    if (dots_pay(lowering->cpu, product))
+        lower_dots(lowering, product);
+    else
+        lower_panels(lowering, product);
+}

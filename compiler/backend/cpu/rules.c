@@ -1,0 +1,60 @@
+// The CPU's answers to the passes.
+#include "backend/cpu/algorithms.h"
+
+static const CpuTarget *cpu_of(const TargetRules *rules) {
+    return &((const CpuRules *)rules)->cpu;
+}
+
+static double lane_waste(const CpuTarget *cpu, int64_t length) {
+    return (double)round_up(length, cpu->lanes) / (double)length;
+}
+
+// Vectors run along the weight's innermost axis, so that should fill them.
+static bool stores_out_last(const TargetRules *rules, const Node *anchor) {
+    const int64_t *weight = anchor->operands[1]->shape.dims;
+    double along_outputs = lane_waste(cpu_of(rules), weight[0]);
+    if (anchor->op == OP_MATMUL)
+        return along_outputs <= 1.15 * lane_waste(cpu_of(rules), weight[1]);
+    int64_t run = weight[3] * (anchor->attr.window.dilation[1] == 1 ? weight[2] : 1);
+    return 1.15 * along_outputs < lane_waste(cpu_of(rules), run);
+}
+
+// The other anchors read each element many times; a map before them in the chain is cheaper.
+static bool takes_load_hook(const TargetRules *rules, const Node *anchor) {
+    (void)rules;
+    return anchor->op == OP_SUM;
+}
+
+static bool reads_pooled(const TargetRules *rules, const Node *anchor) {
+    return (anchor->op == OP_CONV_INPUT_GRAD ||
+            (anchor->op == OP_CONV_WEIGHT_GRAD && anchor->attr.partial)) &&
+           pooled_conv_pays(cpu_of(rules), anchor);
+}
+
+// Every band reads all of a layer's weights, or adds to all of their gradient, so it has to have
+// enough rows to be worth that.
+static int least_band(const TargetRules *rules, const Node *anchor) {
+    enum { MATMUL_ROWS = 24, CONV_PIXELS = 96, MANY_PIXELS = 256 };
+    const CpuTarget *cpu = cpu_of(rules);
+    Shape input = anchor->operands[0]->shape;
+    if (!input.batched)
+        return 0;
+    if (!node_flops(anchor))
+        return 1;
+    int64_t weight_bytes = node_bytes(node_weight(anchor));
+    if (anchor->op == OP_MATMUL) {
+        int64_t rows = shape_product(input, 1, input.rank - 1);
+        return weight_bytes <= 2 * (int64_t)cpu->l1_bytes ? (int)divide_up(MATMUL_ROWS, rows) : 0;
+    }
+    Geometry geometry = geometry_of(anchor);
+    int64_t pixels = (int64_t)geometry.out_height * geometry.out_width;
+    bool in_cache = weight_bytes <= cpu->l2_bytes / 2;
+    if (anchor->op == OP_CONV_WEIGHT_GRAD)
+        return in_cache ? (int)divide_up(MANY_PIXELS, pixels) : 0;
+    return in_cache || pixels >= MANY_PIXELS ? (int)divide_up(CONV_PIXELS, pixels) : 0;
+}
+
+CpuRules cpu_rules(CpuTarget cpu) {
+    return (CpuRules){
+        {stores_out_last, takes_load_hook, reads_pooled, least_band, cpu.l2_bytes / 2}, cpu};
+}

@@ -1,0 +1,314 @@
+#include "backend/cpu/step_file.h"
+
+#include "backend/hooks.h"
+#include "backend/template.h"
+#include "ir/print.h"
+#include "support/resources.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LINE_WIDTH = 100 };
+
+// Something that is printed once and then used by name.
+typedef struct {
+    const char *text, *name;
+} Definition;
+
+typedef LIST(Definition) Definitions;
+
+typedef struct {
+    Arena *arena;
+    const StepFile *file;
+    Names names;
+    Definitions routines, scalars;
+    const char **value_names; // by node id
+    const char **tensor_names;
+    Text constants, code;
+
+    const Kernel *kernel; // the one being printed
+    Text pointers;
+    LIST(const char *) declared;
+} Printer;
+
+static const char *find_definition(Definitions definitions, const char *text) {
+    FOR_EACH (definition, definitions)
+        if (strcmp(definition.text, text) == 0)
+            return definition.name;
+    return NULL;
+}
+
+static const char *scalar_call(Printer *p, const char *label, const Scalar *scalar) {
+    const char *text = scalar_text(p->arena, scalar);
+    if (scalar->kind == SCALAR_CONSTANT)
+        return text;
+    const char *name = find_definition(p->scalars, text);
+    if (!name) {
+        name = unique_name(&p->names, arena_printf(p->arena, "%s_now", label));
+        PUSH(p->arena, p->scalars, (Definition){text, name});
+        text_printf(&p->constants,
+                    "\nstatic double %s(const GcClock *clock) {\n    return %s;\n}\n", name, text);
+    }
+    return arena_printf(p->arena, "%s(&step->clock)", name);
+}
+
+static void print_table(Printer *p, const Node *table, const char *name) {
+    int64_t count = shape_elements(table->shape);
+    text_printf(&p->constants, "\nstatic const float %s[%" PRId64 " + %d] = {", name, count,
+                OVERREAD_BYTES / 4);
+    for (int64_t i = 0; i < count; i++)
+        text_printf(&p->constants, "%s%s,", i % 6 ? " " : "\n    ",
+                    float_literal(p->arena, table->attr.table[i]));
+    text_puts(&p->constants, "\n};\n");
+}
+
+static const char *value_name(Printer *p, const Node *value) {
+    const Tensor *tensor = value->attr.tensor;
+    const char **name = tensor ? &p->tensor_names[tensor->index] : &p->value_names[value->id];
+    if (!*name) {
+        *name = unique_name(&p->names, value_label(p->arena, value));
+        if (value->op == OP_TABLE)
+            print_table(p, value, *name);
+    }
+    return *name;
+}
+
+static const char *address(Printer *p, const char *type, const char *memory, int64_t offset) {
+    return arena_printf(p->arena, "(%s *)(step->%s + %" PRId64 ")", type, memory, offset);
+}
+
+static const char *const memories[] = {
+    [SPACE_WORKSPACE] = "workspace", [SPACE_TEAM] = "team_memory", [SPACE_WORKER] = "own_memory"};
+
+static void declare_pointer(Printer *p, const Node *value, const char *name) {
+    FOR_EACH (declared, p->declared)
+        if (declared == name)
+            return;
+    PUSH(p->arena, p->declared, name);
+    const Buffer *buffer = p->file->plan->buffer[value->id];
+    const char *type = c_type(value->dtype), *memory = buffer ? memories[buffer->space] : "state";
+    if (value->attr.partial && p->file->plan->producer[value->id]->kernel != p->kernel)
+        memory = "first_memory";
+    text_printf(&p->pointers, "    %s *%s = %s;\n", type, name,
+                address(p, type, memory, buffer ? buffer->offset : value->attr.tensor->offset));
+}
+
+// Moves a pointer to the whole batch on to the band.
+static const char *at_band(Printer *p, const char *pointer, int64_t sample_elements) {
+    if (!p->kernel->band)
+        return pointer;
+    if (sample_elements == 1)
+        return arena_printf(p->arena, "%s + chain.first", pointer);
+    return arena_printf(p->arena, "%s + chain.first * %" PRId64, pointer, sample_elements);
+}
+
+static const char *value_pointer(Printer *p, const Node *value) {
+    if (value->op == OP_SAMPLES || value->op == OP_LABELS)
+        return arena_printf(p->arena, "step->%s", op_table[value->op].name);
+    if (value->op == OP_RESULT && value->attr.result != RESULT_OUTPUT)
+        return arena_printf(p->arena, "&step->result->%s", result_name(value->attr.result));
+    if (value->op == OP_RESULT)
+        return at_band(p, "step->outputs", shape_sample_elements(value->shape));
+    const char *name = value_name(p, value);
+    if (value->op != OP_TABLE)
+        declare_pointer(p, value, name);
+    bool whole_batch =
+        value->shape.batched && p->file->plan->buffer[value->id]->space == SPACE_WORKSPACE;
+    return whole_batch ? at_band(p, name, shape_sample_elements(value->shape)) : name;
+}
+
+static const char *argument_value(Printer *p, Argument argument) {
+    const Buffer *scratch = argument.scratch;
+    switch (argument.kind) {
+    case ARGUMENT_READ:
+    case ARGUMENT_WRITE:
+        return value_pointer(p, argument.node);
+    case ARGUMENT_SCRATCH:
+        return scratch ? address(p, "float", memories[scratch->space], scratch->offset) : NULL;
+    case ARGUMENT_SCALAR:
+        return arena_printf(p->arena, "(float)%s",
+                            scalar_call(p, argument.name, argument.node->attr.scalar));
+    case ARGUMENT_RANDOM_KEY:
+        return arena_printf(p->arena, "random_key(step->seed, step->clock.step, %d)",
+                            argument.node->attr.stream);
+    case ARGUMENT_INDICES:
+        return at_band(p, "step->indices", 1);
+    case ARGUMENT_FIRST:
+        return p->kernel->band ? "chain.first" : "0";
+    case ARGUMENT_IS_FIRST:
+        return "chain.band.is_first";
+    case ARGUMENT_PARTS:
+        return "step->parts";
+    case ARGUMENT_PART_BYTES:
+        return "THREAD_BYTES";
+    }
+    return NULL;
+}
+
+static void print_banner(Printer *p, const Stage *stage, const char *name) {
+    Text *out = &p->code;
+    Span call = stage->origin->call;
+    text_printf(out, "\n// ---- %s", name);
+    if (call.file) {
+        const char *slash = strrchr(call.file->path, '/');
+        text_printf(out, " (%s:%d)", comment_text(p->arena, slash ? slash + 1 : call.file->path),
+                    span_line(call));
+    }
+    text_puts(out, "\n// ");
+    FOR_EACH (input, stage->inputs)
+        text_printf(out, "%s ", symbolic_shape_text(p->arena, input->shape));
+    text_printf(out, "-> %s %s", stage->anchor ? op_table[stage->anchor->op].name : "map",
+                symbolic_shape_text(p->arena, stage->shape));
+    const Origin *last = stage->origin;
+    if (stage->unpool)
+        text_printf(out, ", after %s", comment_text(p->arena, stage->unpool->origin->kind));
+    FOR_EACH (node, stage->store_nodes) {
+        if (node->origin != last && node->op != OP_SCALAR) {
+            last = node->origin;
+            text_printf(out, ", then %s", comment_text(p->arena, last->kind));
+        }
+    }
+    text_puts(out, "\n");
+}
+
+// Returns the routine's name. Stages whose code comes out the same share it.
+static const char *print_routine(Printer *p, const Stage *stage, Routine *routine,
+                                 const char *label) {
+    const char *path = arena_printf(p->arena, "templates/cpu/%s.c", routine->template_name);
+    const char *hooks = print_hooks(p->arena, stage, routine, p->file->cpu->lanes);
+    const char *code =
+        specialise_template(p->arena, resource_text(path), hooks, text_string(&routine->constants));
+    const char *name = find_definition(p->routines, code);
+    if (!name) {
+        name = unique_name(&p->names, label);
+        PUSH(p->arena, p->routines, (Definition){code, name});
+        print_banner(p, stage, name);
+        text_puts(&p->code, name_instance(p->arena, code, name));
+    }
+    return name;
+}
+
+static void print_call(Printer *p, Text *out, const Stage *stage, Routine *routine,
+                       const char *label) {
+    const char *name = print_routine(p, stage, routine, label);
+    bool in_band = p->kernel->band && !routine->rows_without_batch;
+    int indent = in_band ? 8 : 4;
+    text_printf(out, "%*s%s((%s_args){", indent, "", name, name);
+    size_t column = LINE_WIDTH;
+    FOR_EACH (argument, routine->arguments) {
+        const char *value = argument_value(p, argument);
+        if (!value)
+            continue;
+        const char *item = arena_printf(p->arena, " .%s = %s,", argument.name, value);
+        if (column + strlen(item) > LINE_WIDTH) {
+            column = (size_t)indent + 3;
+            text_printf(out, "\n%*s", (int)column, "");
+        }
+        text_puts(out, item);
+        column += strlen(item);
+    }
+    if (in_band)
+        text_printf(out, "\n%*s}, chain.band);\n", indent, "");
+    else if (routine->rows_without_batch)
+        text_printf(out, "\n    }, whole(step, %" PRId64 "));\n", routine->rows_without_batch);
+    else
+        text_puts(out, "\n    }, whole(step, step->rows));\n");
+}
+
+static const Stage *heaviest_stage(const Kernel *kernel) {
+    const Stage *heaviest = kernel->stages.items[0];
+    FOR_EACH (stage, kernel->stages)
+        if (stage_work(stage) > stage_work(heaviest))
+            heaviest = stage;
+    return heaviest;
+}
+
+static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
+    p->kernel = kernel;
+    p->pointers = (Text){.arena = p->arena};
+    p->declared.count = 0;
+    Text prepare = {.arena = p->arena}, calls = {.arena = p->arena};
+    FOR_EACH (stage, kernel->stages) {
+        Lowering *lowering = &p->file->lowerings[stage->position];
+        const char *label = stage_label(p->arena, stage);
+        if (lowering->prepare.template_name)
+            print_call(p, &prepare, stage, &lowering->prepare,
+                       arena_printf(p->arena, "%s_pack", label));
+        print_call(p, &calls, stage, &lowering->main, label);
+        if (kernel->band)
+            text_puts(&calls, "        team_sync(chain.band.team);\n");
+    }
+
+    const char *label = stage_label(p->arena, heaviest_stage(kernel));
+    const char *name = unique_name(&p->names, arena_printf(p->arena, "kernel%d_%s", number, label));
+    Text *out = &p->code;
+    if (kernel->band)
+        text_printf(out,
+                    "\n// ==== Kernel %d: each worker takes its samples through these stages, %d "
+                    "at a time.\n",
+                    number, kernel->band);
+    else
+        text_printf(out,
+                    "\n// ==== Kernel %d: the workers share each stage; none depends on another.\n",
+                    number);
+    text_printf(out, "KERNEL void %s(const Step *step) {\n%s\n", name, text_string(&p->pointers));
+    if (prepare.length)
+        text_printf(out, "%s    team_sync(step->team);\n", text_string(&prepare));
+    if (kernel->band)
+        text_printf(out,
+                    "    for (Chain chain = first_band(step, %d); chain.band.rows; chain = "
+                    "next_band(chain)) {\n"
+                    "%s    }\n}\n",
+                    kernel->band, text_string(&calls));
+    else
+        text_printf(out, "%s}\n", text_string(&calls));
+    return name;
+}
+
+static void print_entry(Printer *p, const char *steps) {
+    const StepFile *file = p->file;
+    const Recipe *recipe = &file->program->recipe;
+    text_printf(&p->code, "\nstatic void run_step(const Step *step) {\n%s", steps);
+    if (file->training && recipe->groups.count)
+        text_printf(&p->code, "    if (step->team.rank == 0)\n        step->result->lr = %s;\n",
+                    scalar_call(p, "lr", group_rate(p->arena, &recipe->groups.items[0])));
+    text_printf(&p->code,
+                "}\n\nvoid gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
+                "    GcBatchResult *results%s) {\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d};\n"
+                "    run_batches(function, context, samples, results, %s);\n}\n",
+                file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
+                recipe->classes, file->training ? "NULL" : "outputs");
+}
+
+const char *print_step_file(Arena *arena, const StepFile *file) {
+    const Plan *plan = file->plan;
+    Printer p = {.arena = arena,
+                 .file = file,
+                 .names.arena = arena,
+                 .value_names = NEW_ARRAY(arena, const char *, plan->graph->nodes.count),
+                 .tensor_names = NEW_ARRAY(arena, const char *, file->program->tensors.count),
+                 .constants.arena = arena,
+                 .code.arena = arena};
+    Text steps = {.arena = arena};
+    for (int i = 0; i < plan->kernels.count; i++)
+        text_printf(&steps, "    %s(step);\n    team_sync(step->team);\n",
+                    print_kernel(&p, plan->kernels.items[i], i + 1));
+    print_entry(&p, text_string(&steps));
+
+    Text out = {.arena = arena};
+    text_printf(
+        &out,
+        "// %s, from %s: %s. Generated by gradcc for %s.\n"
+        "// Start from run_step, at the end. Images are channels-last, and N is the batch.\n"
+        "#define LANES %d\n",
+        comment_text(arena, file->program->name), comment_text(arena, file->program->file_name),
+        file->training ? "one training step" : "evaluation", file->cpu->name, file->cpu->lanes);
+    text_printf(&out,
+                "#include \"kernels/kernels.h\"\n\nenum { BATCH = %d };\n#define THREAD_BYTES "
+                "((size_t)%" PRId64 ")\n",
+                plan->graph->batch, file->thread_bytes);
+    text_puts(&out, text_string(&p.constants));
+    text_puts(&out, text_string(&p.code));
+    return text_string(&out);
+}

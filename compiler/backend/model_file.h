@@ -1,0 +1,14 @@
+// model.c: the tables and the recipe that the runtime reads.
+#ifndef GRADCC_BACKEND_MODEL_FILE_H
+#define GRADCC_BACKEND_MODEL_FILE_H
+
+#include "backend/backend.h"
+
+// Tells apart models whose tensors are alike. Call it before the passes.
+uint64_t program_digest(Arena *arena, const Program *program);
+
+// `features` are the names that __builtin_cpu_supports must confirm, ending with null.
+const char *print_model_file(Arena *arena, const Program *program, const Emitted *sizes,
+                             uint64_t digest, int useful_threads, const char *const *features);
+
+#endif

@@ -1,0 +1,69 @@
+// A convolution's gradient by its weight: a matrix product whose depth is the band's output pixels.
+// The vectors run along the weight's innermost axes: the output channels if OUT_LAST, else a row
+// of the patch.
+#include "kernels/image.h"
+#include "kernels/tile.h"
+
+// BEGIN hooks
+typedef struct {
+    const float *gradient, *image;
+    float *padded, *output;
+} instance_args;
+
+INLINE void instance_store(instance_args a, Place at, vec value) {
+    vec_store(a.output + at.row * 15 + at.col, value, at.lanes);
+}
+// END hooks
+
+KERNEL void instance(instance_args a, Band band) {
+    // BEGIN constants
+    enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 19 };
+    enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
+    enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
+    enum { OUT_LAST = 0, ROWS = 19, RUNS = 3, RUN = 15 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_ROWS = 12, BLOCK_LINES = 4 };
+    // END constants
+    enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
+    enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
+    Border border = {HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, PADDED_H, PADDED_W};
+    const float *image = pad_images(a.image, border, a.padded, band);
+    Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
+                  (size_t)DILATION_W * CHANNELS, 1};
+    Grid lines = {OUT_HEIGHT, 1, (size_t)PADDED_H * PADDED_W * CHANNELS,
+                  (size_t)STRIDE_H * PADDED_W * CHANNELS, 0};
+
+    Range tasks = share(band.team, DIVIDE_UP(ROWS, BLOCK_ROWS) * RUNS * PANELS);
+    for (int task = tasks.begin; task < tasks.end; task++) {
+        int top = task / (RUNS * PANELS) * BLOCK_ROWS, count = min_int(BLOCK_ROWS, ROWS - top);
+        int run = task / PANELS % RUNS, col = task % PANELS * PANEL;
+        size_t offsets[BLOCK_ROWS], run_start = 0;
+        list_offsets(offsets, OUT_LAST ? patch : (Grid){1, ROWS, 0, 0, 1}, top, count, TILE_ROWS);
+        list_offsets(&run_start, patch, run * RUN, 1, 1);
+        _Alignas(64) float sums[BLOCK_ROWS][PANEL] = {{0}};
+
+        for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
+            int line_count = min_int(BLOCK_LINES, band.rows * OUT_HEIGHT - first);
+            size_t starts[BLOCK_LINES];
+            list_offsets(starts, lines, first, line_count, 1);
+            for (int row = 0; row < count; row += TILE_ROWS) {
+                vec tile[TILE_ROWS * TILE_VECTORS];
+                tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                for (int line = 0; line < line_count; line++) {
+                    const float *g = a.gradient + (size_t)(first + line) * OUT_WIDTH * OUTPUTS;
+                    const float *x = image + starts[line];
+                    if (OUT_LAST)
+                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, x, offsets + row,
+                                      (size_t)STRIDE_W * CHANNELS, g + col, OUTPUTS, OUT_WIDTH);
+                    else
+                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, g, offsets + row, OUTPUTS,
+                                      x + run_start + col, (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
+                }
+                tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums[row], PANEL);
+            }
+        }
+        for (int r = 0; r < count; r++)
+            for (int c = 0; c < panel_width(col, PANEL, RUN); c += LANES)
+                instance_store(a, place((top + r) * RUNS + run, col + c, RUN),
+                               vec_load(sums[r] + c));
+    }
+}

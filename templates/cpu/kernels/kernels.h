@@ -1,0 +1,12 @@
+// Everything that emitted kernels use.
+#ifndef GRADCC_KERNELS_KERNELS_H
+#define GRADCC_KERNELS_KERNELS_H
+
+#include "image.h"
+#include "random.h"
+#include "sparse.h"
+#include "step.h"
+#include "tile.h"
+#include "winograd.h"
+
+#endif

@@ -1,0 +1,57 @@
+// Skipping zeros. A word of bits says which of up to 64 factors count, and each one that does adds
+// its multiple of a block of vectors to a tile in registers.
+#ifndef GRADCC_KERNELS_SPARSE_H
+#define GRADCC_KERNELS_SPARSE_H
+
+#include "tile.h"
+
+enum { WORD_BITS = 64 };
+
+// Removes the lowest bit that is set and returns its index.
+INLINE size_t take_bit(uint64_t *bits) {
+    size_t index = (size_t)__builtin_ctzll(*bits);
+    *bits &= *bits - 1;
+    return index;
+}
+
+INLINE uint64_t first_bits(int count) {
+    return count >= WORD_BITS ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+INLINE void tile_add_multiple(vec *restrict tile, int rows, int vectors, float factor,
+                              const float *block, size_t pitch) {
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        tile[i] += factor * vec_load(block + i / vectors * pitch + i % vectors * LANES);
+}
+
+// Which of `count` values are not zero.
+INLINE uint64_t nonzero_bits(const float *values, int count) {
+    uint64_t bits = 0;
+    UNROLL
+    for (int i = 0; i < WORD_BITS; i += LANES)
+        if (i < count)
+            bits |= lane_bits(vec_load(values + i) != 0) << i;
+    return bits & first_bits(count);
+}
+
+// The same down each of a vector of columns, over `count` rows.
+INLINE void nonzero_column_bits(uint64_t bits[LANES], const float *values, size_t pitch,
+                                int count) {
+    uvec halves[2] = {{0}};
+    for (int half = 0; half < 2; half++)
+        for (int i = min_int(count, 32 * half + 32) - 1; i >= 32 * half; i--)
+            halves[half] = halves[half] + halves[half] - (uvec)(vec_load(values + i * pitch) != 0);
+    for (int lane = 0; lane < LANES; lane++)
+        bits[lane] = halves[0][lane] | (uint64_t)halves[1][lane] << 32;
+}
+
+// For each cell of a pool's window, which of `count` channels it won with a gradient that counts.
+INLINE void find_winners(uint64_t *bits, int cells, const float *gradient, const uint8_t *winners,
+                         int count) {
+    uint64_t nonzero = nonzero_bits(gradient, count);
+    for (int cell = 0; cell < cells; cell++)
+        bits[cell] = nonzero & equal_byte_bits(winners, (uint8_t)cell);
+}
+
+#endif

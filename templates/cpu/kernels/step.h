@@ -1,0 +1,106 @@
+// Runs a step function over batches, in one parallel region, and cuts a batch into bands.
+#ifndef GRADCC_KERNELS_STEP_H
+#define GRADCC_KERNELS_STEP_H
+
+#include "runtime/core/model.h"
+#include "team.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+// One batch, as one worker sees it.
+typedef struct {
+    Team team;
+    int rows;
+    int parts; // the teams that run chains: one worker each, or one of all the workers
+    char *state, *workspace;
+    char *first_memory, *team_memory, *own_memory; // of the first worker, its team, and itself
+    const uint8_t *samples;
+    const int32_t *labels, *indices;
+    GcBatchResult *result;
+    float *outputs;
+    uint64_t seed;
+    GcClock clock;
+} Step;
+
+// All the workers on `rows` samples.
+INLINE Band whole(const Step *step, int rows) {
+    return (Band){step->team, rows, true, true};
+}
+
+typedef struct {
+    Band band;
+    size_t first; // the band's first sample in the batch
+    int end, length;
+} Chain;
+
+INLINE Chain next_band(Chain chain) {
+    chain.band.is_first = chain.band.rows == 0;
+    chain.first += (size_t)chain.band.rows;
+    chain.band.rows = min_int(chain.length, chain.end - (int)chain.first);
+    chain.band.is_last = (int)chain.first + chain.band.rows == chain.end;
+    return chain;
+}
+
+// Cuts this team's samples into bands of about equal length. A band with no rows is the end.
+INLINE Chain first_band(const Step *step, int longest) {
+    Chain chain = {.band.team = step->team, .end = step->rows};
+    if (step->parts > 1) {
+        Team teams = {.rank = step->team.rank, .size = step->parts};
+        Range mine = teams.rank < teams.size ? share(teams, step->rows) : (Range){0, 0};
+        chain = (Chain){.band.team.size = 1, .first = (size_t)mine.begin, .end = mine.end};
+    }
+    int rows = chain.end - (int)chain.first;
+    chain.length = rows ? DIVIDE_UP(rows, DIVIDE_UP(rows, longest)) : 0;
+    return next_band(chain);
+}
+
+typedef struct {
+    void (*run)(const Step *step); // ends with a barrier
+    int batch;
+    size_t thread_bytes;
+    size_t outputs_per_sample;
+} StepFunction;
+
+INLINE void run_batches(StepFunction function, const GcContext *context, const GcSamples *samples,
+                        GcBatchResult *results, float *outputs) {
+    Barrier barrier = {0};
+#ifdef _OPENMP
+#pragma omp parallel num_threads(context->threads)
+#endif
+    {
+        Step step = {.team = {.size = 1, .barrier = &barrier},
+                     .state = context->state,
+                     .workspace = context->workspace,
+                     .first_memory = context->thread_memory,
+                     .samples = samples->samples,
+                     .labels = samples->labels,
+                     .result = results,
+                     .seed = context->seed,
+                     .clock = context->clock};
+#ifdef _OPENMP
+        step.team.rank = omp_get_thread_num();
+        step.team.size = omp_get_num_threads();
+#endif
+        step.own_memory = step.first_memory + (size_t)step.team.rank * function.thread_bytes;
+        uint64_t callers_mode = float_mode();
+        set_float_mode(callers_mode | FLUSH_DENORMALS);
+        for (int64_t done = 0; done < samples->count; done += function.batch) {
+            int64_t left = samples->count - done;
+            step.rows = left < function.batch ? (int)left : function.batch;
+            // With too few samples to keep half of them busy, the workers share each sample.
+            step.parts = 2 * step.rows > step.team.size ? min_int(step.rows, step.team.size) : 1;
+            step.team_memory = step.parts > 1 ? step.own_memory : step.first_memory;
+            step.indices = samples->indices + done;
+            step.outputs = outputs ? outputs + (size_t)done * function.outputs_per_sample : NULL;
+            step.clock.rows = step.rows;
+            function.run(&step);
+            step.clock.step++;
+            step.result++;
+        }
+        set_float_mode(callers_mode);
+    }
+}
+
+#endif

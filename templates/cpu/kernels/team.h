@@ -1,0 +1,105 @@
+// How workers share work. Every split is static, so a thread count always gives the same bits.
+#ifndef GRADCC_KERNELS_TEAM_H
+#define GRADCC_KERNELS_TEAM_H
+
+#include "vec.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+typedef struct {
+    _Alignas(64) atomic_uint arrived;
+    _Alignas(64) atomic_uint round;
+} Barrier;
+
+// The workers that share a stage, as one of them sees it.
+typedef struct {
+    int rank, size;
+    Barrier *barrier;
+} Team;
+
+// The samples that a team runs a stage on. A kernel's pointers already point to the first.
+typedef struct {
+    Team team;
+    int rows;
+    bool is_first, is_last; // of this team's bands
+} Band;
+
+typedef struct {
+    int begin, end;
+} Range;
+
+// A step can be over in microseconds, and some OpenMP barriers make a system call every time.
+KERNEL void wait_for_team(Team team) {
+    enum { SPINS_BEFORE_YIELDING = 2000 };
+    Barrier *barrier = team.barrier;
+    unsigned round = atomic_load_explicit(&barrier->round, memory_order_relaxed);
+    unsigned earlier = atomic_fetch_add_explicit(&barrier->arrived, 1, memory_order_acq_rel);
+    if (earlier + 1 == (unsigned)team.size) {
+        atomic_store_explicit(&barrier->arrived, 0, memory_order_relaxed);
+        atomic_store_explicit(&barrier->round, round + 1, memory_order_release);
+        return;
+    }
+    for (long spins = 0; atomic_load_explicit(&barrier->round, memory_order_acquire) == round;
+         spins++) {
+        if (spins < SPINS_BEFORE_YIELDING)
+            __asm__ volatile(SPIN_HINT);
+        else
+            sched_yield();
+    }
+}
+
+INLINE void team_sync(Team team) {
+    if (team.size > 1)
+        wait_for_team(team);
+}
+
+// This worker's part of `count` tasks.
+INLINE Range share(Team team, int count) {
+    if (team.size == 1)
+        return (Range){0, count};
+    return (Range){(int)((int64_t)count * team.rank / team.size),
+                   (int)((int64_t)count * (team.rank + 1) / team.size)};
+}
+
+// The same for `count` things that go in groups of `unit`.
+INLINE Range share_units(Team team, int count, int unit) {
+    Range units = share(team, DIVIDE_UP(count, unit));
+    return (Range){units.begin * unit, min_int(units.end * unit, count)};
+}
+
+typedef struct {
+    Range rows, columns;
+} Patch;
+
+// This worker's part of a matrix product's result. Of all the grids that the team can form, takes
+// the one whose busiest worker has least to compute and to read.
+KERNEL Patch share_matrix(Team team, int rows, int row_unit, int columns, int column_unit) {
+    enum { READING_COST = 8 };
+    int across = 1;
+    int64_t least = INT64_MAX;
+    for (int n = team.size; n >= 1; n--) {
+        if (team.size % n)
+            continue;
+        int64_t height = (int64_t)DIVIDE_UP(DIVIDE_UP(rows, row_unit), team.size / n) * row_unit;
+        int64_t width = (int64_t)DIVIDE_UP(DIVIDE_UP(columns, column_unit), n) * column_unit;
+        int64_t cost = height * width + READING_COST * (height + width);
+        if (cost < least) {
+            least = cost;
+            across = n;
+        }
+    }
+    Team down = {.rank = team.rank / across, .size = team.size / across};
+    Team along = {.rank = team.rank % across, .size = across};
+    return (Patch){share_units(down, rows, row_unit), share_units(along, columns, column_unit)};
+}
+
+// The sum of the same vector in each team's memory.
+INLINE vec vec_sum_parts(const float *first, int parts, size_t part_bytes) {
+    vec sum = vec_load(first);
+    for (int part = 1; part < parts; part++)
+        sum += vec_load(first + (size_t)part * (part_bytes / sizeof(float)));
+    return sum;
+}
+
+#endif

@@ -1,0 +1,206 @@
+// Vectors of the target's width, on the vector types of GCC and Clang.
+//
+// A load always reads a whole vector, even at the ragged end of a row: the lanes beyond are never
+// stored or summed, and every block of memory ends with room for them. A store takes a lane count.
+#ifndef GRADCC_KERNELS_VEC_H
+#define GRADCC_KERNELS_VEC_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifndef LANES // the emitted files set it
+#define LANES 4
+#endif
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define KERNEL static __attribute__((noinline, unused))
+
+// Arrays of vectors stay in registers only if the loops over them are unrolled completely.
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#define UNROLL_TWICE _Pragma("clang loop unroll_count(2)")
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define UNROLL _Pragma("GCC unroll 64")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (ivec){__VA_ARGS__})
+#endif
+
+#define FOUR_LANES(f, i, x) f(i, x), f((i) + 1, x), f((i) + 2, x), f((i) + 3, x)
+#if LANES == 4
+#define EACH_LANE(f, x) FOUR_LANES(f, 0, x)
+#define EACH_DISTANCE(f) f(2) f(1)
+#elif LANES == 8
+#define EACH_LANE(f, x) FOUR_LANES(f, 0, x), FOUR_LANES(f, 4, x)
+#define EACH_DISTANCE(f) f(4) f(2) f(1)
+#else
+#define EACH_LANE(f, x)                                                                            \
+    FOUR_LANES(f, 0, x), FOUR_LANES(f, 4, x), FOUR_LANES(f, 8, x), FOUR_LANES(f, 12, x)
+#define EACH_DISTANCE(f) f(8) f(4) f(2) f(1)
+#endif
+
+typedef float vec __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES), aligned(4))); // also a comparison
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES), aligned(4)));
+
+#include "isa.h"
+
+// Where a hook's vector lies in a tensor that is seen as rows of columns.
+typedef struct {
+    size_t row, col;
+    int lanes;
+} Place;
+
+#define DIVIDE_UP(a, b) (((a) + (b)-1) / (b))
+#define ROUND_UP(a, b) (DIVIDE_UP(a, b) * (b))
+
+INLINE int min_int(int a, int b) {
+    return a < b ? a : b;
+}
+
+INLINE int max_int(int a, int b) {
+    return a > b ? a : b;
+}
+
+INLINE int lanes_at(int col, int columns) {
+    return columns % LANES == 0 || col + LANES <= columns ? LANES : columns % LANES;
+}
+
+INLINE Place place(int row, int col, int columns) {
+    return (Place){(size_t)row, (size_t)col, lanes_at(col, columns)};
+}
+
+#define LANE_SAME(i, x) (x)
+#define LANE_INDEX(i, x) (i)
+
+INLINE vec vec_splat(float x) {
+    return (vec){EACH_LANE(LANE_SAME, x)};
+}
+
+INLINE ivec ivec_splat(int32_t x) {
+    return (ivec){EACH_LANE(LANE_SAME, x)};
+}
+
+// first, first + 1, ...
+INLINE ivec ivec_count(size_t first) {
+    return (ivec)((uvec){EACH_LANE(LANE_INDEX, 0)} + (uint32_t)first);
+}
+
+INLINE vec vec_from_int(ivec x) {
+    return __builtin_convertvector(x, vec);
+}
+
+INLINE vec vec_load(const float *from) {
+    return *(const vec *)from;
+}
+
+INLINE void vec_store(float *to, vec x, int lanes) {
+    if (lanes == LANES)
+        *(vec *)to = x;
+    else
+        memcpy(to, &x, sizeof(float) * (size_t)lanes);
+}
+
+INLINE ivec ivec_load_words(const int32_t *from) {
+    return *(const ivec *)from;
+}
+
+INLINE void ivec_store_words(int32_t *to, ivec x, int lanes) {
+    memcpy(to, &x, sizeof(int32_t) * (size_t)lanes);
+}
+
+INLINE void ivec_store_bytes(uint8_t *to, ivec x, int lanes) {
+    uint8_t bytes[LANES];
+    narrow_to_bytes(bytes, x);
+    memcpy(to, bytes, (size_t)lanes);
+}
+
+#define ivec_load(from) _Generic(*(from), uint8_t : widen_bytes, int32_t : ivec_load_words)(from)
+#define ivec_store(to, x, lanes)                                                                   \
+    _Generic(*(to), uint8_t : ivec_store_bytes, int32_t : ivec_store_words)(to, x, lanes)
+
+// The caller's samples have no room after them, so this reads no further than it must.
+INLINE vec vec_load_sample(const uint8_t *from, int lanes) {
+    uint8_t bytes[LANES] = {0};
+    if (lanes < LANES)
+        from = memcpy(bytes, from, (size_t)lanes);
+    return vec_from_int(widen_bytes(from));
+}
+
+INLINE ivec ivec_select(ivec condition, ivec then, ivec otherwise) {
+    return (condition & then) | (~condition & otherwise);
+}
+
+INLINE vec vec_select(ivec condition, vec then, vec otherwise) {
+    return (vec)ivec_select(condition, (ivec)then, (ivec)otherwise);
+}
+
+// The first `lanes` of x, then `rest`.
+INLINE vec vec_first(vec x, int lanes, float rest) {
+    return lanes == LANES ? x : vec_select(ivec_count(0) < lanes, x, vec_splat(rest));
+}
+
+INLINE ivec vec_is_nan(vec x) {
+    vec same = x;
+    return x != same;
+}
+
+INLINE vec vec_max(vec a, vec b) {
+    return vec_select(a > b, a, b);
+}
+
+// Keeps NaN.
+INLINE vec vec_relu(vec x) {
+    return vec_max(vec_splat(0), x);
+}
+
+// 2^n times a polynomial of the remainder, within about one unit in the last place. Keeps NaN.
+INLINE vec vec_exp(vec x) {
+    x = vec_max(vec_splat(-104), x);
+    x = vec_select(x > 89, vec_splat(89), x);
+    const float shift = 0x1.8p23f; // adding it rounds to an integer, in the low bits
+    vec shifted = x * 1.44269504f + shift, n = shifted - shift;
+    vec r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    vec p = r * (1.0f / 5040) + 1.0f / 720;
+    p = ((p * r + 1.0f / 120) * r + 1.0f / 24) * r + 1.0f / 6;
+    p = (p * r + 0.5f) * r * r + r + 1;
+    // In two factors, since 2^n alone may be out of range when the product is not.
+    uvec exponent = (uvec)shifted - (uvec)vec_splat(shift) + 254, half = exponent >> 1;
+    return p * (vec)(half << 23) * (vec)((exponent - half) << 23);
+}
+
+#define LANE_ACROSS(i, distance) ((i) ^ (distance))
+
+INLINE float vec_sum(vec x) {
+#define ADD_ACROSS(distance) x += SHUFFLE(x, x, EACH_LANE(LANE_ACROSS, distance));
+    EACH_DISTANCE(ADD_ACROSS)
+    return x[0];
+}
+
+INLINE float vec_largest(vec x) {
+#define MAX_ACROSS(distance) x = vec_max(x, SHUFFLE(x, x, EACH_LANE(LANE_ACROSS, distance)));
+    EACH_DISTANCE(MAX_ACROSS)
+    return x[0];
+}
+
+#define LANE_LOW(i, distance) ((i) & (distance) ? LANES + (i) - (distance) : (i))
+#define LANE_HIGH(i, distance) ((i) & (distance) ? LANES + (i) : (i) + (distance))
+
+// Swaps the off-diagonal blocks of each size in turn.
+INLINE void vec_transpose(vec rows[LANES]) {
+#define SWAP_BLOCKS(distance)                                                                      \
+    UNROLL                                                                                         \
+    for (int i = 0; i < LANES; i++) {                                                              \
+        if (!(i & (distance))) {                                                                   \
+            vec upper = rows[i], lower = rows[i | (distance)];                                     \
+            rows[i] = SHUFFLE(upper, lower, EACH_LANE(LANE_LOW, distance));                        \
+            rows[i | (distance)] = SHUFFLE(upper, lower, EACH_LANE(LANE_HIGH, distance));          \
+        }                                                                                          \
+    }
+    EACH_DISTANCE(SWAP_BLOCKS)
+}
+
+#endif

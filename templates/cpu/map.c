@@ -1,0 +1,27 @@
+// Element-wise work with no anchor: the hook does all of it.
+#include "kernels/team.h"
+
+// BEGIN hooks
+typedef struct {
+    const float *input;
+    float *output;
+} instance_args;
+
+INLINE void instance_store(instance_args a, Place at) {
+    size_t i = at.row * 301 + at.col;
+    vec_store(a.output + i, vec_relu(vec_load(a.input + i)), at.lanes);
+}
+// END hooks
+
+KERNEL void instance(instance_args a, Band band) {
+    // BEGIN constants
+    enum { ROWS = 3, COLUMNS = 301 };
+    // END constants
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    for (int task = tasks.begin; task < tasks.end; task++) {
+        int row = task / PIECES, first = task % PIECES * PIECE;
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+            instance_store(a, place(row, col, COLUMNS));
+    }
+}

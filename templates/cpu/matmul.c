@@ -1,0 +1,84 @@
+// left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
+// left has the batch in its depth. A block of `right` is packed into panels that stay in the
+// second-level cache, while a tile's rows of `left` stay in the first.
+#include "kernels/team.h"
+#include "kernels/tile.h"
+
+// BEGIN hooks
+typedef struct {
+    const float *left, *right, *bias;
+    float *panels, *sums, *output;
+} instance_args;
+
+INLINE void instance_store(instance_args a, Place at, vec value) {
+    vec_store(a.output + at.row * 37 + at.col, vec_relu(value + vec_load(a.bias + at.col)),
+              at.lanes);
+}
+// END hooks
+
+KERNEL void instance(instance_args a, Band band) {
+    // BEGIN constants
+    enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
+    enum { BLOCK_ROWS = 48, BLOCK_COLUMNS = 32, BLOCK_DEPTH = 128 };
+    // END constants
+    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum {
+        DEPTH_STRIDE = RIGHT_TRANSPOSED ? 1 : COLUMNS,
+        COLUMN_STRIDE = RIGHT_TRANSPOSED ? DEPTH : 1
+    };
+    int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    bool one_pass = depth <= BLOCK_DEPTH;
+    Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
+                              COLUMNS, PANEL);
+
+    for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
+        int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
+        for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
+            int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
+            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, depth - k);
+                const float *right =
+                    a.right + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
+                if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
+                    pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES,
+                                (Matrix){right, count, width, DEPTH_STRIDE, COLUMN_STRIDE});
+
+                for (int row = top; row < bottom; row += TILE_ROWS) {
+                    int height = min_int(TILE_ROWS, bottom - row);
+                    size_t offsets[TILE_ROWS];
+                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                    const float *left = left_panel;
+                    if (LEFT_TRANSPOSED) {
+                        pack_panels(
+                            left_panel, LEFT_PITCH, 0,
+                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
+                        tile_offsets(offsets, TILE_ROWS, TILE_ROWS, 1);
+                    } else {
+                        left = a.left + (size_t)row * DEPTH + k;
+                        tile_offsets(offsets, TILE_ROWS, height, DEPTH);
+                    }
+
+                    float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
+                    for (int c = 0; c < width; c += PANEL) {
+                        vec tile[TILE_ROWS * TILE_VECTORS];
+                        tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, left, offsets,
+                                      LEFT_TRANSPOSED ? LEFT_PITCH : 1,
+                                      PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
+                                                  : right + c,
+                                      PACKS_RIGHT ? PANEL : COLUMNS, count);
+                        if (k == 0)
+                            tile_store(tile, TILE_ROWS, TILE_VECTORS, sums + c, BLOCK_COLUMNS);
+                        else
+                            tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums + c, BLOCK_COLUMNS);
+                    }
+                    for (int r = 0; r < height && k + count == depth; r++)
+                        for (int c = 0; c < width; c += LANES)
+                            instance_store(a, place(row + r, col + c, COLUMNS),
+                                           vec_load(sums + r * BLOCK_COLUMNS + c));
+                }
+            }
+        }
+    }
+}

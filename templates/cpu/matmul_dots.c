@@ -1,0 +1,52 @@
+// left [rows, DEPTH] times the transpose of right [COLUMNS, DEPTH], as dot products. Nothing is
+// packed and no lane is wasted, which pays when the result has few rows or few columns.
+#include "kernels/team.h"
+#include "kernels/tile.h"
+
+// BEGIN hooks
+typedef struct {
+    const float *left, *right;
+    float *output;
+} instance_args;
+
+INLINE void instance_store(instance_args a, Place at, vec value) {
+    vec_store(a.output + at.row * 37 + at.col, value, at.lanes);
+}
+// END hooks
+
+KERNEL void instance(instance_args a, Band band) {
+    // BEGIN constants
+    enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, TILE_ROWS = 2, TILE_COLUMNS = 5 };
+    // END constants
+    enum { BLOCK_COLUMNS = TILE_COLUMNS * LANES, WHOLE = DEPTH / LANES * LANES };
+    Patch mine = share_matrix(band.team, band.rows * ROWS, TILE_ROWS, COLUMNS, BLOCK_COLUMNS);
+
+    for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
+        int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
+        for (int row = mine.rows.begin; row < mine.rows.end; row += TILE_ROWS) {
+            int height = min_int(TILE_ROWS, mine.rows.end - row);
+            size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
+            tile_offsets(left_at, TILE_ROWS, height, DEPTH);
+            float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
+            for (int c = 0; c < width; c += TILE_COLUMNS) {
+                const float *left = a.left + (size_t)row * DEPTH;
+                const float *right = a.right + (size_t)(col + c) * DEPTH;
+                tile_offsets(right_at, TILE_COLUMNS, width - c, DEPTH);
+                vec tile[TILE_ROWS * TILE_COLUMNS];
+                tile_clear(tile, TILE_ROWS * TILE_COLUMNS);
+                for (int k = 0; k < WHOLE; k += LANES)
+                    tile_dot(tile, TILE_ROWS, TILE_COLUMNS, left + k, left_at, right + k, right_at,
+                             LANES);
+                if (DEPTH % LANES != 0)
+                    tile_dot(tile, TILE_ROWS, TILE_COLUMNS, left + WHOLE, left_at, right + WHOLE,
+                             right_at, DEPTH % LANES);
+                UNROLL
+                for (int i = 0; i < TILE_ROWS * TILE_COLUMNS; i++)
+                    dots[i / TILE_COLUMNS][c + i % TILE_COLUMNS] = vec_sum(tile[i]);
+            }
+            for (int r = 0; r < height; r++)
+                for (int c = 0; c < width; c += LANES)
+                    instance_store(a, place(row + r, col + c, COLUMNS), vec_load(dots[r] + c));
+        }
+    }
+}
