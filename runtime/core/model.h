@@ -13,7 +13,7 @@ typedef enum { GC_PARAMETER, GC_BUFFER, GC_OPTIMIZER_STATE } GcRole;
 
 // Float32. Files hold it row-major in `shape`. That same order, split into the axes of `split`,
 // lies in the state at `strides` (in elements). Tied tensors are entries with the same offset.
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order that tables read
     const char *name; // a state_dict key; optimizer state adds PyTorch's key: "fc.weight.exp_avg"
     GcRole role;
     size_t offset; // bytes into the state
