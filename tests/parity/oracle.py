@@ -1,0 +1,165 @@
+"""Runs a case's model file under PyTorch, in float64."""
+
+import ast
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from case import DEFAULT_BATCH, Case
+from program import Tensors
+
+KINK_MARGIN = 2e-5  # of a tensor's root mean square
+
+
+class KinkFinder(TorchDispatchMode):
+    """Marks the samples in which a ReLU's input is nearly 0 or a pool's two best nearly tie.
+
+    Rounding decides those cases, and one of them can move a gradient by more than the bound
+    allows. Exact ties are not marked: they have a right answer.
+    """
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self.marked = torch.zeros(rows, dtype=torch.bool)
+
+    def mark(self, gaps: torch.Tensor, values: torch.Tensor) -> None:
+        near = (gaps > 0) & (gaps < KINK_MARGIN * values.square().mean().sqrt())
+        self.marked |= near.reshape(len(self.marked), -1).any(1)
+
+    def mark_pool(self, x: torch.Tensor, size: Any, stride: Any = (), pad: Any = (0, 0)) -> None:
+        padded = F.pad(x, (pad[-1], pad[-1], pad[0], pad[0]), value=-torch.inf)
+        windows = F.unfold(padded.flatten(0, 1).unsqueeze(1), size, stride=stride or size)
+        best = windows.topk(2, dim=1).values
+        self.mark(best[:, 0] - best[:, 1], x)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.ops.aten.relu.default, torch.ops.aten.relu_.default):
+            self.mark(args[0].abs(), args[0])
+        elif func == torch.ops.aten.max_pool2d_with_indices.default:
+            self.mark_pool(*args)
+        return func(*args, **(kwargs or {}))
+
+
+@dataclass
+class History:
+    initial: Tensors
+    first_state: Tensors = field(default_factory=dict)  # the optimizer's, after one step
+    final_state: Tensors = field(default_factory=dict)
+    final: Tensors = field(default_factory=dict)
+    losses: list[float] = field(default_factory=list)
+    rates: list[float] = field(default_factory=list)
+    epoch_losses: list[float] = field(default_factory=list)
+    epoch_accuracies: list[float] = field(default_factory=list)
+
+
+def run_file(source: str, settings: dict[str, str]) -> dict[str, Any]:
+    tree = ast.parse(source)
+    unused = dict(settings)
+    for statement in tree.body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)]) if name in unused:
+                statement.value = ast.parse(unused.pop(name), mode="eval").body
+    assert not unused, f"nothing assigns {list(unused)}"
+    names: dict[str, Any] = {"__name__": "model"}
+    exec(compile(tree, "model.py", "exec"), names)
+    return names
+
+
+class Oracle:
+    def __init__(self, case: Case, seed: int = 0, **settings: object) -> None:
+        case.write()
+        torch.manual_seed(seed)
+        self.case = case
+        self.names = run_file(case.source, case.settings | {k: str(v) for k, v in settings.items()})
+        self.model = self.names["model"].double()
+        self.optimizer = self.names["optimizer"]
+
+    def weights(self) -> Tensors:
+        return {name: value.clone() for name, value in self.model.state_dict().items()}
+
+    def optimizer_state(self) -> Tensors:
+        return {
+            f"{name}.{key}": value.clone()
+            for name, parameter in self.model.named_parameters()
+            for key, value in self.optimizer.state.get(parameter, {}).items()
+            if key != "step"
+        }
+
+    def inputs(self, images: torch.Tensor) -> torch.Tensor:
+        loader = self.names.get("train_loader")
+        if loader is None:
+            return (images.permute(0, 3, 1, 2) / 255).double().contiguous()
+        return torch.stack([loader.dataset.transform(image.numpy()) for image in images]).double()
+
+    def batches(self) -> list[list[int]]:
+        loader = self.names.get("train_loader")
+        if loader is None:
+            return [rows.tolist() for rows in torch.arange(self.case.samples).split(DEFAULT_BATCH)]
+        return list(loader.batch_sampler)
+
+    @torch.no_grad()
+    def redraw_near_kinks(self, batch: list[int]) -> None:
+        images, rows = self.case.train.images, torch.tensor(batch)
+        for _ in range(500):
+            inputs = self.inputs(images[rows])
+            with KinkFinder(len(rows)) as finder:
+                self.model(inputs)
+            rows = rows[finder.marked]
+            if not len(rows):
+                return
+            images[rows] = self.case.random_images(len(rows))
+        raise AssertionError("no samples keep clear of this model's kinks")
+
+    def mean_loss(self, loss: torch.Tensor, rows: int) -> float:
+        return loss.item() / (rows if self.names["criterion"].reduction == "sum" else 1)
+
+    def step(self, batch: list[int]) -> tuple[float, int]:
+        """Updates the model; returns the mean loss and how many samples it got right."""
+        outputs = self.model(self.inputs(self.case.train.images[batch]))
+        labels = self.case.train.labels[batch]
+        loss = self.names["criterion"](outputs, labels)
+        self.model.zero_grad()
+        loss.backward()
+        if "max_grad_norm" in self.names:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.names["max_grad_norm"])
+        self.optimizer.step()
+        return self.mean_loss(loss, len(batch)), int((outputs.argmax(1) == labels).sum())
+
+    def advance_schedule(self, interval: str) -> None:
+        if "scheduler" in self.names and self.names.get("scheduler_interval", "step") == interval:
+            self.names["scheduler"].step()
+
+    def train(self, redraw: bool = True) -> History:
+        """Follows the file's recipe. With `redraw`, it rewrites the data to avoid kinks."""
+        history = History(self.weights())
+        self.model.train()
+        for epoch in range(self.names["epochs"]):
+            total_loss, total_correct, samples = 0.0, 0, 0
+            for batch in self.batches():
+                if redraw and epoch == 0:
+                    self.redraw_near_kinks(batch)
+                history.rates.append(self.optimizer.param_groups[0]["lr"])
+                loss, correct = self.step(batch)
+                self.advance_schedule("step")
+                history.losses.append(loss)
+                history.first_state = history.first_state or self.optimizer_state()
+                total_loss += loss * len(batch)
+                total_correct += correct
+                samples += len(batch)
+            self.advance_schedule("epoch")
+            history.epoch_losses.append(total_loss / samples)
+            history.epoch_accuracies.append(total_correct / samples)
+        history.final, history.final_state = self.weights(), self.optimizer_state()
+        self.case.write()
+        return history
+
+    @torch.no_grad()
+    def evaluate(self) -> dict[str, Any]:
+        test = self.case.test
+        outputs = self.model.eval()(self.inputs(test.images))
+        loss = self.mean_loss(self.names["criterion"](outputs, test.labels), len(outputs))
+        accuracy = (outputs.argmax(1) == test.labels).double().mean().item()
+        return {"outputs": outputs, "loss": loss, "accuracy": accuracy}
