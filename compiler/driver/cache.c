@@ -1,0 +1,96 @@
+#include "driver/cache.h"
+
+#include "driver/digest.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+enum {
+    LIMIT_BYTES = 256 * 1024 * 1024,
+    IN_USE_SECONDS = 10 * 60, // another gradcc may be about to run a program this fresh
+    ABANDONED_SECONDS = 24 * 60 * 60,
+};
+
+typedef struct {
+    const char *path;
+    time_t used;
+    int64_t bytes;
+} Entry;
+
+static const char *cache_root(Session *session) {
+    const char *chosen = environment_value("GRADCC_CACHE");
+    if (chosen)
+        return chosen;
+    const char *shared = environment_value("XDG_CACHE_HOME");
+    if (shared && shared[0] == '/') // XDG has relative paths ignored
+        return join_path(session->arena, shared, "gradcc");
+    const char *home = environment_value("HOME");
+    if (!home)
+        fail_at(session, (Span){0}, "HOME is not set; set GRADCC_CACHE to a folder for builds");
+    return join_path(session->arena, home, ".cache/gradcc");
+}
+
+static void make_cache_folder(Session *session, void *path) {
+    make_folder(session, path);
+}
+
+const char *open_cache(Session *session) {
+    char *cache = arena_printf(session->arena, "%s/builds", cache_root(session));
+    if (!session_try(session, make_cache_folder, cache)) {
+        report(session, SEVERITY_NOTE, (Span){0}, "GRADCC_CACHE chooses the folder for builds");
+        session_fail(session);
+    }
+    return cache;
+}
+
+const char *cache_entry(Arena *arena, const char *cache, const char *inputs) {
+    return join_path(arena, cache, sha256_text(arena, bytes_of(inputs)));
+}
+
+Bytes use_cache_entry(Arena *arena, const char *entry) {
+    utimensat(AT_FDCWD, entry, NULL, 0);
+    return read_file(arena, entry);
+}
+
+static bool is_entry_name(const char *name) {
+    return strlen(name) == SHA256_DIGITS && strspn(name, "0123456789abcdef") == SHA256_DIGITS;
+}
+
+static int newest_first(const void *left, const void *right) {
+    const Entry *a = left, *b = right;
+    return (a->used < b->used) - (a->used > b->used);
+}
+
+void trim_cache(Arena *arena, const char *cache) {
+    DIR *listing = opendir(cache);
+    if (!listing)
+        return;
+    time_t now = time(NULL);
+    LIST(Entry) entries = {0};
+    for (struct dirent *found; (found = readdir(listing));) {
+        const char *path = join_path(arena, cache, found->d_name);
+        struct stat status;
+        if (lstat(path, &status) != 0)
+            continue;
+        if (is_entry_name(found->d_name) && S_ISREG(status.st_mode))
+            PUSH(arena, entries, (Entry){path, status.st_mtime, status.st_size});
+        else if (strncmp(found->d_name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 &&
+                 now - status.st_mtime > ABANDONED_SECONDS)
+            remove_tree(path);
+    }
+    closedir(listing);
+
+    if (entries.items)
+        qsort(entries.items, (size_t)entries.count, sizeof(Entry), newest_first);
+    int64_t total_bytes = 0;
+    FOR_EACH (entry, entries) {
+        total_bytes += entry.bytes;
+        if (total_bytes > LIMIT_BYTES && now - entry.used > IN_USE_SECONDS)
+            remove(entry.path);
+    }
+}

@@ -1,0 +1,192 @@
+#include "driver/commands.h"
+
+#include "driver/build.h"
+#include "driver/fetch.h"
+#include "driver/options.h"
+#include "inspect/summary.h"
+#include "runtime/io/locate.h"
+#include "runtime/program/options.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
+#define DEFAULT_DATA_ROOT "data"
+
+typedef struct {
+    char *const *arguments;
+    Options options;
+} CommandLine;
+
+static void print_messages(Session *session) {
+    fflush(stdout);
+    fputs(text_string(&session->messages), stderr);
+    session->messages = (Text){.arena = session->arena};
+}
+
+// Warnings come out now, ahead of a build or a training run.
+static Program *read_model(Session *session, const Options *options) {
+    Program *program = read_model_file(session, &options->frontend);
+    print_messages(session);
+    return program;
+}
+
+static SourceFolder compile_model(Session *session, const Options *options, Program *program,
+                                  FILE *recipe_stream) {
+    fputs(recipe_text(session->arena, program), recipe_stream);
+    Emitted emitted = compile_for_cpu(session, program, &options->backend);
+    print_messages(session);
+    return gather_sources(session->arena, &emitted, &options->backend.cpu, options->link_static);
+}
+
+static void check(Session *session, const Options *options) {
+    fputs(recipe_text(session->arena, read_model(session, options)), stdout);
+    puts("no errors");
+}
+
+static void summary(Session *session, const Options *options) {
+    Program *program = read_model(session, options);
+    Summary found = summarize(session->arena, program);
+    Emitted plan;
+    if (graph_find_result(program->train, RESULT_LOSS)) {
+        plan = compile_for_cpu(session, program, &options->backend);
+        found.plan = &plan;
+    }
+    fputs(options->json ? summary_json(session, &found) : summary_table(session->arena, &found),
+          stdout);
+}
+
+static void emit(Session *session, const Options *options) {
+    SourceFolder sources = compile_model(session, options, read_model(session, options), stdout);
+    emit_sources(session, &sources, options->output);
+    printf("wrote %s; make builds " PROGRAM_FILE " there\n", options->output);
+}
+
+static void build(Session *session, const Options *options) {
+    SourceFolder sources = compile_model(session, options, read_model(session, options), stdout);
+    BuiltProgram built = build_program(session, &sources);
+    install_program(session, &built, options->output);
+    printf("built %s for %s%s\n", options->output, options->backend.cpu.name,
+           built.was_cached ? " (cached)" : "");
+}
+
+static const char *fetch_by_name(Session *session, const Options *options, const char *name,
+                                 const char *root) {
+    const Dataset *dataset = find_dataset(name);
+    if (!dataset)
+        fail_at(session, (Span){0}, "'%s' is neither a model file nor one of the data sets %s",
+                name, dataset_names(session->arena));
+    return fetch_dataset(session, dataset, root,
+                         options->mirror ? options->mirror : environment_value("GRADCC_MIRROR"));
+}
+
+static void fetch_and_say(Session *session, const Options *options, const char *name,
+                          const char *root) {
+    const char *folder =
+        fetch_by_name(session, options, name, options->output ? options->output : root);
+    printf("%s is in %s\n", name, folder);
+}
+
+static bool names_data(const Split *split) {
+    return split->present && split->dataset && split->root;
+}
+
+static void fetch(Session *session, const Options *options) {
+    const char *name = options->frontend.path;
+    if (find_dataset(name) || !(path_exists(name) || strpbrk(name, "./"))) {
+        fetch_and_say(session, options, name, DEFAULT_DATA_ROOT);
+        return;
+    }
+    const Recipe *recipe = &read_model(session, options)->recipe;
+    const Split *train = &recipe->train, *test = &recipe->test;
+    if (!names_data(train))
+        fail_at(session, (Span){0}, "%s names no data set; give one by name: %s", name,
+                dataset_names(session->arena));
+    fetch_and_say(session, options, train->dataset, train->root);
+    if (names_data(test) &&
+        (strcmp(test->dataset, train->dataset) != 0 || strcmp(test->root, train->root) != 0))
+        fetch_and_say(session, options, test->dataset, test->root);
+}
+
+// By the program's own search, which knows more spellings than torchvision's.
+static void fetch_if_missing(Session *session, const Options *options, const Split *split) {
+    if (!names_data(split) || !split->download)
+        return;
+    GcSplit wanted = {.present = true,
+                      .dataset = split->dataset,
+                      .root = split->root,
+                      .train_files = split->train_files};
+    GcDataFiles files;
+    GcError absence;
+    if (gc_locate_split(&wanted, NULL, &files, &absence) != GC_FOUND)
+        fetch_by_name(session, options, split->dataset, split->root);
+}
+
+static void run(Session *session, const Options *options) {
+    Program *program = read_model(session, options);
+    // Standard output belongs to the training program.
+    SourceFolder sources = compile_model(session, options, program, stderr);
+    BuiltProgram built = build_program(session, &sources);
+
+    LIST(char *) arguments = {0};
+    PUSH(session->arena, arguments,
+         arena_printf(session->arena, "gradcc run %s --", options->frontend.path));
+    for (char *const *argument = options->program_arguments; *argument; argument++)
+        PUSH(session->arena, arguments, *argument);
+    PUSH(session->arena, arguments, NULL);
+
+    // The program itself reports wrong usage, with no download first.
+    GcOptions asked;
+    GcError wrong_usage;
+    if (gc_options_parse(&asked, arguments.count - 1, arguments.items, &wrong_usage) &&
+        !asked.help && !asked.data) {
+        fetch_if_missing(session, options, &program->recipe.train);
+        fetch_if_missing(session, options, &program->recipe.test);
+    }
+    execv(built.path, arguments.items);
+    fail_at(session, (Span){0}, "cannot run %s: %s", built.path, strerror(errno));
+}
+
+static void help(Session *session, const Options *options) {
+    (void)session, (void)options;
+    fputs(usage_text, stdout);
+}
+
+static void version(Session *session, const Options *options) {
+    (void)session, (void)options;
+    puts("gradcc " GRADCC_VERSION);
+}
+
+static void parse(Session *session, void *argument) {
+    CommandLine *line = argument;
+    line->options = parse_options(session, line->arguments);
+}
+
+static void carry_out(Session *session, void *argument) {
+    static void (*const commands[])(Session *, const Options *) = {
+        [COMMAND_CHECK] = check, [COMMAND_SUMMARY] = summary, [COMMAND_BUILD] = build,
+        [COMMAND_RUN] = run,     [COMMAND_EMIT] = emit,       [COMMAND_FETCH] = fetch,
+        [COMMAND_HELP] = help,   [COMMAND_VERSION] = version,
+    };
+    const CommandLine *line = argument;
+    commands[line->options.command](session, &line->options);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail_at(session, (Span){0}, "cannot write to standard output");
+}
+
+int run_command_line(char *const *arguments) {
+    Session *session = session_create();
+    CommandLine line = {.arguments = arguments};
+    int status = 0;
+    if (!session_try(session, parse, &line)) {
+        report(session, SEVERITY_NOTE, (Span){0}, "'gradcc --help' lists the commands and options");
+        status = EXIT_USAGE;
+    } else if (!session_try(session, carry_out, &line)) {
+        status = EXIT_FAULT;
+    }
+    print_messages(session);
+    session_destroy(session);
+    return status;
+}

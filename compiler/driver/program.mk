@@ -1,0 +1,56 @@
+# Builds the training program, `train`. Written by gradcc, which is not needed to use it.
+#
+#   make -j                       with clang, or gcc if there is no clang
+#   make CC=gcc                   with another compiler, or a cross-compiler
+#   make CFLAGS=... LDFLAGS=...   adds to the flags below
+#   make STATIC=1                 needs no shared libraries; uses gcc, whose OpenMP can link so
+#
+# It needs OpenMP, zlib and Jansson (on Debian: libomp-dev, zlib1g-dev, libjansson-dev).
+
+TARGET_FLAGS := @TARGET_FLAGS@
+STATIC := @STATIC@
+
+# The slowest to compile come first.
+KERNELS := step.c evaluate.c
+MODEL := model.c
+RUNTIME :=@RUNTIME@
+
+ifeq ($(origin CC),default)
+CC := $(if $(STATIC),gcc,$(if $(shell command -v clang),clang,gcc))
+endif
+
+# No finite-math flags: NaN and infinity must propagate as they do in PyTorch.
+COMMON_FLAGS := -std=c11 -ffp-contract=fast -fno-math-errno -Wall -Wextra -I.
+KERNEL_FLAGS := -O2 $(TARGET_FLAGS) -fopenmp
+# All else is plain code, so that an older CPU gets a message rather than an illegal instruction.
+# It takes little of a run's time, and -O1 compiles sooner.
+PLAIN_FLAGS := -O1
+LINK_FLAGS := -fopenmp $(if $(STATIC),-static)
+LIBRARIES := -lz -ljansson -lm
+
+OBJECTS := $(patsubst %.c,objects/%.o,$(KERNELS) $(RUNTIME) $(MODEL))
+
+train: $(OBJECTS)
+	$(CC) $(LINK_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS)
+
+objects/%.o: %.c objects/toolchain
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_FLAGS) $(if $(filter $<,$(KERNELS)),$(KERNEL_FLAGS),$(PLAIN_FLAGS)) \
+	    $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Names the compiler and the flags. It changes only when they do, and then all is rebuilt.
+export SETTINGS := $(foreach name,CC COMMON_FLAGS KERNEL_FLAGS PLAIN_FLAGS LINK_FLAGS LIBRARIES \
+    CPPFLAGS CFLAGS LDFLAGS LDLIBS CPATH C_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH,$(name)=$($(name)))
+objects/toolchain: always
+	@mkdir -p $(@D)
+	@$(CC) --version > $@.new
+	@printf '%s\n' "$$SETTINGS" >> $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+clean:
+	rm -rf objects train
+
+.PHONY: always clean
+.SUFFIXES:
+.DELETE_ON_ERROR:
+-include $(OBJECTS:.o=.d)

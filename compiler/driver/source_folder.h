@@ -1,0 +1,30 @@
+// The folder that a training program is built from: emitted code, the runtime and a Makefile.
+#ifndef GRADCC_DRIVER_SOURCE_FOLDER_H
+#define GRADCC_DRIVER_SOURCE_FOLDER_H
+
+#include "backend/backend.h"
+
+// What the Makefile (program.mk) makes.
+#define PROGRAM_FILE "train"
+#define OBJECTS_FOLDER "objects"
+#define TOOLCHAIN_FILE OBJECTS_FOLDER "/toolchain"
+
+typedef LIST(EmittedFile) FileList;
+
+typedef struct {
+    EmittedFile makefile;
+    FileList runtime; // the same for every model
+    FileList all;
+} SourceFolder;
+
+SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const CpuTarget *cpu,
+                            bool link_static);
+
+bool is_c_source(EmittedFile file);
+
+// Writes the sources into a folder of the user's, in place of any that gradcc wrote there before.
+// If that would overwrite a file that gradcc did not write, or one that was edited since, it fails
+// and changes nothing.
+void emit_sources(Session *session, const SourceFolder *sources, const char *folder);
+
+#endif
