@@ -1,0 +1,94 @@
+# Short cuts. CMake does the building; the scripts in .ci/ install what is missing, and say so.
+#
+#   make            build/gradcc
+#   make demo       train the CNN for an epoch on Fashion-MNIST
+#   make test       the C test suite
+#   make parity     compare results with PyTorch
+#   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
+#   make generated  rewrite generated/; `make check-generated` fails if it is stale
+#   make lint       formatting, clang-tidy, ruff, mypy and shellcheck; `make format` reformats
+
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gradcc/venv
+
+FASHION_MNIST := /usr/share/datasets/fashion-mnist
+DATA ?= $(FASHION_MNIST)
+MODELS ?= $(addprefix models/,fashion_linear.py mnist_mlp.py mnist_deep_mlp.py mnist_cnn.py)
+GENERATED_MODELS := mnist_cnn mnist_mlp
+
+GRADCC := $(BUILD)/gradcc
+BUILD_TARGET := MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
+C_FILES = $(shell find compiler runtime templates tests -name '*.[ch]' | sort)
+
+.PHONY: all configure demo test parity bench generated check-generated fresh-generated lint format \
+    python clean
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+all: configure
+	@$(BUILD_TARGET) gradcc
+
+configure:
+	@.ci/install-packages build
+	@cmake -S . -B "$(BUILD)" --log-level=WARNING $(CMAKE_FLAGS)
+
+python:
+	@.ci/install-packages python
+	@.ci/install-python "$(VENV)" .ci/requirements.txt
+
+demo: all
+	@.ci/install-packages data
+	"$(GRADCC)" run models/mnist_cnn.py -- --data $(FASHION_MNIST) --epochs 1
+
+test: configure
+	@.ci/install-packages data test
+	@$(BUILD_TARGET) all
+	cd "$(BUILD)" && MAKEFLAGS= ctest --parallel $(JOBS) --output-on-failure
+
+parity: all python
+	@.ci/install-packages data
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/parity
+
+bench: all python
+	@.ci/install-packages data bench
+	@.ci/install-python "$(VENV)" bench/requirements.txt
+	"$(VENV)/bin/python" bench/compare.py $(MODELS) --gradcc "$(GRADCC)" --data "$(DATA)" \
+	    $(BENCH_FLAGS)
+
+fresh-generated: all
+	@rm -rf "$(BUILD)/emitted" "$(BUILD)/generated"
+	@set -e; for model in $(GENERATED_MODELS); do \
+	    "$(GRADCC)" emit models/$$model.py --cpu x86-64-v3 -o "$(BUILD)/emitted/$$model" >/dev/null; \
+	    mkdir -p "$(BUILD)/generated/$$model"; \
+	    for file in model.c step.c evaluate.c; do \
+	        cp "$(BUILD)/emitted/$$model/$$file" "$(BUILD)/generated/$$model"; \
+	    done; \
+	done
+
+generated: fresh-generated
+	cp -R "$(BUILD)/generated" .
+
+check-generated: fresh-generated
+	@for model in $(GENERATED_MODELS); do \
+	    diff -rq generated/$$model "$(BUILD)/generated/$$model" || \
+	        { echo "generated/ is stale; run 'make generated'"; exit 1; }; \
+	done
+
+lint: configure python
+	@.ci/install-packages lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/mypy"
+	shellcheck .ci/run .ci/install-packages .ci/install-python
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p "$(BUILD)"
+
+format: python
+	@.ci/install-packages lint
+	@clang-format -i $(C_FILES)
+	"$(VENV)/bin/ruff" format
+
+clean:
+	rm -rf "$(BUILD)"
