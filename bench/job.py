@@ -1,0 +1,84 @@
+"""What is timed: a model file with its options, and the settings that peers run it under."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Job:
+    file: Path
+    data: Path
+    model: str | None
+    input: str | None
+    settings: tuple[str, ...]
+
+    def gradcc_arguments(self) -> list[str]:
+        options = [("model", self.model), ("input", self.input)]
+        options += [("set", setting) for setting in self.settings]
+        return [str(self.file), *(f"--{name}={value}" for name, value in options if value)]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What the peers share, made once for a job."""
+
+    batches: Path  # an epoch's full batches, transformed and shuffled
+    batch_size: int
+    epoch_steps: int
+    has_images: bool
+    # The numbers are checked with no dropout and on just one batch, which no shuffle can change.
+    check_job: Job
+    check_steps: int
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One way to run a peer. The report keeps each peer's fastest."""
+
+    peer: str
+    variant: str = ""
+    engine: Literal["eager", "compile", "jax"] = "eager"
+    tuned: bool = True  # the fused optimizer, no denormals, an allocator that keeps its memory
+    channels_last: bool = False  # for JAX, also dense weights as [in, out]
+    one_thread: bool = False
+    compile_optimizer: bool = False
+    synchronous: bool = False
+
+
+EAGER = Setting("PyTorch eager", tuned=False)
+PEER_KEYS = ("eager", "tuned", "compile", "jax")
+
+
+def peer_settings(key: str, has_images: bool) -> list[Setting]:
+    layouts = [("channels first", False), ("channels last", True)]
+    torch_layouts = layouts if has_images else [("", False)]
+    if key == "eager":
+        return [EAGER]
+    if key == "tuned":
+        return [
+            *(Setting("PyTorch tuned", name, channels_last=last) for name, last in torch_layouts),
+            Setting("PyTorch tuned", "one thread", channels_last=has_images, one_thread=True),
+        ]
+    if key == "compile":
+        peer = "torch.compile"
+        return [
+            *(Setting(peer, name, "compile", channels_last=last) for name, last in torch_layouts),
+            Setting(
+                peer,
+                "compiled optimizer",
+                "compile",
+                channels_last=has_images,
+                compile_optimizer=True,
+            ),
+        ]
+    return [
+        Setting("JAX jit", name + dispatch, "jax", channels_last=last, synchronous=bool(dispatch))
+        for name, last in [("PyTorch's layouts", False), ("Flax's layouts", True)]
+        for dispatch in ("", ", synchronous")
+    ]
