@@ -90,6 +90,10 @@ static Node *arrange(Pass *pass, const Node *old, Layout wanted) {
     Graph *out = pass->out;
     Node *node = value->node;
     if (!same_layout(value->layout, wanted)) {
+        // Only floats can be permuted, so a condition makes the trip as ones and zeros.
+        bool is_condition = node->dtype == DTYPE_BOOL;
+        if (is_condition)
+            node = build_select(out, node, build_constant(out, 1), build_constant(out, 0));
         if (!is_plain(value->layout)) {
             int back[MAX_RANK] = {0};
             invert(value->layout.order, value->layout.split.rank, back);
@@ -97,6 +101,8 @@ static Node *arrange(Pass *pass, const Node *old, Layout wanted) {
         }
         if (!is_plain(wanted))
             node = build_permute(out, build_reshape(out, node, wanted.split), wanted.order);
+        if (is_condition)
+            node = build_binary(out, OP_EQUAL, node, build_constant(out, 1));
     }
     return build_reshape(out, node, stored_shape(wanted));
 }

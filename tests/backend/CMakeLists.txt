@@ -1,0 +1,15 @@
+gradcc_library(test_networks SOURCES compiled.c network.c
+  LINKS gradcc_backend gradcc_test_reference gradcc_test_support)
+if(GRADCC_SANITIZE)
+  set(emitted_code_flags "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+endif()
+target_compile_definitions(gradcc_test_networks PRIVATE
+  GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMITTED_CODE_FLAGS="${emitted_code_flags}")
+
+# The tests compile it with each model. This is for the linter.
+add_library(gradcc_test_probe OBJECT probe.c)
+target_include_directories(gradcc_test_probe PRIVATE ${PROJECT_SOURCE_DIR})
+
+foreach(topic kernels)
+  gradcc_test(backend_${topic} SOURCES test_${topic}.c LINKS gradcc_test_networks)
+endforeach()

@@ -1,0 +1,43 @@
+// Compiles a network with a real C compiler, runs it, and compares it with the interpreter.
+#ifndef GRADCC_TESTS_BACKEND_COMPILED_H
+#define GRADCC_TESTS_BACKEND_COMPILED_H
+
+#include "backend/backend.h"
+#include "tests/backend/network.h"
+#include "tests/support/support.h"
+
+typedef struct {
+    const char *cpu;      // a --cpu name; null for this machine
+    const char *compiler; // null for clang
+    const char *emulator; // runs the program, if it is for another processor
+    bool portable;        // compiled without the target's flags, so that it runs anywhere
+    bool no_fuse, no_reuse;
+} Toolchain;
+
+typedef struct {
+    Program *program;
+    Emitted emitted;
+    Toolchain toolchain;
+    const char *folder;
+} Compiled;
+
+typedef struct {
+    const float *values;
+    size_t count;
+    int percent_blank;
+} Probed;
+
+// Both last until the test's teardown, end_compilations.
+Compiled emit_network(NetworkSpec spec, Toolchain toolchain);
+Compiled compile_network(NetworkSpec spec, Toolchain toolchain);
+int end_compilations(void **state);
+
+const char *emitted_text(const Compiled *compiled, const char *path);
+Probed probe(const Compiled *compiled, int threads, int percent_blank);
+
+// Null if every tensor's change, the losses and the outputs are within a relative L2 error of 1e-4
+// of the interpreter's; else the first that is not.
+const char *difference_from_reference(const Compiled *compiled, Probed probed);
+double relative_error(const float *actual, const double *expected, size_t count);
+
+#endif
