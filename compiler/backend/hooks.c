@@ -4,6 +4,7 @@
 #include "backend/access.h"
 #include "ir/print.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -298,10 +299,14 @@ static void fill_store_hook(Hook *hook) {
         store(hook, write);
 }
 
+static bool in_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
 static bool mentions(const char *code, const char *word) {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+
     for (const char *at = code; (at = strstr(at, word)); at++)
-        if ((at == code || !strchr(letters, at[-1])) && !strchr(letters, at[strlen(word)]))
+        if ((at == code || !in_word(at[-1])) && !in_word(at[strlen(word)]))
             return true;
     return false;
 }

@@ -21,6 +21,10 @@ typedef struct {
     const Stage *stage;
     int samples; // the most that the stage runs on at a time
     Routine prepare, main;
+    // If only the data can tell: `fallback` runs instead of `main` unless `condition` holds. That
+    // is C, with $0 for the stage's first input and $1 for the band's rows.
+    const char *condition;
+    Routine fallback;
 } Lowering;
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);

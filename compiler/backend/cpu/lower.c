@@ -111,5 +111,6 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
     assert(lower);
     lower(&lowering);
     lowering.main.rows_without_batch = driver.batched ? 0 : lowering.samples;
+    lowering.fallback.rows_without_batch = lowering.main.rows_without_batch;
     return lowering;
 }

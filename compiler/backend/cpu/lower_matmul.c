@@ -1,5 +1,8 @@
 // Matrix products: packed panels, or dot products where those waste less.
 #include "backend/cpu/algorithms.h"
+#include "passes/sparsity.h"
+#include <stdlib.h>
+#define ENV(n, d) (getenv(n) ? atoi(getenv(n)) : (d))
 
 typedef struct {
     int rows, columns, depth; // for one sample, in whichever of rows and depth has the batch
@@ -39,6 +42,15 @@ static void lower_dots(Lowering *lowering, Product product) {
                    product.rows, product.columns, product.depth, tile.vectors, tile.rows);
 }
 
+static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
+    Routine *routine = start_main(lowering, template_name, INPUTS("left", "right"));
+    routine_define(
+        routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
+        product.rows, product.columns, product.depth, product.left_transposed,
+        product.right_transposed);
+    return routine;
+}
+
 static void lower_panels(Lowering *lowering, Product product) {
     const CpuTarget *cpu = lowering->cpu;
     Tile tile = choose_tile(cpu, product.all_rows, product.columns, cpu->lanes);
@@ -50,11 +62,7 @@ static void lower_panels(Lowering *lowering, Product product) {
     bool in_first_cache = product.all_depth * product.columns * 4 <= cpu->l1_bytes / 2;
     bool packs = product.right_transposed || (product.all_rows > tile.rows && !in_first_cache);
 
-    Routine *routine = start_main(lowering, "matmul", INPUTS("left", "right"));
-    routine_define(
-        routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
-        product.rows, product.columns, product.depth, product.left_transposed,
-        product.right_transposed);
+    Routine *routine = start_product(lowering, "matmul", product);
     routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d, PACKS_RIGHT = %d", tile.rows,
                    tile.vectors, packs);
     routine_define(routine, "BLOCK_ROWS = %d, BLOCK_COLUMNS = %d, BLOCK_DEPTH = %d", rows, columns,
@@ -64,10 +72,45 @@ static void lower_panels(Lowering *lowering, Product product) {
                 (int64_t)(product.all_depth <= depth ? tile.rows : rows) * columns);
 }
 
+static void lower_sparse(Lowering *lowering, Product product, bool background) {
+    const CpuTarget *cpu = lowering->cpu;
+    int vectors = even_block(divide_up(product.columns, cpu->lanes), ENV("V", 12), 1);
+    int panel = vectors * cpu->lanes;
+    int depth = even_block(product.all_depth, ENV("D", 64), cpu->lanes);
+    int columns = even_block(product.columns, ENV("C", 512), panel);
+    int rows = even_block(product.all_rows, ENV("R", 128), cpu->lanes);
+    routine_define(
+        start_product(lowering, "matmul_sparse", product),
+        "BACKGROUND = %d, TILE_VECTORS = %d, BLOCK_ROWS = %d, BLOCK_COLUMNS = %d, BLOCK_DEPTH = %d",
+        background, vectors, rows, columns, depth);
+    add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)rows * depth);
+    add_scratch(lowering, "panel", SPACE_WORKER, (int64_t)depth * panel);
+    add_scratch(lowering, "sums", SPACE_WORKER,
+                product.all_depth <= depth ? panel : (int64_t)rows * columns);
+}
+
+// Finding the zeros costs about as much as one narrow panel, and a short row has few to skip.
+static bool sparse_may_pay(const CpuTarget *cpu, Product product) {
+    return product.columns >= 6 * cpu->lanes && product.all_depth >= 24;
+}
+
 void lower_matmul(Lowering *lowering) {
     Product product = product_of(lowering);
-    if (dots_pay(lowering->cpu, product))
+    const Node *left = lowering->stage->anchor->operands[0];
+    Sparsity sparsity = sparse_may_pay(lowering->cpu, product) ? sparsity_of(left) : SPARSITY_NONE;
+    if (dots_pay(lowering->cpu, product)) {
         lower_dots(lowering, product);
-    else
+        return;
+    }
+    if (sparsity != SPARSITY_LIKELY)
         lower_panels(lowering, product);
+    if (sparsity == SPARSITY_NONE)
+        return;
+    if (sparsity != SPARSITY_LIKELY) {
+        lowering->fallback = lowering->main;
+        lowering->condition = arena_printf(lowering->arena, "is_sparse($0, $1, %d, %s)",
+                                           (int)shape_sample_elements(left->shape),
+                                           sparsity == SPARSITY_BACKGROUND ? "true" : "false");
+    }
+    lower_sparse(lowering, product, sparsity == SPARSITY_BACKGROUND);
 }

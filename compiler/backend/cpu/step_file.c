@@ -188,11 +188,11 @@ static const char *print_routine(Printer *p, const Stage *stage, Routine *routin
     return name;
 }
 
-static void print_call(Printer *p, Text *out, const Stage *stage, Routine *routine,
+static void print_call(Printer *p, Text *out, int indent, const Stage *stage, Routine *routine,
                        const char *label) {
     const char *name = print_routine(p, stage, routine, label);
     bool in_band = p->kernel->band && !routine->rows_without_batch;
-    int indent = in_band ? 8 : 4;
+
     text_printf(out, "%*s%s((%s_args){", indent, "", name, name);
     size_t column = LINE_WIDTH;
     FOR_EACH (argument, routine->arguments) {
@@ -207,12 +207,32 @@ static void print_call(Printer *p, Text *out, const Stage *stage, Routine *routi
         text_puts(out, item);
         column += strlen(item);
     }
+    text_printf(out, "\n%*s}, ", indent, "");
     if (in_band)
-        text_printf(out, "\n%*s}, chain.band);\n", indent, "");
+        text_puts(out, "chain.band);\n");
     else if (routine->rows_without_batch)
-        text_printf(out, "\n    }, whole(step, %" PRId64 "));\n", routine->rows_without_batch);
+        text_printf(out, "whole(step, %" PRId64 "));\n", routine->rows_without_batch);
     else
-        text_puts(out, "\n    }, whole(step, step->rows));\n");
+        text_puts(out, "whole(step, step->rows));\n");
+}
+
+static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *label) {
+    const Stage *stage = lowering->stage;
+    int indent = p->kernel->band ? 8 : 4;
+    if (lowering->condition) {
+        const char *terms[] = {value_pointer(p, stage->inputs.items[0]),
+                               p->kernel->band ? "chain.band.rows" : "step->rows"};
+        text_printf(out, "%*sif (%s)\n", indent, "",
+                    text_substitute(p->arena, lowering->condition, terms));
+        print_call(p, out, indent + 4, stage, &lowering->main, label);
+        text_printf(out, "%*selse\n", indent, "");
+        print_call(p, out, indent + 4, stage, &lowering->fallback,
+                   arena_printf(p->arena, "%s_dense", label));
+    } else {
+        print_call(p, out, indent, stage, &lowering->main, label);
+    }
+    if (p->kernel->band)
+        text_puts(out, "        team_sync(chain.band.team);\n");
 }
 
 static const Stage *heaviest_stage(const Kernel *kernel) {
@@ -232,11 +252,9 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
         Lowering *lowering = &p->file->lowerings[stage->position];
         const char *label = stage_label(p->arena, stage);
         if (lowering->prepare.template_name)
-            print_call(p, &prepare, stage, &lowering->prepare,
+            print_call(p, &prepare, 4, stage, &lowering->prepare,
                        arena_printf(p->arena, "%s_pack", label));
-        print_call(p, &calls, stage, &lowering->main, label);
-        if (kernel->band)
-            text_puts(&calls, "        team_sync(chain.band.team);\n");
+        print_stage(p, &calls, lowering, label);
     }
 
     const char *label = stage_label(p->arena, heaviest_stage(kernel));

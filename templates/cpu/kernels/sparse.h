@@ -35,7 +35,17 @@ INLINE uint64_t nonzero_bits(const float *values, int count) {
     return bits & first_bits(count);
 }
 
-// The same down each of a vector of columns, over `count` rows.
+// Whether skipping zeros, or values equal to the first, will pay; judged by the first few samples.
+KERNEL bool is_sparse(const float *samples, int rows, int sample_size, bool has_background) {
+    enum { SAMPLES_SEEN = 8, MOST_PERCENT = 60 };
+    size_t count = (size_t)min_int(rows, SAMPLES_SEEN) * sample_size / LANES * LANES, others = 0;
+    float background = has_background ? samples[0] : 0;
+    for (size_t i = 0; i < count; i += LANES)
+        others += (size_t)__builtin_popcountll(lane_bits(vec_load(samples + i) != background));
+    return 100 * others < MOST_PERCENT * count;
+}
+
+// For each of a vector of columns, which of `count` rows are not zero.
 INLINE void nonzero_column_bits(uint64_t bits[LANES], const float *values, size_t pitch,
                                 int count) {
     uvec halves[2] = {{0}};

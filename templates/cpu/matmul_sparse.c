@@ -1,0 +1,108 @@
+// left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
+// one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
+// its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
+// result, the same for every row, is added once.
+#include "kernels/sparse.h"
+#include "kernels/team.h"
+
+// BEGIN hooks
+typedef struct {
+    const float *left, *right;
+    float *factors, *panel, *sums, *output;
+} instance_args;
+
+INLINE void instance_store(instance_args a, Place at, vec value) {
+    vec_store(a.output + at.row * 37 + at.col, value, at.lanes);
+}
+// END hooks
+
+KERNEL void instance(instance_args a, Band band) {
+    // BEGIN constants
+    enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
+    enum {
+        BACKGROUND = 1,
+        TILE_VECTORS = 5,
+        BLOCK_ROWS = 48,
+        BLOCK_COLUMNS = 40,
+        BLOCK_DEPTH = 64
+    };
+    // END constants
+    enum { PANEL = TILE_VECTORS * LANES, COPIES_LEFT = LEFT_TRANSPOSED || BACKGROUND };
+    enum {
+        DEPTH_STRIDE = RIGHT_TRANSPOSED ? 1 : COLUMNS,
+        COLUMN_STRIDE = RIGHT_TRANSPOSED ? DEPTH : 1
+    };
+    enum { LEFT_PITCH = COPIES_LEFT ? BLOCK_DEPTH : DEPTH };
+    int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    float background = BACKGROUND ? a.left[0] : 0;
+    Patch mine =
+        share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, LANES, COLUMNS, PANEL);
+
+    for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
+        int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
+        for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
+            int height = min_int(BLOCK_ROWS, mine.rows.end - top);
+            _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
+            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, depth - k);
+                const float *left = a.left + (size_t)top * DEPTH + k;
+                size_t pitch = DEPTH;
+                if (LEFT_TRANSPOSED) {
+                    pack_panels(a.factors, BLOCK_DEPTH, 0,
+                                (Matrix){a.left + (size_t)k * ROWS + top, height, count, 1, ROWS});
+                    left = a.factors;
+                    pitch = BLOCK_DEPTH;
+                }
+                uint64_t nonzero[BLOCK_ROWS];
+                for (int r = 0; r < height; r++) {
+                    const float *row = left + r * pitch;
+                    if (BACKGROUND) {
+                        for (int i = 0; i < count; i += LANES)
+                            vec_store(a.factors + r * BLOCK_DEPTH + i,
+                                      vec_load(row + i) - background, LANES);
+                        row = a.factors + r * BLOCK_DEPTH;
+                    }
+                    nonzero[r] = nonzero_bits(row, BLOCK_DEPTH) & first_bits(count);
+                }
+                if (COPIES_LEFT)
+                    left = a.factors;
+
+                for (int c = 0; c < width; c += PANEL) {
+                    int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
+                    const float *right =
+                        a.right + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
+                    pack_panels(a.panel, PANEL, 0,
+                                (Matrix){right, count, valid, DEPTH_STRIDE, COLUMN_STRIDE});
+                    vec tile[TILE_VECTORS];
+                    if (BACKGROUND) {
+                        tile_clear(tile, TILE_VECTORS);
+                        for (int i = 0; i < count; i++)
+                            tile_add_multiple(tile, 1, TILE_VECTORS, background,
+                                              a.panel + i * PANEL, 0);
+                        tile_add_to(tile, 1, TILE_VECTORS, shared + c, 0);
+                    }
+                    for (int r = 0; r < height; r++) {
+                        float *sums =
+                            a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
+                        tile_clear(tile, TILE_VECTORS);
+                        for (uint64_t bits = nonzero[r]; bits;) {
+                            size_t i = take_bit(&bits);
+                            tile_add_multiple(tile, 1, TILE_VECTORS,
+                                              left[(size_t)r * LEFT_PITCH + i], a.panel + i * PANEL,
+                                              0);
+                        }
+                        if (k == 0)
+                            tile_store(tile, 1, TILE_VECTORS, sums, 0);
+                        else
+                            tile_add_to(tile, 1, TILE_VECTORS, sums, 0);
+                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                            vec sum = vec_load(sums + v);
+                            instance_store(a, place(top + r, col + v, COLUMNS),
+                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
