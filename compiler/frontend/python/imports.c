@@ -1,0 +1,251 @@
+// Modules. An import finds a built-in module, else a file beside the main one, else an unknown.
+#include "frontend/python/python.h"
+#include "frontend/syntax/parser.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct {
+    const char *name;
+    const char *folder; // where its submodules are; null if it is not a package
+    Scope *scope;       // null unless a file defines it
+    bool is_native;
+} ModuleData;
+
+static Value new_module(Python *py, const char *key, ModuleData data) {
+    Value module = py_instance(py, py->module_type);
+    module.instance->data = NEW(py->arena, ModuleData);
+    *(ModuleData *)module.instance->data = data;
+    if (data.scope)
+        module.instance->attributes = data.scope->names;
+    py_define(py, module.instance->attributes, "__name__", py_str(data.name));
+    py_define(py, py->modules, key, module);
+    return module;
+}
+
+Dict *py_native_module(Python *py, const char *name) {
+    Value *known = dict_find_name(py, py->modules, name);
+    if (known)
+        return known->instance->attributes;
+    Value module = new_module(py, name, (ModuleData){.name = name, .is_native = true});
+    const char *dot = strrchr(name, '.');
+    if (dot)
+        py_define(py, py_native_module(py, arena_strndup(py->arena, name, (size_t)(dot - name))),
+                  dot + 1, module);
+    return module.instance->attributes;
+}
+
+typedef struct {
+    Python *py;
+    Value unknown;
+} Forgetting;
+
+static void forget_target(const Forgetting *forgetting, const Expr *target) {
+    Python *py = forgetting->py;
+    if (target->kind == EXPR_NAME)
+        py_store(py, py->at.scope, target->name, forgetting->unknown);
+    if (target->kind == EXPR_TUPLE || target->kind == EXPR_LIST)
+        FOR_EACH (item, target->items)
+            forget_target(forgetting, item);
+}
+
+static void forget_names(const Stmt *stmt, void *argument) {
+    const Forgetting *forgetting = argument;
+    Python *py = forgetting->py;
+    if (stmt->kind == STMT_ASSIGN) {
+        FOR_EACH (target, stmt->assign.targets)
+            forget_target(forgetting, target);
+    } else if (stmt->kind == STMT_ANN_ASSIGN) {
+        forget_target(forgetting, stmt->ann_assign.target);
+    } else if (stmt->kind == STMT_AUG_ASSIGN) {
+        forget_target(forgetting, stmt->aug_assign.target);
+    } else if (stmt->kind == STMT_FUNCTION || stmt->kind == STMT_CLASS) {
+        py_store(py, py->at.scope,
+                 stmt->kind == STMT_CLASS ? stmt->class_def.name : stmt->function.name,
+                 forgetting->unknown);
+    }
+}
+
+static void run_statement(Python *py, void *argument) {
+    py_execute(py, (StmtList){argument, 1, 1});
+}
+
+static void run_file(Python *py, Scope *scope, const SourceFile *file, StmtList body) {
+    PUSH(py->arena, py->sources, file);
+    py_define(py, scope->names, "__file__", py_unknown_name(py, "__file__", false));
+    py_define(py, scope->names, "__doc__", py_unknown_name(py, "__doc__", false));
+    Context importer = py->at;
+    py->at.scope = scope;
+    for (int at = 0; at < body.count; at++) {
+        Failure *failure = py_attempt(py, run_statement, &body.items[at]);
+        if (!failure)
+            continue;
+        if (!py->tolerant || failure->kind == FAILURE_LIMIT)
+            py_throw(py, failure);
+        py->skipped = py->skipped ? py->skipped : failure;
+        py->at.span = failure->span;
+        Forgetting forgetting = {py, UNKNOWN_VALUE(py_unknown(py, "%s", failure->message))};
+        py_visit_statements(body.items[at], false, forget_names, &forgetting);
+    }
+    py->at = importer;
+}
+
+void py_run_main(Python *py, const SourceFile *file, StmtList body, const char *name) {
+    py->main = py->at.scope = py_scope(py, SCOPE_MODULE, NULL);
+    py_define(py, py->main->names, "__name__", py_str(name));
+    run_file(py, py->main, file, body);
+}
+
+// With its trailing slash; empty for the working folder.
+static const char *folder_of(Python *py, const SourceFile *file) {
+    const char *slash = strrchr(file->path, '/');
+    return arena_strndup(py->arena, file->path, slash ? (size_t)(slash - file->path) + 1 : 0);
+}
+
+static bool exists(const char *path, bool as_folder) {
+    struct stat status;
+    return !stat(path, &status) && (as_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode));
+}
+
+// None if `folder` has no such file or package.
+static Value load_from(Python *py, const char *folder, const char *part, const char *name) {
+    const char *key = arena_printf(py->arena, "%s%s/", folder, part);
+    Value *known = dict_find_name(py, py->modules, key);
+    if (known)
+        return *known;
+    ModuleData data = {.name = name, .folder = key};
+    const char *path = arena_printf(py->arena, "%s__init__.py", key);
+    if (!exists(path, false)) {
+        path = arena_printf(py->arena, "%s%s.py", folder, part);
+        if (!exists(path, false))
+            return exists(key, true) ? new_module(py, key, data) : NONE;
+        data.folder = NULL;
+    }
+    data.scope = py_scope(py, SCOPE_MODULE, NULL);
+    Value module = new_module(py, key, data);
+    const SourceFile *file = read_source_file(py->session, path);
+    run_file(py, data.scope, file, parse_module(py->session, file));
+    return module;
+}
+
+// None if the package has no such file.
+static Value load_submodule(Python *py, Value package, const char *part) {
+    const ModuleData *data = package.kind == VALUE_INSTANCE ? package.instance->data : NULL;
+    if (!data || !data->folder)
+        return NONE;
+    Value module =
+        load_from(py, data->folder, part, arena_printf(py->arena, "%s.%s", data->name, part));
+    if (!is_none(module) && !dict_find_name(py, package.instance->attributes, part))
+        py_define(py, package.instance->attributes, part, module);
+    return module;
+}
+
+static Value module_getattr(Python *py, const Call *call) {
+    const ModuleData *data = ARG(0).instance->data;
+    const char *name = py_text(py, ARG(1), "the name");
+    if (!data->scope)
+        return py_unknown_name(py, arena_printf(py->arena, "%s.%s", data->name, name),
+                               data->is_native);
+    if (data->scope->wildcard)
+        return py_unknown_attribute(py, data->scope->wildcard, name);
+    py_raise(py, "AttributeError", "module '%s' has no attribute '%s'", data->name, name);
+}
+
+static Value load_top(Python *py, const char *name) {
+    Value *native = dict_find_name(py, py->modules, name);
+    Value module =
+        native ? *native : load_from(py, folder_of(py, py->sources.items[0]), name, name);
+    if (!is_none(module))
+        return module;
+    module = py_unknown_name(py, name, false);
+    py_unfollowed(py, module.unknown);
+    return module;
+}
+
+// Follows `dotted` from `package`, or from the top if that is None. Sets `top` to its first part.
+static Value load_dotted(Python *py, Value package, const char *dotted, Value *top) {
+    for (const char *at = dotted; at && *at;) {
+        size_t length = strcspn(at, ".");
+        const char *part = arena_strndup(py->arena, at, length);
+        Value module = is_none(package) ? load_top(py, part) : load_submodule(py, package, part);
+        package = is_none(module) ? py_get_attribute(py, package, part) : module;
+        if (!is_unknown(package) && !py_is_instance(package, py->module_type))
+            py_raise(py, "ModuleNotFoundError", "no module named '%s'", dotted);
+        if (at == dotted)
+            *top = package;
+        at += length + (at[length] == '.');
+    }
+    return package;
+}
+
+static Value relative_package(Python *py, const Stmt *stmt) {
+    const char *folder = folder_of(py, stmt->span.file);
+    for (int level = 1; level < stmt->import.level; level++) {
+        // Dropping the last part, where it is a real one, keeps one spelling for each file.
+        size_t length = strlen(folder), start = length ? length - 1 : 0;
+        while (start && folder[start - 1] != '/')
+            start--;
+        folder = length > 1 && folder[start] != '.' ? arena_strndup(py->arena, folder, start)
+                                                    : arena_printf(py->arena, "%s../", folder);
+    }
+    const char *key = *folder ? folder : "./";
+    Value *known = dict_find_name(py, py->modules, key);
+    return known ? *known : new_module(py, key, (ModuleData){.name = "", .folder = folder});
+}
+
+static void import_all(Python *py, Value module) {
+    Scope *scope = py->at.scope;
+    if (is_unknown(module)) {
+        scope->wildcard = module.unknown;
+        return;
+    }
+    const ModuleData *data = module.instance->data;
+    Value *listed = dict_find_name(py, module.instance->attributes, "__all__");
+    ValueList names = py_collect(py, listed ? *listed : DICT_VALUE(module.instance->attributes));
+    FOR_EACH (item, names) {
+        const char *name = py_text(py, item, "a name in __all__");
+        if (listed || name[0] != '_')
+            py_store(py, scope, name, py_get_attribute(py, module, name));
+    }
+    if (!data->scope)
+        scope->wildcard = py_unknown_name(py, data->name, data->is_native).unknown;
+    else if (data->scope->wildcard)
+        scope->wildcard = data->scope->wildcard;
+}
+
+static Value import_member(Python *py, Value module, const char *name) {
+    if (module.kind == VALUE_INSTANCE && !dict_find_name(py, module.instance->attributes, name)) {
+        const ModuleData *data = module.instance->data;
+        if (is_none(load_submodule(py, module, name)) && data->scope && !data->scope->wildcard)
+            py_raise(py, "ImportError", "cannot import name '%s' from '%s'", name, data->name);
+    }
+    return py_get_attribute(py, module, name);
+}
+
+void py_import(Python *py, const Stmt *stmt) {
+    Value top = NONE;
+    Value package = stmt->import.level ? relative_package(py, stmt) : NONE;
+    Value from = load_dotted(py, package, stmt->import.module, &top);
+    FOR_EACH (alias, stmt->import.aliases) {
+        py->at.span = alias.span;
+        if (!strcmp(alias.name, "*")) {
+            import_all(py, from);
+            continue;
+        }
+        bool is_plain = stmt->kind == STMT_IMPORT;
+        Value value = is_plain ? load_dotted(py, NONE, alias.name, &top)
+                               : import_member(py, from, alias.name);
+        const char *name = alias.as_name
+                               ? alias.as_name
+                               : arena_strndup(py->arena, alias.name, strcspn(alias.name, "."));
+        py_store(py, py->at.scope, name, is_plain && !alias.as_name ? top : value);
+    }
+}
+
+void py_install_modules(Python *py) {
+    static const NativeRow methods[] = {{"__getattr__", "self, name", module_getattr, 0}};
+    py->modules = py_dict(py);
+    py->module_type = py_native_class(py, NULL, "module", NULL);
+    py_seal(py, py->module_type);
+    PY_METHODS(py, py->module_type, methods, NATIVE_STRICT);
+}

@@ -1,0 +1,239 @@
+// The parts of the standard library that model files compute with. The rest of it is unknown.
+#include "frontend/python/python.h"
+
+#include <math.h>
+#include <string.h>
+
+static Value checked_float(Python *py, double result, double argument) {
+    if (isnan(result) && !isnan(argument))
+        py_raise(py, "ValueError", "math domain error");
+    if (isinf(result) && isfinite(argument))
+        py_raise(py, argument == 0 ? "ValueError" : "OverflowError", "math range error");
+    return FLOAT_VALUE(result);
+}
+
+// ROW(C and Python name, symbolic form, whether the result is an integer)
+#define MATH_FUNCTIONS(ROW)                                                                        \
+    ROW(floor, SCALAR_FLOOR, true)                                                                 \
+    ROW(ceil, SCALAR_CEIL, true)                                                                   \
+    ROW(trunc, SCALAR_TRUNC, true)                                                                 \
+    ROW(sqrt, SCALAR_SQRT, false)                                                                  \
+    ROW(cos, SCALAR_COS, false)                                                                    \
+    ROW(sin, SCALAR_CONSTANT, false)                                                               \
+    ROW(tan, SCALAR_CONSTANT, false)                                                               \
+    ROW(tanh, SCALAR_CONSTANT, false)                                                              \
+    ROW(exp, SCALAR_CONSTANT, false)                                                               \
+    ROW(log2, SCALAR_CONSTANT, false)                                                              \
+    ROW(log10, SCALAR_CONSTANT, false)                                                             \
+    ROW(fabs, SCALAR_CONSTANT, false)
+
+enum {
+#define ROW(name, ...) MATH_##name,
+    MATH_FUNCTIONS(ROW)
+#undef ROW
+};
+
+static Value math_function(Python *py, const Call *call) {
+    static const struct {
+        double (*compute)(double);
+        ScalarKind symbolic;
+        bool integer;
+    } functions[] = {
+#define ROW(...) {__VA_ARGS__},
+        MATH_FUNCTIONS(ROW)
+#undef ROW
+    };
+    bool integer = functions[VARIANT].integer;
+    if (ARG(0).kind == VALUE_SYMBOL && functions[VARIANT].symbolic != SCALAR_CONSTANT)
+        return py_symbolic(py, functions[VARIANT].symbolic, ARG(0), NONE, integer);
+    if (integer && is_integer(ARG(0)))
+        return INT_VALUE(ARG(0).integer);
+    double x = py_float(py, ARG(0), "the argument"), result = functions[VARIANT].compute(x);
+    return integer ? INT_VALUE(py_whole_float(py, result)) : checked_float(py, result, x);
+}
+
+static Value logarithm(Python *py, Value value) {
+    double x = py_float(py, value, "the argument");
+    return checked_float(py, log(x), x);
+}
+
+static Value math_log(Python *py, const Call *call) {
+    Value result = logarithm(py, ARG(0));
+    return is_given(ARG(1)) ? py_binary(py, BINARY_DIV, result, logarithm(py, ARG(1))) : result;
+}
+
+static Value math_pow(Python *py, const Call *call) {
+    return py_binary(py, BINARY_POW, py_binary(py, BINARY_MUL, ARG(0), FLOAT_VALUE(1)), ARG(1));
+}
+
+static Value math_prod(Python *py, const Call *call) {
+    ValueList items = py_collect_unordered(py, ARG(0));
+    Value product = ARG(1);
+    FOR_EACH (item, items)
+        product = py_binary(py, BINARY_MUL, product, item);
+    return product;
+}
+
+static Value math_gcd(Python *py, const Call *call) {
+    Value a = INT_VALUE(py_int(py, ARG(0), "a")), b = INT_VALUE(py_int(py, ARG(1), "b"));
+    while (b.integer) {
+        Value rest = py_binary(py, BINARY_MOD, a, b);
+        a = b;
+        b = rest;
+    }
+    return a.integer < 0 ? py_unary(py, UNARY_MINUS, a) : a;
+}
+
+static Value operator_binary(Python *py, const Call *call) {
+    return py_binary(py, VARIANT, ARG(0), ARG(1));
+}
+
+static Value functools_partial(Python *py, const Call *call) {
+    Bound *bound = NEW(py->arena, Bound);
+    *bound = (Bound){ARG(0), py_spread(py, ARG(1), ARG(2)), false};
+    return (Value){.kind = VALUE_BOUND, .bound = bound};
+}
+
+static Value functools_reduce(Python *py, const Call *call) {
+    ValueList items = py_collect(py, ARG(1));
+    Value total = ARG(2);
+    FOR_EACH (item, items)
+        total = is_given(total) ? PY_CALL(py, ARG(0), total, item) : item;
+    if (!is_given(total))
+        py_raise(py, "TypeError", "reduce() of an empty iterable with no initial value");
+    return total;
+}
+
+Value native_identity_decorator(Python *py, const Call *call) {
+    static const NativeRow identity = {"decorator", "function, /", native_first_argument, 0};
+    (void)call;
+    return py_native(py, &identity, NATIVE_PURE);
+}
+
+static Value typing_cast(Python *py, const Call *call) {
+    (void)py;
+    return ARG(1);
+}
+
+static Value path_join(Python *py, const Call *call) {
+    const char *path = py_text(py, ARG(0), "a path");
+    FOR_EACH (item, ARG(1).list->values) {
+        const char *part = py_text(py, item, "a path");
+        size_t length = strlen(path);
+        py_reserve(py, 1, (int64_t)length + item.length);
+        path = part[0] == '/' ? part
+                              : arena_printf(py->arena, "%s%s%s", path,
+                                             length && path[length - 1] != '/' ? "/" : "", part);
+    }
+    return py_str(path);
+}
+
+static Value namespace_init(Python *py, const Call *call) {
+    py_update(py, ARG(0).instance->attributes, ARG(1));
+    return NONE;
+}
+
+static Value dataclass_init(Python *py, const Call *call) {
+    ParameterList parameters = call->native->signature.parameters;
+    for (int at = 1; at < parameters.count; at++)
+        py_store_attribute(py, ARG(0), parameters.items[at].name, ARG(at));
+    Value ignored;
+    py_call_special(py, ARG(0), "__post_init__", NULL, 0, &ignored);
+    return NONE;
+}
+
+static Value dataclass_eq(Python *py, const Call *call) {
+    if (py_type(py, ARG(1)) != py_type(py, ARG(0)))
+        return NOT_IMPLEMENTED;
+    return py_compare(py, COMPARE_EQ, DICT_VALUE(ARG(0).instance->attributes),
+                      DICT_VALUE(ARG(1).instance->attributes));
+}
+
+static Value dataclasses_dataclass(Python *py, const Call *call) {
+    static const NativeRow init = {"__init__", "", dataclass_init, 0};
+    static const NativeRow equal[] = {{"__eq__", "self, other", dataclass_eq, 0}};
+    static Expr has_default;
+    if (!is_given(ARG(0)))
+        return (Value){.kind = VALUE_NATIVE, .native = (Native *)call->native};
+    if (py_known(py, ARG(0)).kind != VALUE_CLASS)
+        py_raise(py, "TypeError", "dataclass needs a class");
+    Class *type = ARG(0).type;
+    Dict *fields = py_dict(py);
+    for (int at = type->mro.count - 1; at >= 0; at--)
+        FOR_EACH (name, type->mro.items[at]->annotated)
+            py_define(py, fields, name, NONE);
+
+    Value method = py_native(py, &init, NATIVE_METHOD);
+    Signature *signature = &method.native->signature;
+    signature->defaults = NEW_ARRAY(py->arena, Value, fields->count + 1);
+    PUSH(py->arena, signature->parameters, (Parameter){PARAMETER_POSITIONAL_ONLY, .name = "self"});
+    FOR_EACH_ENTRY(field, fields) {
+        Value *value = py_class_attribute(py, type, field.key.text);
+        signature->defaults[signature->parameters.count] = value ? *value : NONE;
+        PUSH(py->arena, signature->parameters,
+             (Parameter){PARAMETER_ORDINARY, field.key.text,
+                         .default_value = value ? &has_default : NULL});
+    }
+    if (!dict_find_name(py, type->attributes, "__init__"))
+        py_define(py, type->attributes, "__init__", method);
+    if (!dict_find_name(py, type->attributes, "__eq__"))
+        PY_METHODS(py, type, equal, NATIVE_PURE);
+    return ARG(0);
+}
+
+static void install_math(Python *py) {
+    static const NativeRow functions[] = {
+#define ROW(name, ...) {#name, "x, /", math_function, MATH_##name},
+        MATH_FUNCTIONS(ROW)
+#undef ROW
+            {"log", "x, base=..., /", math_log, 0},
+        {"pow", "x, y, /", math_pow, 0},
+        {"prod", "iterable, /, *, start=1", math_prod, 0},
+        {"gcd", "a, b, /", math_gcd, 0},
+    };
+    Dict *math = py_native_module(py, "math");
+    PY_DEFINE(py, math, functions, NATIVE_PURE);
+    py_define(py, math, "pi", FLOAT_VALUE(M_PI));
+    py_define(py, math, "e", FLOAT_VALUE(M_E));
+    py_define(py, math, "inf", FLOAT_VALUE(INFINITY));
+    py_define(py, math, "nan", FLOAT_VALUE(NAN));
+    Dict *numpy = py_native_module(py, "numpy"); // on plain numbers, these agree with math's
+    py_define(py, numpy, "prod", *dict_find_name(py, math, "prod"));
+    py_define(py, numpy, "pi", FLOAT_VALUE(M_PI));
+}
+
+void py_install_library(Python *py) {
+    static const NativeRow functools[] = {
+        {"partial", "function, /, *args, **kwargs", functools_partial, 0},
+        {"reduce", "function, iterable, initial=..., /", functools_reduce, 0},
+        {"wraps", "wrapped", native_identity_decorator, 0},
+    };
+    static const NativeRow operators[] = {
+        {"add", "a, b, /", operator_binary, BINARY_ADD},
+        {"mul", "a, b, /", operator_binary, BINARY_MUL},
+    };
+    static const NativeRow typing[] = {
+        {"cast", "type, value", typing_cast, 0},
+        {"final", "function", native_first_argument, 0},
+        {"overload", "function", native_first_argument, 0},
+        {"override", "function", native_first_argument, 0},
+    };
+    static const NativeRow abc[] = {{"abstractmethod", "function", native_first_argument, 0}};
+    static const NativeRow paths[] = {{"join", "first, /, *rest", path_join, 0}};
+    static const NativeRow dataclasses[] = {
+        {"dataclass", "cls=..., /, *, frozen=False, slots=False", dataclasses_dataclass, 0}};
+    static const NativeRow namespace[] = {{"__init__", "self, /, **items", namespace_init, 0}};
+
+    install_math(py);
+    PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
+    PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);
+    PY_DEFINE(py, py_native_module(py, "typing"), typing, NATIVE_PURE);
+    py_define(py, py_native_module(py, "typing"), "TYPE_CHECKING", BOOL_VALUE(false));
+    py_native_class(py, py_native_module(py, "typing"), "Generic", NULL);
+    PY_DEFINE(py, py_native_module(py, "abc"), abc, NATIVE_PURE);
+    py_native_class(py, py_native_module(py, "abc"), "ABC", NULL);
+    PY_DEFINE(py, py_native_module(py, "os.path"), paths, NATIVE_PURE);
+    PY_DEFINE(py, py_native_module(py, "dataclasses"), dataclasses, NATIVE_PURE);
+    PY_METHODS(py, py_native_class(py, py_native_module(py, "types"), "SimpleNamespace", NULL),
+               namespace, NATIVE_STRICT);
+}
