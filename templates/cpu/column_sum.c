@@ -29,16 +29,16 @@ KERNEL void instance(instance_args a, Band band) {
         int row = task / STRIPS, col = task % STRIPS * WIDTH;
         float totals[WIDTH] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[VECTORS];
-            tile_clear(sums, VECTORS);
+            vec sums[1][VECTORS];
+            TILE_CLEAR(sums);
             for (int k = first; k < min_int(first + PIECE, depth); k++) {
                 UNROLL
                 for (int v = 0; v < VECTORS; v++)
                     if (col + v * LANES < COLUMNS)
-                        sums[v] +=
+                        sums[0][v] +=
                             instance_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
             }
-            tile_add_to(sums, 1, VECTORS, totals, 0);
+            TILE_ADD_TO(sums, totals, 0);
         }
         for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
             instance_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));

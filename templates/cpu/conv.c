@@ -40,17 +40,16 @@ KERNEL void instance(instance_args a, Band band) {
         for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
             for (int row = 0; row < count; row += TILE_ROWS) {
                 const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
-                vec tile[TILE_ROWS * TILE_VECTORS];
-                tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                vec tile[TILE_ROWS][TILE_VECTORS];
+                TILE_CLEAR(tile);
                 for (size_t kh = 0; kh < KERNEL_H; kh++) {
                     for (size_t kw = 0; kw < KERNEL_W; kw += RUN_TAPS, weights += RUN * PANEL) {
                         size_t tap = (kh * DILATION_H * PADDED_W + kw * DILATION_W) * CHANNELS;
-                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, image + tap, corners + row, 1,
-                                      weights, PANEL, RUN);
+                        TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
                     }
                 }
                 _Alignas(64) float sums[TILE_ROWS][PANEL];
-                tile_store(tile, TILE_ROWS, TILE_VECTORS, sums[0], PANEL);
+                TILE_STORE(tile, sums[0], PANEL);
                 for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
                     for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
                         instance_store(a, place(top + row + r, col + c, OUTPUTS),

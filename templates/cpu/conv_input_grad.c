@@ -45,20 +45,19 @@ KERNEL void instance(instance_args a, Band band) {
             for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
                 const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * OUTPUTS;
                 for (int row = 0; row < count; row += TILE_ROWS) {
-                    vec tile[TILE_ROWS * TILE_VECTORS];
-                    tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                    vec tile[TILE_ROWS][TILE_VECTORS];
+                    TILE_CLEAR(tile);
                     for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
                         int down = TOP * STRIDE_H + y + PAD_H - tap / KERNEL_W * DILATION_H;
                         int along = LEFT * STRIDE_W + x + PAD_W - tap % KERNEL_W * DILATION_W;
                         if (down % STRIDE_H != 0 || along % STRIDE_W != 0)
                             continue;
                         size_t shift = (size_t)(down / STRIDE_H) * PADDED_W + along / STRIDE_W;
-                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, gradient + shift * OUTPUTS,
-                                      corners + row, 1, weights + (size_t)tap * OUTPUTS * PANEL,
-                                      PANEL, OUTPUTS);
+                        TILE_MULTIPLY(tile, gradient + shift * OUTPUTS, corners + row, 1,
+                                      weights + (size_t)tap * OUTPUTS * PANEL, PANEL, OUTPUTS);
                     }
                     _Alignas(64) float sums[TILE_ROWS][PANEL];
-                    tile_store(tile, TILE_ROWS, TILE_VECTORS, sums[0], PANEL);
+                    TILE_STORE(tile, sums[0], PANEL);
                     for (int r = 0; r < min_int(TILE_ROWS, count - row); r++) {
                         int pixel = (int)pixels[row + r] + y * WIDTH + x;
                         for (int c = 0; c < panel_width(col, PANEL, CHANNELS); c += LANES)

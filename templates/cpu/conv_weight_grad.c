@@ -46,19 +46,19 @@ KERNEL void instance(instance_args a, Band band) {
             size_t starts[BLOCK_LINES];
             list_offsets(starts, lines, first, line_count, 1);
             for (int row = 0; row < count; row += TILE_ROWS) {
-                vec tile[TILE_ROWS * TILE_VECTORS];
-                tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                vec tile[TILE_ROWS][TILE_VECTORS];
+                TILE_CLEAR(tile);
                 for (int line = 0; line < line_count; line++) {
                     const float *g = a.gradient + (size_t)(first + line) * OUT_WIDTH * OUTPUTS;
                     const float *x = image + starts[line];
                     if (OUT_LAST)
-                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, x, offsets + row,
-                                      (size_t)STRIDE_W * CHANNELS, g + col, OUTPUTS, OUT_WIDTH);
+                        TILE_MULTIPLY(tile, x, offsets + row, (size_t)STRIDE_W * CHANNELS, g + col,
+                                      OUTPUTS, OUT_WIDTH);
                     else
-                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, g, offsets + row, OUTPUTS,
-                                      x + run_start + col, (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
+                        TILE_MULTIPLY(tile, g, offsets + row, OUTPUTS, x + run_start + col,
+                                      (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
                 }
-                tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums[row], PANEL);
+                TILE_ADD_TO(tile, sums[row], PANEL);
             }
         }
         for (int r = 0; r < count; r++)

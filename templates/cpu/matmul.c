@@ -23,11 +23,8 @@ KERNEL void instance(instance_args a, Band band) {
     enum { BLOCK_ROWS = 48, BLOCK_COLUMNS = 32, BLOCK_DEPTH = 128 };
     // END constants
     enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
-    enum {
-        DEPTH_STRIDE = RIGHT_TRANSPOSED ? 1 : COLUMNS,
-        COLUMN_STRIDE = RIGHT_TRANSPOSED ? DEPTH : 1
-    };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
     Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
                               COLUMNS, PANEL);
@@ -38,11 +35,9 @@ KERNEL void instance(instance_args a, Band band) {
             int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
-                const float *right =
-                    a.right + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
+                Matrix block = part_of(right, k, count, col, width);
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
-                    pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES,
-                                (Matrix){right, count, width, DEPTH_STRIDE, COLUMN_STRIDE});
+                    pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
                 for (int row = top; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
@@ -53,25 +48,24 @@ KERNEL void instance(instance_args a, Band band) {
                         pack_panels(
                             left_panel, LEFT_PITCH, 0,
                             (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        tile_offsets(offsets, TILE_ROWS, TILE_ROWS, 1);
+                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
                     } else {
                         left = a.left + (size_t)row * DEPTH + k;
-                        tile_offsets(offsets, TILE_ROWS, height, DEPTH);
+                        TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
-                        vec tile[TILE_ROWS * TILE_VECTORS];
-                        tile_clear(tile, TILE_ROWS * TILE_VECTORS);
-                        tile_multiply(tile, TILE_ROWS, TILE_VECTORS, left, offsets,
-                                      LEFT_TRANSPOSED ? LEFT_PITCH : 1,
+                        vec tile[TILE_ROWS][TILE_VECTORS];
+                        TILE_CLEAR(tile);
+                        TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
                                       PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
-                                                  : right + c,
+                                                  : block.at + c,
                                       PACKS_RIGHT ? PANEL : COLUMNS, count);
                         if (k == 0)
-                            tile_store(tile, TILE_ROWS, TILE_VECTORS, sums + c, BLOCK_COLUMNS);
+                            TILE_STORE(tile, sums + c, BLOCK_COLUMNS);
                         else
-                            tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums + c, BLOCK_COLUMNS);
+                            TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
                     for (int r = 0; r < height && k + count == depth; r++)
                         for (int c = 0; c < width; c += LANES)

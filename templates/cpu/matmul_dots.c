@@ -26,23 +26,20 @@ KERNEL void instance(instance_args a, Band band) {
         for (int row = mine.rows.begin; row < mine.rows.end; row += TILE_ROWS) {
             int height = min_int(TILE_ROWS, mine.rows.end - row);
             size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
-            tile_offsets(left_at, TILE_ROWS, height, DEPTH);
+            TILE_OFFSETS(left_at, height, DEPTH);
             float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
             for (int c = 0; c < width; c += TILE_COLUMNS) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
-                tile_offsets(right_at, TILE_COLUMNS, width - c, DEPTH);
-                vec tile[TILE_ROWS * TILE_COLUMNS];
-                tile_clear(tile, TILE_ROWS * TILE_COLUMNS);
+                TILE_OFFSETS(right_at, width - c, DEPTH);
+                vec tile[TILE_ROWS][TILE_COLUMNS];
+                TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
-                    tile_dot(tile, TILE_ROWS, TILE_COLUMNS, left + k, left_at, right + k, right_at,
-                             LANES);
+                    TILE_DOT(tile, left + k, left_at, right + k, right_at, LANES);
                 if (DEPTH % LANES != 0)
-                    tile_dot(tile, TILE_ROWS, TILE_COLUMNS, left + WHOLE, left_at, right + WHOLE,
-                             right_at, DEPTH % LANES);
-                UNROLL
-                for (int i = 0; i < TILE_ROWS * TILE_COLUMNS; i++)
-                    dots[i / TILE_COLUMNS][c + i % TILE_COLUMNS] = vec_sum(tile[i]);
+                    TILE_DOT(tile, left + WHOLE, left_at, right + WHOLE, right_at, DEPTH % LANES);
+                FOR_TILE (tile)
+                    dots[r_][c + v_] = vec_sum(tile[r_][v_]);
             }
             for (int r = 0; r < height; r++)
                 for (int c = 0; c < width; c += LANES)

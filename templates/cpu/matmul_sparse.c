@@ -28,12 +28,9 @@ KERNEL void instance(instance_args a, Band band) {
     };
     // END constants
     enum { PANEL = TILE_VECTORS * LANES, COPIES_LEFT = LEFT_TRANSPOSED || BACKGROUND };
-    enum {
-        DEPTH_STRIDE = RIGHT_TRANSPOSED ? 1 : COLUMNS,
-        COLUMN_STRIDE = RIGHT_TRANSPOSED ? DEPTH : 1
-    };
     enum { LEFT_PITCH = COPIES_LEFT ? BLOCK_DEPTH : DEPTH };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background = BACKGROUND ? a.left[0] : 0;
     Patch mine =
         share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, LANES, COLUMNS, PANEL);
@@ -69,32 +66,31 @@ KERNEL void instance(instance_args a, Band band) {
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
-                    const float *right =
-                        a.right + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
-                    pack_panels(a.panel, PANEL, 0,
-                                (Matrix){right, count, valid, DEPTH_STRIDE, COLUMN_STRIDE});
-                    vec tile[TILE_VECTORS];
+                    pack_panels(a.panel, PANEL, 0, part_of(right, k, count, col, valid));
+                    bool last = c + PANEL >= width;
+                    Matrix next = part_of(right, last ? k + count : k, BLOCK_DEPTH,
+                                          last ? first : col + PANEL, PANEL);
+                    vec tile[1][TILE_VECTORS];
                     if (BACKGROUND) {
-                        tile_clear(tile, TILE_VECTORS);
+                        TILE_CLEAR(tile);
                         for (int i = 0; i < count; i++)
-                            tile_add_multiple(tile, 1, TILE_VECTORS, background,
-                                              a.panel + i * PANEL, 0);
-                        tile_add_to(tile, 1, TILE_VECTORS, shared + c, 0);
+                            TILE_ADD_MULTIPLE(tile, background, a.panel + i * PANEL, 0);
+                        TILE_ADD_TO(tile, shared + c, 0);
                     }
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        tile_clear(tile, TILE_VECTORS);
+                        prefetch_runs(next, r, height);
+                        TILE_CLEAR(tile);
                         for (uint64_t bits = nonzero[r]; bits;) {
                             size_t i = take_bit(&bits);
-                            tile_add_multiple(tile, 1, TILE_VECTORS,
-                                              left[(size_t)r * LEFT_PITCH + i], a.panel + i * PANEL,
-                                              0);
+                            TILE_ADD_MULTIPLE(tile, left[(size_t)r * LEFT_PITCH + i],
+                                              a.panel + i * PANEL, 0);
                         }
                         if (k == 0)
-                            tile_store(tile, 1, TILE_VECTORS, sums, 0);
+                            TILE_STORE(tile, sums, 0);
                         else
-                            tile_add_to(tile, 1, TILE_VECTORS, sums, 0);
+                            TILE_ADD_TO(tile, sums, 0);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             instance_store(a, place(top + r, col + v, COLUMNS),

@@ -54,16 +54,15 @@ KERNEL void instance(instance_args a, Band band) {
                             uint64_t bits = won[window][cell];
                             if (!bits)
                                 continue;
-                            vec tile[TILE_ROWS * TILE_VECTORS];
-                            tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                            vec tile[TILE_ROWS][TILE_VECTORS];
+                            TILE_CLEAR(tile);
                             while (bits) {
                                 size_t k = take_bit(&bits);
-                                tile_add_multiple(tile, TILE_ROWS, TILE_VECTORS, gradient[k],
-                                                  weights + k * TILE, PANEL);
+                                TILE_ADD_MULTIPLE(tile, gradient[k], weights + k * TILE, PANEL);
                             }
                             int corner = (y + cell / POOL_W) * STRIDE_H * PITCH +
                                          (x + cell % POOL_W) * STRIDE_W * CHANNELS;
-                            tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums + corner, PITCH);
+                            TILE_ADD_TO(tile, sums + corner, PITCH);
                         }
                     }
                 }

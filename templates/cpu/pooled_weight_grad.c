@@ -73,15 +73,15 @@ KERNEL void instance(instance_args a, Band band) {
                     uint64_t bits = nonzero[c];
                     if (!bits)
                         continue;
-                    vec tile[TILE_ROWS * TILE_VECTORS];
-                    tile_clear(tile, TILE_ROWS * TILE_VECTORS);
+                    vec tile[TILE_ROWS][TILE_VECTORS];
+                    TILE_CLEAR(tile);
                     while (bits) {
                         size_t i = take_bit(&bits);
-                        tile_add_multiple(tile, TILE_ROWS, TILE_VECTORS, gradient[i * OUTPUTS + c],
-                                          part + patches[i][c], PITCH);
+                        const float *patch = part + patches[i][c];
+                        TILE_ADD_MULTIPLE(tile, gradient[i * OUTPUTS + c], patch, PITCH);
                     }
                     float *sums = a.sums + (size_t)(group + c) * SUMS_OUTPUT + kh * SUMS_ROW + col;
-                    tile_add_to(tile, TILE_ROWS, TILE_VECTORS, sums, SUMS_ROW);
+                    TILE_ADD_TO(tile, sums, SUMS_ROW);
                 }
             }
         }

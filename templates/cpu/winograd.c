@@ -55,14 +55,12 @@ KERNEL void instance(instance_args a, Band band) {
             for (size_t point = 0; point < WINOGRAD_POINTS; point++, weights += CHANNELS * PANEL) {
                 for (int t = 0; t < count; t += TILE_ROWS) {
                     size_t offsets[TILE_ROWS];
-                    tile_offsets(offsets, TILE_ROWS, TILE_ROWS, VECTORS * LANES);
-                    vec tile[TILE_ROWS * TILE_VECTORS];
-                    tile_clear(tile, TILE_ROWS * TILE_VECTORS);
-                    tile_multiply(tile, TILE_ROWS, TILE_VECTORS,
-                                  (const float *)(inputs + point * INPUT_STEP + t * VECTORS),
+                    TILE_OFFSETS(offsets, TILE_ROWS, VECTORS * LANES);
+                    vec tile[TILE_ROWS][TILE_VECTORS];
+                    TILE_CLEAR(tile);
+                    TILE_MULTIPLY(tile, (const float *)(inputs + point * INPUT_STEP + t * VECTORS),
                                   offsets, 1, weights, PANEL, CHANNELS);
-                    tile_store(tile, TILE_ROWS, TILE_VECTORS,
-                               (float *)(products + point * PRODUCT_STEP + t * TILE_VECTORS),
+                    TILE_STORE(tile, (float *)(products + point * PRODUCT_STEP + t * TILE_VECTORS),
                                PANEL);
                 }
             }

@@ -10,6 +10,8 @@ target_compile_definitions(gradcc_test_networks PRIVATE
 add_library(gradcc_test_probe OBJECT probe.c)
 target_include_directories(gradcc_test_probe PRIVATE ${PROJECT_SOURCE_DIR})
 
-foreach(topic kernels)
+foreach(topic kernels plan)
   gradcc_test(backend_${topic} SOURCES test_${topic}.c LINKS gradcc_test_networks)
 endforeach()
+gradcc_test(backend_vectors SOURCES test_vectors.c LINKS gradcc_test_support m)
+target_include_directories(test_backend_vectors PRIVATE ${PROJECT_SOURCE_DIR}/templates/cpu)

@@ -1,8 +1,6 @@
 // Matrix products: packed panels, or dot products where those waste less.
 #include "backend/cpu/algorithms.h"
 #include "passes/sparsity.h"
-#include <stdlib.h>
-#define ENV(n, d) (getenv(n) ? atoi(getenv(n)) : (d))
 
 typedef struct {
     int rows, columns, depth; // for one sample, in whichever of rows and depth has the batch
@@ -74,15 +72,20 @@ static void lower_panels(Lowering *lowering, Product product) {
 
 static void lower_sparse(Lowering *lowering, Product product, bool background) {
     const CpuTarget *cpu = lowering->cpu;
-    int vectors = even_block(divide_up(product.columns, cpu->lanes), ENV("V", 12), 1);
+    enum { WORD_BITS = 64, MOST_ROWS = 128, MOST_COLUMNS = 512 };
+    // Fewer than eight sums can't hide a multiply-add's latency.
+    int64_t most_vectors =
+        clamp(cpu->l1_bytes * 3 / 4 / (WORD_BITS * cpu->lanes * 4), 8, cpu->registers - 4);
+    int vectors = even_block(divide_up(product.columns, cpu->lanes), most_vectors, 1);
     int panel = vectors * cpu->lanes;
-    int depth = even_block(product.all_depth, ENV("D", 64), cpu->lanes);
-    int columns = even_block(product.columns, ENV("C", 512), panel);
-    int rows = even_block(product.all_rows, ENV("R", 128), cpu->lanes);
+    int depth = even_block(product.all_depth, WORD_BITS, cpu->lanes);
+    int columns = even_block(product.columns, MOST_COLUMNS, panel);
+    int rows = even_block(product.all_rows, MOST_ROWS, cpu->lanes);
     routine_define(
         start_product(lowering, "matmul_sparse", product),
         "BACKGROUND = %d, TILE_VECTORS = %d, BLOCK_ROWS = %d, BLOCK_COLUMNS = %d, BLOCK_DEPTH = %d",
         background, vectors, rows, columns, depth);
+
     add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)rows * depth);
     add_scratch(lowering, "panel", SPACE_WORKER, (int64_t)depth * panel);
     add_scratch(lowering, "sums", SPACE_WORKER,

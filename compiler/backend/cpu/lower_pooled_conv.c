@@ -90,7 +90,7 @@ static void lower_weight_grad(Lowering *lowering, Geometry g, Geometry pool, Til
                            pool.window.stride[0] * pool.window.stride[1];
     int windows =
         even_block((int64_t)lowering->samples * pool.out_height * pool.out_width,
-                   clamp(lowering->cpu->l1_bytes * 3 / 4 / window_bytes, 32, WORD_BITS), 1);
+                   clamp(lowering->cpu->l1_bytes * 5 / 8 / window_bytes, 32, WORD_BITS), 1);
     Routine *routine =
         start_pooled(lowering, "pooled_weight_grad", INPUTS("gradient", "winners", "image"));
     routine->store_columns = out_last ? g.outputs : patch_run(g);

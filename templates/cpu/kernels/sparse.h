@@ -18,13 +18,6 @@ INLINE uint64_t first_bits(int count) {
     return count >= WORD_BITS ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
-INLINE void tile_add_multiple(vec *restrict tile, int rows, int vectors, float factor,
-                              const float *block, size_t pitch) {
-    UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        tile[i] += factor * vec_load(block + i / vectors * pitch + i % vectors * LANES);
-}
-
 // Which of `count` values are not zero.
 INLINE uint64_t nonzero_bits(const float *values, int count) {
     uint64_t bits = 0;

@@ -1,70 +1,55 @@
 // The microkernel: a tile of a matrix product, held in registers, and the packing that feeds it.
-// `rows` and `vectors` are constants wherever these are inlined.
+//
+// A tile is a `vec tile[rows][vectors]`. What works on one is a macro, because its loops must have
+// constant bounds from the start: clang optimises a function before it inlines it, and the tile may
+// then stay in memory.
 #ifndef GRADCC_KERNELS_TILE_H
 #define GRADCC_KERNELS_TILE_H
 
 #include "vec.h"
 
+// clang-format off
+#define FOR_TILE(tile)                                                                             \
+    UNROLL for (size_t r_ = 0; r_ < sizeof(tile) / sizeof(*(tile)); r_++)                          \
+        UNROLL for (size_t v_ = 0; v_ < sizeof(*(tile)) / sizeof(vec); v_++)
+
+// The tile's present vector, and where that lies in a matrix.
+#define IN_TILE(tile) (tile)[r_][v_]
+#define IN_MATRIX(first, pitch) ((first) + r_ * (pitch) + v_ * LANES)
+
+#define TILE_CLEAR(tile) FOR_TILE(tile) IN_TILE(tile) = vec_splat(0)
+
+#define TILE_STORE(tile, to, pitch)                                                                \
+    FOR_TILE(tile) vec_store(IN_MATRIX(to, pitch), IN_TILE(tile), LANES)
+
+// The rows may overlap.
+#define TILE_ADD_TO(tile, to, pitch) FOR_TILE(tile) vec_add_to(IN_MATRIX(to, pitch), IN_TILE(tile))
+
+#define TILE_ADD_MULTIPLE(tile, factor, block, pitch)                                              \
+    FOR_TILE(tile) IN_TILE(tile) += (factor) * vec_load(IN_MATRIX(block, pitch))
+
+// tile[r][c] += the sum over k of a[offsets[r] + k * a_step] * b[k * b_step + c]
+#define TILE_MULTIPLY(tile, a, offsets, a_step, b, b_step, depth)                                  \
+    do {                                                                                           \
+        const float *a_ = (a), *b_ = (b);                                                          \
+        UNROLL_TWICE for (int k_ = 0; k_ < (depth); k_++, a_ += (a_step), b_ += (b_step))          \
+            TILE_ADD_MULTIPLE(tile, a_[(offsets)[r_]], b_, 0);                                     \
+    } while (0)
+
+// tile[r][v] += the first `lanes` of a[a_offsets[r]...] * b[b_offsets[v]...], lane by lane
+#define TILE_DOT(tile, a, a_offsets, b, b_offsets, lanes)                                          \
+    FOR_TILE(tile) IN_TILE(tile) += vec_first(vec_load((a) + (a_offsets)[r_]), lanes, 0) *         \
+                                    vec_first(vec_load((b) + (b_offsets)[v_]), lanes, 0)
+
+// Offsets for a tile of which only `valid` rows exist: the rest repeat the last.
+#define TILE_OFFSETS(offsets, valid, pitch)                                                        \
+    UNROLL for (int r_ = 0; r_ < (int)(sizeof(offsets) / sizeof(size_t)); r_++)                    \
+        (offsets)[r_] = (size_t)min_int(r_, (valid) - 1) * (pitch)
+// clang-format on
+
 // A constant if the panels divide the columns.
 INLINE int panel_width(int col, int panel, int columns) {
     return columns % panel == 0 || col + panel <= columns ? panel : columns % panel;
-}
-
-INLINE void tile_clear(vec *tile, int count) {
-    UNROLL
-    for (int i = 0; i < count; i++)
-        tile[i] = vec_splat(0);
-}
-
-INLINE void tile_store(const vec *tile, int rows, int vectors, float *to, size_t pitch) {
-    UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        vec_store(to + i / vectors * pitch + i % vectors * LANES, tile[i], LANES);
-}
-
-// Adds the tile to memory. The rows may overlap.
-INLINE void tile_add_to(const vec *tile, int rows, int vectors, float *to, size_t pitch) {
-    UNROLL
-    for (int i = 0; i < rows * vectors; i++) {
-        float *at = to + i / vectors * pitch + i % vectors * LANES;
-        vec_store(at, vec_load(at) + tile[i], LANES);
-    }
-}
-
-// Offsets for a tile of which only `valid` rows exist: the rest repeat the last.
-INLINE void tile_offsets(size_t *offsets, int rows, int valid, size_t pitch) {
-    UNROLL
-    for (int r = 0; r < rows; r++)
-        offsets[r] = (size_t)min_int(r, valid - 1) * pitch;
-}
-
-// tile[r][c] += the sum over k of a[offsets[r] + k * a_step] * b[k * b_step + c]
-INLINE void tile_multiply(vec *restrict tile, int rows, int vectors, const float *a,
-                          const size_t *restrict offsets, size_t a_step, const float *b,
-                          size_t b_step, int depth) {
-    UNROLL_TWICE
-    for (int k = 0; k < depth; k++, a += a_step, b += b_step) {
-        UNROLL
-        for (int r = 0; r < rows; r++) {
-            vec factor = vec_splat(a[offsets[r]]);
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                tile[r * vectors + v] += factor * vec_load(b + v * LANES);
-        }
-    }
-}
-
-// tile[r][c] += the first `lanes` of a[a_offsets[r]...] * b[b_offsets[c]...], lane by lane
-INLINE void tile_dot(vec *restrict tile, int rows, int columns, const float *a,
-                     const size_t *restrict a_offsets, const float *b,
-                     const size_t *restrict b_offsets, int lanes) {
-    UNROLL
-    for (int c = 0; c < columns; c++) {
-        vec factor = vec_first(vec_load(b + b_offsets[c]), lanes, 0);
-        UNROLL
-        for (int r = 0; r < rows; r++)
-            tile[r * columns + c] += factor * vec_first(vec_load(a + a_offsets[r]), lanes, 0);
-    }
 }
 
 // A matrix of `depth` rows in memory. One of its strides is 1.
@@ -73,6 +58,18 @@ typedef struct {
     int depth, columns;
     size_t depth_stride, column_stride;
 } Matrix;
+
+INLINE Matrix matrix(const float *at, int depth, int columns, bool transposed) {
+    return (Matrix){at, depth, columns, transposed ? 1 : (size_t)columns,
+                    transposed ? (size_t)depth : 1};
+}
+
+// As much of that block as the matrix has.
+INLINE Matrix part_of(Matrix whole, int k, int depth, int col, int columns) {
+    return (Matrix){whole.at + k * whole.depth_stride + col * whole.column_stride,
+                    min_int(depth, whole.depth - k), min_int(columns, whole.columns - col),
+                    whole.depth_stride, whole.column_stride};
+}
 
 // Copies a matrix into panels of `width` columns, each of which the microkernel reads in one run.
 INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) {
@@ -91,7 +88,7 @@ INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) 
     for (int col = 0; col < from.columns; col += LANES) {
         float *panel = to + col / width * panel_stride + col % width;
         size_t offsets[LANES];
-        tile_offsets(offsets, LANES, from.columns - col, from.column_stride);
+        TILE_OFFSETS(offsets, from.columns - col, from.column_stride);
         for (int k = 0; k < from.depth; k += LANES) {
             vec block[LANES];
             UNROLL
@@ -104,6 +101,14 @@ INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) 
                     vec_store(panel + (size_t)(k + i) * width, block[i], LANES);
         }
     }
+}
+
+// Asks for every `step`th run of a matrix's memory, from `first` on, ahead of its packing.
+INLINE void prefetch_runs(Matrix matrix, int first, int step) {
+    bool by_rows = matrix.column_stride == 1;
+    for (int run = first; run < (by_rows ? matrix.depth : matrix.columns); run += step)
+        for (int i = 0; i < (by_rows ? matrix.columns : matrix.depth); i += LINE_FLOATS)
+            prefetch(matrix.at + run * (by_rows ? matrix.depth_stride : matrix.column_stride) + i);
 }
 
 #endif

@@ -104,6 +104,17 @@ INLINE void vec_store(float *to, vec x, int lanes) {
         memcpy(to, &x, sizeof(float) * (size_t)lanes);
 }
 
+INLINE void vec_add_to(float *to, vec x) {
+    *(vec *)to += x;
+}
+
+enum { LINE_FLOATS = 16 };
+
+// Into the second-level cache, so that it displaces nothing from the first.
+INLINE void prefetch(const float *at) {
+    __builtin_prefetch(at, 0, 2);
+}
+
 INLINE ivec ivec_load_words(const int32_t *from) {
     return *(const ivec *)from;
 }
