@@ -158,18 +158,18 @@ static void convolve(const Node *node, Array image, Array weight, Array output) 
     int64_t taps = cell_count(window) * channels;
     for (int64_t y = 0; y < size_of(output); y++) {
         int64_t filter = y % filters;
-        for (int64_t tap = 0; tap < taps; tap++) {
-            int64_t x = under_window(window, image.shape, output.shape, y, (int)(tap / channels),
-                                     tap % channels);
-            int64_t w = node->attr.out_last ? tap * filters + filter : filter * taps + tap;
-            if (x < 0)
-                continue;
-            if (node->op == OP_CONV)
-                output.at[y] += image.at[x] * weight.at[w];
-            else if (node->op == OP_CONV_INPUT_GRAD)
-                image.at[x] += output.at[y] * weight.at[w];
-            else
-                weight.at[w] += output.at[y] * image.at[x];
+        for (int cell = 0; cell < cell_count(window); cell++) {
+            int64_t pixel = under_window(window, image.shape, output.shape, y, cell, 0);
+            for (int64_t channel = 0; pixel >= 0 && channel < channels; channel++) {
+                int64_t x = pixel + channel, tap = cell * channels + channel;
+                int64_t w = node->attr.out_last ? tap * filters + filter : filter * taps + tap;
+                if (node->op == OP_CONV)
+                    output.at[y] += image.at[x] * weight.at[w];
+                else if (node->op == OP_CONV_INPUT_GRAD)
+                    image.at[x] += output.at[y] * weight.at[w];
+                else
+                    weight.at[w] += output.at[y] * image.at[x];
+            }
         }
     }
 }
