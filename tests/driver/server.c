@@ -29,7 +29,7 @@ static void answer(FILE *out, const char *root, const char *request) {
 static _Noreturn void serve(int listener, const char *root) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
-    for (int client; (client = accept(listener, NULL, NULL)) >= 0;) {
+    for (int client; (client = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         FILE *in = fdopen(client, "r"), *out = fdopen(dup(client), "w");
         char request[512], header[512];
         if (fgets(request, sizeof request, in)) {
@@ -59,6 +59,8 @@ Server start_server(const char *root) {
 }
 
 void stop_server(Server server) {
+    if (server.pid <= 0) // it never started, and 0 would mean the whole process group
+        return;
     kill(server.pid, SIGKILL);
     waitpid(server.pid, NULL, 0);
 }
