@@ -15,6 +15,11 @@ static bool is_model_class(Python *py, Value value) {
            !dict_find_name(py, py_native_module(py, "torch.nn"), value.type->name);
 }
 
+static bool may_be_model(Python *py, Value value) {
+    (void)py;
+    return is_unknown(value) && !value.unknown->is_name && !torch_is_foreign(value.unknown);
+}
+
 static Value find_model(Reader *reader) {
     Python *py = reader->py;
     Value model;
@@ -37,8 +42,12 @@ static Value find_model(Reader *reader) {
                 member_names(py, classes), classes.items[classes.count - 1].name);
     else
         py_note(py, failure, (Span){0}, "assign an nn.Module to model, or pass --model EXPR");
+    MemberList unknowns = script_values(reader, may_be_model);
     if (py->skipped)
         py_note(py, failure, py->skipped->span, "%s", py->skipped->message);
+    else if (unknowns.count)
+        py_note(py, failure, unknowns.items[0].value.unknown->span, "%s",
+                unknowns.items[0].value.unknown->reason);
     py_throw(py, failure);
 }
 
@@ -59,12 +68,10 @@ static void list_tensors(Reader *reader) {
 }
 
 static _Noreturn void refuse_lost_generator(Python *py, const Unknown *cause) {
-    Failure *failure =
-        py_failure(py, cause->span,
-                   "this may draw random numbers after manual_seed, so gradcc cannot "
-                   "give PyTorch's initial weights; seed again just before the model "
-                   "is made");
-    py_throw(py, failure);
+    py_refuse_at(py, cause->span,
+                 "this may draw random numbers after manual_seed, so gradcc cannot "
+                 "give PyTorch's initial weights; seed again just before the model "
+                 "is made");
 }
 
 static void list_initializers(Reader *reader) {
@@ -193,6 +200,7 @@ static Graph *trace(Reader *reader, const Feed *feed, int batch, bool training) 
     Torch *torch = torch_of(py);
     torch->tracing = py->at.certain = true;
     torch->training = training;
+    torch->no_grad_depth = 0;
     py->at.span = reader->model.instance->definition;
     const Unknown *state =
         py_unknown(py, "this model's forward changes a value that it also reads, "

@@ -50,9 +50,12 @@ static bool is_scheduler(Python *py, Value value) {
 
 static MemberList made_objects(Python *py, bool (*accepts)(Python *, Value)) {
     MemberList members = {0};
-    FOR_EACH (object, torch_of(py)->made) {
+    FOR_EACH (made, torch_of(py)->made) {
+        Value object = made.object;
         if (!accepts(py, object))
             continue;
+        if (made.doubt)
+            py_depend(py, made.doubt);
         Span span = object.instance->definition;
         const char *name =
             arena_printf(py->arena, "the one on line %d", span.file ? span_line(span) : 0);
@@ -96,13 +99,20 @@ static Value named_loader(Reader *reader, const char *name) {
     return loader;
 }
 
-// The only loader, but for `other`, over that split; None if there is none.
-static Value loader_by_role(Reader *reader, bool training, Value other) {
-    Python *py = reader->py;
-    MemberList loaders = candidates(reader, is_loader), found = {0};
+static MemberList loaders_over(Python *py, MemberList loaders, bool training, Value other) {
+    MemberList found = {0};
     FOR_EACH (loader, loaders)
         if (!py_identical(loader.value, other) && loader_is_training(py, loader.value) == training)
             PUSH(py->arena, found, loader);
+    return found;
+}
+
+// The only loader, but for `other`, over that split; None if there is none.
+static Value loader_by_role(Reader *reader, bool training, Value other) {
+    Python *py = reader->py;
+    MemberList found = loaders_over(py, script_values(reader, is_loader), training, other);
+    if (!found.count)
+        found = loaders_over(py, made_objects(py, is_loader), training, other);
     if (found.count > 1)
         py_refuse_at(py, found.items[1].value.instance->definition,
                      "several loaders could be the one for %s: %s; name one of them %s",
@@ -122,7 +132,8 @@ static void read_data(Reader *reader) {
     Value train = named_loader(reader, "train_loader"), test = named_loader(reader, "test_loader");
     test = is_none(test) ? named_loader(reader, "val_loader") : test;
     train = is_none(train) ? loader_by_role(reader, true, test) : train;
-    test = is_none(test) ? loader_by_role(reader, false, train) : test;
+    bool has_no_test = dict_find_name(py, py->main->names, "test_loader") && is_none(test);
+    test = is_none(test) && !has_no_test ? loader_by_role(reader, false, train) : test;
     if (is_none(train) && !is_none(test))
         py_refuse_at(py, test.instance->definition,
                      "this is the only loader, and it is not for training; add a train_loader");
@@ -141,7 +152,7 @@ static void read_data(Reader *reader) {
     }
     MemberList loaders = script_values(reader, is_loader);
     FOR_EACH (loader, loaders)
-        if (!py_identical(loader.value, train))
+        if (!has_no_test && !py_identical(loader.value, train))
             py_refuse_at(py, loader.value.instance->definition,
                          "the role of %s is unclear; name it test_loader, or remove it",
                          loader.name);
@@ -168,7 +179,7 @@ static void read_criterion(Reader *reader) {
         recipe_line(reader, "loss", true, "CrossEntropyLoss()");
     else
         recipe_line(reader, "loss", false, "%s",
-                    py_is_instance(criterion, torch_of(py)->module)
+                    py_is_instance(criterion, torch_of(py)->module) && module_data(py, criterion)
                         ? torch_object_text(py, criterion)
                     : criterion.kind == VALUE_NATIVE ? criterion.native->row->name
                                                      : name);

@@ -234,7 +234,7 @@ static Value evaluate_kind(Python *py, const Expr *expr) {
     case EXPR_ATTRIBUTE:
         object = py_evaluate(py, expr->attribute.object);
         py->at.span = name_span(expr);
-        return py_get_attribute(py, object, expr->attribute.name);
+        return py_get_attribute(py, object, py_mangled(py, expr->attribute.name));
     case EXPR_SUBSCRIPT:
         object = py_evaluate(py, expr->subscript.object);
         return py_get_item(py, object, py_evaluate(py, expr->subscript.index));

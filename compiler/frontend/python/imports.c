@@ -2,6 +2,8 @@
 #include "frontend/python/python.h"
 #include "frontend/syntax/parser.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -72,7 +74,10 @@ static void run_statement(Python *py, void *argument) {
 
 static void run_file(Python *py, Scope *scope, const SourceFile *file, StmtList body) {
     PUSH(py->arena, py->sources, file);
-    py_define(py, scope->names, "__file__", py_unknown_name(py, "__file__", false));
+    char absolute[PATH_MAX];
+    py_define(py, scope->names, "__file__",
+              realpath(file->path, absolute) ? py_str_copy(py, absolute, strlen(absolute))
+                                             : py_str(file->path));
     py_define(py, scope->names, "__doc__", py_unknown_name(py, "__doc__", false));
     Context importer = py->at;
     py->at.scope = scope;

@@ -115,19 +115,6 @@ static Value typing_cast(Python *py, const Call *call) {
     return ARG(1);
 }
 
-static Value path_join(Python *py, const Call *call) {
-    const char *path = py_text(py, ARG(0), "a path");
-    FOR_EACH (item, ARG(1).list->values) {
-        const char *part = py_text(py, item, "a path");
-        size_t length = strlen(path);
-        py_reserve(py, 1, (int64_t)length + item.length);
-        path = part[0] == '/' ? part
-                              : arena_printf(py->arena, "%s%s%s", path,
-                                             length && path[length - 1] != '/' ? "/" : "", part);
-    }
-    return py_str(path);
-}
-
 static Value namespace_init(Python *py, const Call *call) {
     py_update(py, ARG(0).instance->attributes, ARG(1));
     return NONE;
@@ -219,7 +206,6 @@ void py_install_library(Python *py) {
         {"override", "function", native_first_argument, 0},
     };
     static const NativeRow abc[] = {{"abstractmethod", "function", native_first_argument, 0}};
-    static const NativeRow paths[] = {{"join", "first, /, *rest", path_join, 0}};
     static const NativeRow dataclasses[] = {
         {"dataclass", "cls=..., /, *, frozen=False, slots=False", dataclasses_dataclass, 0}};
     static const NativeRow namespace[] = {{"__init__", "self, /, **items", namespace_init, 0}};
@@ -232,7 +218,6 @@ void py_install_library(Python *py) {
     py_native_class(py, py_native_module(py, "typing"), "Generic", NULL);
     PY_DEFINE(py, py_native_module(py, "abc"), abc, NATIVE_PURE);
     py_native_class(py, py_native_module(py, "abc"), "ABC", NULL);
-    PY_DEFINE(py, py_native_module(py, "os.path"), paths, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "dataclasses"), dataclasses, NATIVE_PURE);
     PY_METHODS(py, py_native_class(py, py_native_module(py, "types"), "SimpleNamespace", NULL),
                namespace, NATIVE_STRICT);

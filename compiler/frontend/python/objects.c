@@ -138,7 +138,7 @@ bool py_is_instance(Value value, const Class *type) {
 }
 
 bool py_matches_class(Python *py, const Class *type, Value types) {
-    if (is_unknown(types) && py->host.has_no_instances && py->host.has_no_instances(types.unknown))
+    if (py_is_distinct(py, types))
         return false;
     types = py_known(py, types);
     if (types.kind == VALUE_CLASS)
@@ -245,7 +245,8 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     if (!type->partial && strncmp(name, "__", 2) != 0)
         py_raise(py, "AttributeError", "'%s' object has no attribute '%s'", type->name, name);
     Unknown *missing = py_unknown(py, "%s.%s is not supported; do without it", type->name, name);
-    missing->alias = is_object(object) && object.kind != VALUE_TUPLE ? ALIAS_OBJECT : ALIAS_NOTHING;
+    missing->alias =
+        is_object(object) && object.kind != VALUE_TUPLE && !is_class ? ALIAS_OBJECT : ALIAS_NOTHING;
     return UNKNOWN_VALUE(missing);
 }
 

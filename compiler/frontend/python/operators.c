@@ -342,9 +342,7 @@ static void compare(Python *py, void *argument) {
     } else if (op == COMPARE_IN || op == COMPARE_NOT_IN) {
         job->result = BOOL_VALUE(py_contains(py, b, a) == (op == COMPARE_IN));
     } else if (op == COMPARE_IS || op == COMPARE_IS_NOT) {
-        bool never_none = (is_unknown(a) && a.unknown->is_name && a.unknown->unsupported) &&
-                          is_none(b); // a class or function that is only not supported
-        if (!never_none && (is_unknown(a) || is_unknown(b)))
+        if ((is_unknown(a) || is_unknown(b)) && !py_surely_differ(py, a, b))
             py_known(py, is_unknown(a) ? a : b);
         job->result = BOOL_VALUE(py_identical(a, b) == (op == COMPARE_IS));
     } else {

@@ -20,6 +20,7 @@ Python *py_create(Session *session) {
     py_install_containers(py);
     py_install_strings(py);
     py_install_library(py);
+    py_install_paths(py);
     return py;
 }
 

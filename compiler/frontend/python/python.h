@@ -39,8 +39,9 @@ typedef struct {
     Value (*resolve)(Python *py, const Symbol *symbol);
     // Told of each call that is not followed. True if it leaves its arguments alone.
     bool (*is_harmless)(Python *py, const Unknown *callee);
-    // True for an unknown class of which no value that was followed can be an instance.
-    bool (*has_no_instances)(const Unknown *type);
+    // True for an unknown class or function that is neither a value that was followed nor a base
+    // of one.
+    bool (*is_distinct)(const Unknown *unknown);
 } Host;
 
 // Lets the owner of the main file decide what its top-level names hold.
@@ -60,7 +61,8 @@ struct Scope {
     Dict *names;
     NameList globals, nonlocals, annotated;
     const Unknown *wildcard; // the source of a `from unknown import *`
-    Class *defined;          // by a class's body, for super()
+    const char *class_name;
+    Class *defined; // by a class's body, for super()
     Value first_argument, result;
     Value yielded; // a list, while a generator runs
     // A branch on this unknown may have left the function, or the loop's body, already.
@@ -137,6 +139,7 @@ Value py_derived(Python *py, const Unknown *unknown, AliasLevel alias);
 Value py_unknown_among(Python *py, const Unknown *unknown, Value candidate);
 Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments);
 void py_change_unknown(Python *py, const Unknown *unknown);
+bool py_is_distinct(const Python *py, Value value);
 void py_unfollowed(Python *py, const Unknown *unknown);
 
 _Noreturn void py_depend(Python *py, const Unknown *unknown);
@@ -163,7 +166,7 @@ void py_lose(Python *py, Value container, const Unknown *cause);
 void py_set_name(Python *py, Dict *names, const char *name, Value value);
 bool py_remove_name(Python *py, Dict *names, const char *name);
 
-// ---- expressions.c, statements.c, imports.c
+// ---- expressions.c, comprehensions.c, statements.c, control.c, imports.c
 
 Value py_evaluate(Python *py, const Expr *expr);
 Value py_comprehension(Python *py, const Expr *expr);
@@ -180,6 +183,8 @@ void py_visit_statements(const Stmt *stmt, bool into_definitions,
 
 Scope *py_scope(Python *py, ScopeKind kind, Scope *parent);
 Scope *py_module_scope(Scope *scope);
+// "_Class__name" for a private name inside a class.
+const char *py_mangled(Python *py, const char *name);
 Value py_load(Python *py, const char *name);
 void py_store(Python *py, Scope *scope, const char *name, Value value);
 void py_assign(Python *py, const Expr *target, Value value);
@@ -286,7 +291,7 @@ ValueList py_collect(Python *py, Value iterable);
 ValueList py_collect_unordered(Python *py, Value iterable);
 void py_install_iterators(Python *py);
 
-// ---- format.c, strings.c, containers.c, builtins.c, library.c
+// ---- format.c, strings.c, containers.c, builtins.c, library.c, paths.c
 
 // `conversion` is 's' or 'r'.
 Value py_to_text(Python *py, Value value, char conversion);
@@ -307,5 +312,9 @@ void py_install_containers(Python *py);
 void py_define_type(Python *py, Class *type, const NativeRow *constructor);
 void py_install_builtins(Python *py);
 void py_install_library(Python *py);
+// A string, or a pathlib.Path's text.
+const char *py_path(Python *py, Value value, const char *what);
+const char *py_expand_user(Python *py, const char *path);
+void py_install_paths(Python *py);
 
 #endif

@@ -24,6 +24,16 @@ static bool is_listed(NameList names, const char *name) {
     return false;
 }
 
+const char *py_mangled(Python *py, const char *name) {
+    if (strncmp(name, "__", 2) != 0 || !strcmp(name + strlen(name) - 2, "__"))
+        return name;
+    for (const Scope *scope = py->at.scope; scope; scope = scope->parent)
+        if (scope->class_name)
+            return arena_printf(py->arena, "_%s%s",
+                                scope->class_name + strspn(scope->class_name, "_"), name);
+    return name;
+}
+
 Value py_load(Python *py, const char *name) {
     Scope *module = py_module_scope(py->at.scope);
     for (Scope *scope = py->at.scope; scope; scope = scope->parent) {
@@ -31,7 +41,8 @@ Value py_load(Python *py, const char *name) {
             scope = module;
         if (scope->kind == SCOPE_CLASS && scope != py->at.scope)
             continue;
-        Value *found = dict_find_name(py, scope->names, name);
+        Value *found =
+            dict_find_name(py, scope->names, scope->class_name ? py_mangled(py, name) : name);
         if (found)
             return scope->names->object.lost ? UNKNOWN_VALUE(scope->names->object.lost) : *found;
     }
@@ -69,7 +80,7 @@ void py_store(Python *py, Scope *scope, const char *name, Value value) {
         return;
     if (scope == py->main && py->bindings.stored)
         value = py->bindings.stored(py, name, value);
-    py_set_name(py, scope->names, name, value);
+    py_set_name(py, scope->names, scope->class_name ? py_mangled(py, name) : name, value);
 }
 
 static void assign_each(Python *py, ExprList targets, Value source) {
@@ -100,12 +111,15 @@ static void assign_each(Python *py, ExprList targets, Value source) {
 typedef struct {
     const Expr *target;
     Value object, index;
+    const char *attribute;
 } Place;
 
 static Place locate(Python *py, const Expr *target) {
     Place place = {.target = target};
-    if (target->kind == EXPR_ATTRIBUTE)
+    if (target->kind == EXPR_ATTRIBUTE) {
         place.object = py_evaluate(py, target->attribute.object);
+        place.attribute = py_mangled(py, target->attribute.name);
+    }
     if (target->kind == EXPR_SUBSCRIPT) {
         place.object = py_evaluate(py, target->subscript.object);
         place.index = py_evaluate(py, target->subscript.index);
@@ -118,7 +132,7 @@ static void store_at(Python *py, Place place, Value value) {
     if (place.target->kind == EXPR_NAME)
         py_store(py, py->at.scope, place.target->name, value);
     else if (place.target->kind == EXPR_ATTRIBUTE)
-        py_set_attribute(py, place.object, place.target->attribute.name, value);
+        py_set_attribute(py, place.object, place.attribute, value);
     else if (place.target->kind == EXPR_SUBSCRIPT)
         py_set_item(py, place.object, place.index, value);
     else
@@ -143,7 +157,7 @@ static void execute_augmented(Python *py, const Stmt *stmt) {
     Place place = locate(py, target);
     Value before = target->kind == EXPR_NAME ? py_load(py, target->name)
                    : target->kind == EXPR_ATTRIBUTE
-                       ? py_get_attribute(py, place.object, target->attribute.name)
+                       ? py_get_attribute(py, place.object, place.attribute)
                        : py_get_item(py, place.object, place.index);
     Value operand = py_evaluate(py, stmt->aug_assign.value);
     py->at.span = stmt->aug_assign.op_span;
@@ -154,7 +168,7 @@ static void execute_delete(Python *py, ExprList targets) {
     FOR_EACH (target, targets) {
         Place place = locate(py, target);
         if (target->kind == EXPR_ATTRIBUTE)
-            py_delete_attribute(py, place.object, target->attribute.name);
+            py_delete_attribute(py, place.object, place.attribute);
         else if (target->kind == EXPR_SUBSCRIPT)
             py_delete_item(py, place.object, place.index);
         else if (target->kind != EXPR_NAME)
@@ -197,6 +211,7 @@ static Value define_class(Python *py, const Stmt *stmt) {
     ArgumentList bases = {0};
     py_evaluate_arguments(py, &stmt->class_def.bases, &bases);
     Scope *outer = py->at.scope, *body = py_scope(py, SCOPE_CLASS, outer);
+    body->class_name = stmt->class_def.name;
     py->at.scope = body;
     py_execute(py, stmt->class_def.body);
     py->at.scope = outer;

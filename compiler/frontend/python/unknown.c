@@ -90,7 +90,7 @@ static Reach reach(Python *py, ValueList pending) {
             FOR_EACH (argument, value.bound->arguments)
                 PUSH(py->arena, pending, argument.value);
         if (!is_object(value) || value.kind == VALUE_CLASS || value.object->visited == search ||
-            value.object->type == py->module_type)
+            value.object->type == py->module_type || value.object->type->immutable)
             continue;
         value.object->visited = search;
         if (value.kind == VALUE_INSTANCE && value.instance->guarded) {
@@ -123,6 +123,10 @@ Value py_unknown_among(Python *py, const Unknown *unknown, Value candidate) {
     return py_derived(py, unknown, reach(py, candidates).alias);
 }
 
+bool py_is_distinct(const Python *py, Value value) {
+    return is_unknown(value) && py->host.is_distinct && py->host.is_distinct(value.unknown);
+}
+
 void py_unfollowed(Python *py, const Unknown *unknown) {
     py->unfollowed++;
     py->last_unfollowed = unknown;
@@ -147,7 +151,7 @@ Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments)
     if (callee->is_name)
         callee = py_unknown_name(py, callee->name, callee->unsupported).unknown; // as of this call
     py_unfollowed(py, callee);
-    if (py->host.is_harmless(py, callee) && callee->alias == ALIAS_NOTHING)
+    if (py->host.is_harmless && py->host.is_harmless(py, callee) && callee->alias == ALIAS_NOTHING)
         return py_derived(py, callee, ALIAS_NOTHING);
 
     ValueList values = {0};

@@ -236,7 +236,13 @@ static bool equal_known(Python *py, Value a, Value b) {
     }
 }
 
+bool py_surely_differ(const Python *py, Value a, Value b) {
+    return is_unknown(a) != is_unknown(b) && py_is_distinct(py, is_unknown(a) ? a : b);
+}
+
 bool py_equal(Python *py, Value a, Value b) {
+    if (py_surely_differ(py, a, b))
+        return false;
     if (a.kind == VALUE_SYMBOL && b.kind == VALUE_SYMBOL &&
         scalar_equal(a.symbol->scalar, b.symbol->scalar))
         return true;

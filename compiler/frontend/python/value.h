@@ -145,6 +145,7 @@ struct Class {
     NameList annotated; // the names that its body annotates, in order
     Value constructor;  // of a built-in type; None for a class that makes Instances
     bool sealed;        // a subclass would not be followed, so it is unknown
+    bool immutable;     // no call changes an instance
     bool partial;       // the real class has attributes that this one lacks
 };
 
@@ -288,6 +289,8 @@ bool dict_remove(Python *py, Dict *dict, Value key);
         if (!(entry).removed)
 
 bool py_identical(Value a, Value b);
+// Where one is unknown.
+bool py_surely_differ(const Python *py, Value a, Value b);
 bool py_equal(Python *py, Value a, Value b);
 int64_t range_length(const Range *range);
 

@@ -126,7 +126,7 @@ Feed loader_feed(Python *py, Value loader) {
     feed.split = (Split){
         .present = true,
         .dataset = py_type_name(py, dataset),
-        .root = py_text(py, root.value, root.name),
+        .root = py_expand_user(py, py_path(py, root.value, root.name)),
         .train_files = loader_is_training(py, loader),
         .download = torch_flag(py, torch_option(py, dataset, "download")),
         .batch_size = (int)torch_int(py, torch_option(py, loader, "batch_size"), 1, MAX_BATCH),
@@ -151,10 +151,10 @@ static bool same_files(Python *py, Value a, Value b) {
 }
 
 void feed_check_counts(Python *py, const Feed *feed, const Scalar *scalar) {
-    FOR_EACH (object, torch_of(py)->made)
-        if (py_is_instance(object, torch_of(py)->dataset) &&
-            holds_node(scalar, ((DatasetData *)object.instance->data)->length) &&
-            !same_files(py, object, feed->dataset))
+    FOR_EACH (made, torch_of(py)->made)
+        if (py_is_instance(made.object, torch_of(py)->dataset) &&
+            holds_node(scalar, ((DatasetData *)made.object.instance->data)->length) &&
+            !same_files(py, made.object, feed->dataset))
             py_refuse(py, "the schedule uses the length of data that is not the training data; "
                           "use len(train_loader)");
 }

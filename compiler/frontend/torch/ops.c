@@ -185,14 +185,14 @@ Value op_max_pool2d(Python *py, const Call *call) {
     torch_pair(py, is_none(stride.value) ? size : stride, 1, window.stride);
     torch_pair(py, padding, 0, window.padding);
     torch_pair(py, dilation, 1, window.dilation);
+    require_images(&step);
+    require_room(&step, window);
     for (int axis = 0; axis < 2; axis++) {
         if (window.padding[axis] > window.size[axis] / 2)
             py_refuse_at(py, padding.span, "padding must be at most half of kernel_size");
-        if (window.dilation[axis] != 1)
-            py_refuse_at(py, dilation.span, "a dilated pool is not supported; use dilation=1");
+        if (window.padding[axis] && window.dilation[axis] > step.x->shape.dims[2 + axis])
+            py_refuse_at(py, dilation.span, "a window could hold only padding; lower the dilation");
     }
-    require_images(&step);
-    require_room(&step, window);
     Node *y =
         build_max_pool(step.graph, build_permute(step.graph, step.x, to_channels_last), window);
     return step_result(&step, build_permute(step.graph, y, to_channels_first), false);

@@ -11,7 +11,8 @@
 static const char harmless[] =
     "torch.save torch.onnx.export torch.utils.tensorboard torch._C._log_api_usage_once "
     "torchvision.utils torchsummary torchinfo tensorboardX wandb matplotlib seaborn numpy logging "
-    "warnings pprint json.dump json.dumps builtins.id";
+    "warnings pprint json.dump json.dumps yaml.dump dataclasses.asdict builtins.id "
+    "torchvision.datasets torchvision.transforms";
 static const char harmful[] = "numpy.random.shuffle numpy.copyto";
 
 // These change how everything after them is computed.
@@ -23,7 +24,7 @@ static const char global_switches[] =
     "transformers.set_seed accelerate.utils.set_seed";
 
 static const char foreign[] =
-    "__file__ __doc__ argparse builtins collections copy csv datetime functools glob itertools "
+    "__doc__ argparse builtins collections copy csv datetime functools glob itertools "
     "json "
     "logging math matplotlib numpy operator os pandas pathlib PIL platform pprint random re scipy "
     "seaborn shutil sklearn string sys time tqdm typing wandb warnings yaml tensorboardX "
@@ -69,7 +70,7 @@ static bool is_harmless(Python *py, const Unknown *callee) {
 }
 
 // Every layer that was followed is of a class that is supported, or of the file's own.
-static bool has_no_instances(const Unknown *type) {
+static bool is_distinct(const Unknown *type) {
     return type->is_name && is_under(type->name, "torch.nn") && !strstr(type->name, "modules.") &&
            !strstr(type->name, "parallel") && !strstr(type->name, "parameter");
 }
@@ -219,7 +220,7 @@ void torch_define_classes(Python *py, Dict *names, Class *base, const NativeRow 
 void torch_make_recipe_object(Python *py, const Call *call, const char *noun, size_t data_bytes) {
     ARG(0).instance->data = arena_alloc(py->arena, data_bytes);
     ARG(0).instance->guarded = noun;
-    PUSH(py->arena, torch_of(py)->made, ARG(0));
+    PUSH(py->arena, torch_of(py)->made, (Made){ARG(0), py_doubt(py, 0)});
 }
 
 // The device makes no difference, but a dtype would.
@@ -327,13 +328,14 @@ static void install_settings(Python *py) {
     PY_DEFINE(py, py_native_module(py, "torchvision.models._api"), registration, NATIVE_PURE);
 
     torch->device = py_native_class(py, names, "device", NULL);
-    torch->device->sealed = torch->device->partial = true;
+    torch->device->sealed = torch->device->partial = torch->device->immutable = true;
     PY_METHODS(py, torch->device, device_methods, NATIVE_STRICT);
     Class *no_grad = py_native_class(py, names, "no_grad", NULL);
     PY_METHODS(py, no_grad, no_grad_methods, NATIVE_STRICT);
     py_define(py, names, "inference_mode", CLASS_VALUE(no_grad));
     torch->dtype = py_native_class(py, names, "dtype", NULL);
     py_seal(py, torch->dtype);
+    torch->dtype->immutable = true;
     torch->float32 = py_instance(py, torch->dtype);
     py_define(py, names, "float32", torch->float32);
     py_define(py, names, "float", torch->float32);
@@ -342,7 +344,7 @@ static void install_settings(Python *py) {
 void torch_install(Python *py) {
     py->host.data = NEW(py->arena, Torch);
     py->host.is_harmless = is_harmless;
-    py->host.has_no_instances = has_no_instances;
+    py->host.is_distinct = is_distinct;
     torch_of(py)->graph = graph_create(py->arena, 1);
     install_settings(py);
     torch_install_tensor(py);

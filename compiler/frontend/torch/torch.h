@@ -55,12 +55,18 @@ typedef struct {
     const Unknown *doubt;
 } ModeChange;
 
+// A loss, data set, loader, optimizer or scheduler.
+typedef struct {
+    Value object;
+    const Unknown *doubt; // why it may not have been made
+} Made;
+
 typedef struct {
     Class *tensor, *parameter, *size, *dtype, *device, *module, *loss, *dataset, *loader,
         *optimizer, *scheduler;
     Class *compose, *to_tensor, *normalize;
     Value float32;
-    ValueList made; // every loss, data set, loader, optimizer and scheduler, in order
+    LIST(Made) made;
 
     LIST(Initializer) initializers;
     bool seeded;
