@@ -154,17 +154,21 @@ static bool check_position(const GcTrainer *trainer, GcError *error) {
                    trainer->folder.checkpoint.text);
 }
 
-// Sums are rounded by thread, so the run keeps its thread count wherever it can.
-static void choose_threads(GcTrainer *trainer, const GcOptions *options, const GcRun *asked) {
-    GcRun *run = &trainer->run;
-    if (asked->threads == run->threads ||
-        (!options->threads.given && run->threads <= gc_available_threads()))
-        return;
-    gc_report_say(&trainer->report,
-                  "note: the thread count goes from %" PRId64 " to %" PRId64
-                  ", so rounding may differ from an unbroken run",
-                  run->threads, asked->threads);
-    run->threads = asked->threads;
+// Sums are rounded by thread, so the run keeps its thread count unless the user changes it.
+static void choose_threads(GcTrainer *trainer, const GcOptions *options) {
+    int64_t stored = gc_min(trainer->run.threads, GC_MAX_THREADS);
+    int available = gc_available_threads();
+    trainer->run.threads = count_or(options->threads, stored);
+    if (trainer->run.threads != stored)
+        gc_report_say(&trainer->report,
+                      "note: the thread count goes from %" PRId64 " to %" PRId64
+                      ", so rounding may differ from an unbroken run",
+                      stored, trainer->run.threads);
+    else if (!options->threads.given && stored > available)
+        gc_report_say(&trainer->report,
+                      "note: keeping the run's %" PRId64 " threads to give the same bits; "
+                      "--threads %d would be faster here",
+                      stored, available);
 }
 
 static bool restore(GcTrainer *trainer, const GcOptions *options, const GcSafetensors *checkpoint,
@@ -173,7 +177,7 @@ static bool restore(GcTrainer *trainer, const GcOptions *options, const GcSafete
     if (!gc_checkpoint_read_run(checkpoint, run, error) ||
         !describe_run(trainer, options, &asked, error))
         return false;
-    choose_threads(trainer, options, &asked);
+    choose_threads(trainer, options);
     if (!create_context(trainer, error) ||
         !gc_checkpoint_read_state(checkpoint, trainer->model, trainer->context.state, error) ||
         !check_same_run(trainer, options, &asked, error) || !check_position(trainer, error))

@@ -44,6 +44,13 @@ static void the_latest_run_can_be_made_longer(void **state) {
     assert_same_run("runs/Toy-1", "runs/Toy-2");
 }
 
+static void a_run_keeps_its_threads_on_fewer_cpus(void **state) {
+    (void)state;
+    assert_status(TOY("--out=a", "--threads=3", "--steps=1"), 0);
+    assert_contains(TOY("--out=a", "--resume").out, "--threads 2 would be faster");
+    assert_string_equal(stored("a", "threads"), "3");
+}
+
 static void signals_save_and_stop(void **state) {
     (void)state;
     assert_status(TOY("--out=whole", "--log-every=1"), 0);
@@ -177,6 +184,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         PROJECT_TEST(a_run_stopped_at_any_step_ends_the_same),
         PROJECT_TEST(the_latest_run_can_be_made_longer),
+        PROJECT_TEST(a_run_keeps_its_threads_on_fewer_cpus),
         PROJECT_TEST(signals_save_and_stop),
         PROJECT_TEST(a_live_run_holds_its_folder_and_a_killed_one_resumes),
         PROJECT_TEST(rows_after_the_checkpoint_are_dropped),
