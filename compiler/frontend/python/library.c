@@ -104,6 +104,17 @@ static Value functools_reduce(Python *py, const Call *call) {
     return total;
 }
 
+static Value take_name(Python *py, const Call *call) {
+    if (ARG(1).kind == VALUE_FUNCTION)
+        py_set_attribute(py, ARG(1), "__name__", py_get_attribute(py, ARG(0), "__name__"));
+    return ARG(1);
+}
+
+static Value functools_wraps(Python *py, const Call *call) {
+    static const NativeRow decorator = {"wraps", "wrapped, wrapper, /", take_name, 0};
+    return py_bind(py, py_native(py, &decorator, NATIVE_PURE), ARG(0), false);
+}
+
 Value native_identity_decorator(Python *py, const Call *call) {
     static const NativeRow identity = {"decorator", "function, /", native_first_argument, 0};
     (void)call;
@@ -193,7 +204,7 @@ void py_install_library(Python *py) {
     static const NativeRow functools[] = {
         {"partial", "function, /, *args, **kwargs", functools_partial, 0},
         {"reduce", "function, iterable, initial=..., /", functools_reduce, 0},
-        {"wraps", "wrapped", native_identity_decorator, 0},
+        {"wraps", "wrapped", functools_wraps, 0},
     };
     static const NativeRow operators[] = {
         {"add", "a, b, /", operator_binary, BINARY_ADD},

@@ -255,8 +255,11 @@ void py_store_attribute(Python *py, Value object, const char *name, Value value)
         py_set_name(py, object.type->attributes, name, value);
         return;
     }
-    if (object.kind == VALUE_FUNCTION) // reading it back gives an unknown
+    if (object.kind == VALUE_FUNCTION) { // any other attribute reads back as an unknown
+        if (!strcmp(name, "__name__") && value.kind == VALUE_STR)
+            object.function->signature.name = value.text;
         return;
+    }
     if (object.kind != VALUE_INSTANCE || !strcmp(name, "__class__") || !strcmp(name, "__dict__"))
         py_refuse(py, "setting '%s' on %s is not supported; remove this", name,
                   py_describe(py, object));

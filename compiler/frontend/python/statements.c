@@ -212,6 +212,7 @@ static Value define_class(Python *py, const Stmt *stmt) {
     py_evaluate_arguments(py, &stmt->class_def.bases, &bases);
     Scope *outer = py->at.scope, *body = py_scope(py, SCOPE_CLASS, outer);
     body->class_name = stmt->class_def.name;
+    py_define(py, body->names, "__module__", py_load(py, "__name__"));
     py->at.scope = body;
     py_execute(py, stmt->class_def.body);
     py->at.scope = outer;

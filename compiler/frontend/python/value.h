@@ -49,7 +49,7 @@ typedef struct {
         const char *text; // UTF-8, terminated
         const struct Range *range;
         const struct View *view;
-        const struct Function *function;
+        struct Function *function;
         struct Native *native;
         const struct Bound *bound;
         const struct Descriptor *descriptor;

@@ -87,9 +87,10 @@ static bool flag(const GroupReader *group, const char *name) {
 static double beta(const GroupReader *group, int index) {
     Python *py = group->py;
     Argument betas = setting(group, "betas");
-    if (!is_sequence(py_known(py, betas.value)) || betas.value.list->values.count != 2)
+    Value pair = py_known(py, betas.value);
+    if (!is_sequence(pair) || pair.list->values.count != 2)
         py_refuse_at(py, betas.span, "betas must be two numbers");
-    betas.value = betas.value.list->values.items[index];
+    betas.value = pair.list->values.items[index];
     double value = torch_float(py, betas, 0, 1);
     if (value == 1)
         py_refuse_at(py, betas.span, "betas must be less than 1");
@@ -177,7 +178,8 @@ static const char *scalar_words(Arena *arena, const Scalar *scalar) {
     const char *operands[2] = {"", ""};
     for (int at = 0; at < 2 && scalar->operands[at]; at++)
         operands[at] = scalar_words(arena, scalar->operands[at]);
-    if (scalar->kind == SCALAR_DIV && scalar->operands[1]->kind == SCALAR_MUL)
+    if (scalar->kind == SCALAR_DIV && scalar->operands[1] &&
+        scalar->operands[1]->kind == SCALAR_MUL)
         operands[1] = arena_printf(arena, "(%s)", operands[1]);
     if (scalar->operands[0] && !scalar->operands[1] && scalar->operands[0]->kind != SCALAR_MUL &&
         operands[0][0] == '(')
