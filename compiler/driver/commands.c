@@ -26,9 +26,18 @@ static void print_messages(Session *session) {
     session->messages = (Text){.arena = session->arena};
 }
 
+// As torchvision does with a data set's root.
+static void expand_home(Arena *arena, Split *split) {
+    const char *home = environment_value("HOME"), *root = split->root;
+    if (home && root && root[0] == '~' && (!root[1] || root[1] == '/'))
+        split->root = arena_printf(arena, "%s%s", home, root + 1);
+}
+
 // Warnings come out now, ahead of a build or a training run.
 static Program *read_model(Session *session, const Options *options) {
     Program *program = read_model_file(session, &options->frontend);
+    expand_home(session->arena, &program->recipe.train);
+    expand_home(session->arena, &program->recipe.test);
     print_messages(session);
     return program;
 }

@@ -16,7 +16,7 @@
 // A group's set-up: a cache of its own, the default toolchain, and no way to the real downloads.
 int isolate(void **state);
 
-// A 784-`width`-10 network that asks for MNIST under "data", with download=`download`.
+// A 784-`width`-10 network that asks for MNIST under `root`, with download=`download`.
 const char *write_model(const char *path);
 // A folder of data that the model learns.
 const char *small_dataset(void);

@@ -7,6 +7,7 @@ from torchvision import datasets, transforms
 
 width = 16
 epochs = 3
+root = "data"
 download = True
 
 
@@ -21,7 +22,7 @@ class Net(nn.Module):
 
 
 pixels = transforms.ToTensor()
-train_loader = DataLoader(datasets.MNIST("data", True, pixels, download=download), 20, shuffle=True)
-test_loader = DataLoader(datasets.MNIST("data", False, pixels, download=download), 50)
+train_loader = DataLoader(datasets.MNIST(root, True, pixels, download=download), 20, shuffle=True)
+test_loader = DataLoader(datasets.MNIST(root, False, pixels, download=download), 50)
 model = Net(width)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.2)

@@ -192,6 +192,18 @@ static void run_downloads_only_what_is_missing_and_asked_for(void **state) {
     assert_int_equal(count_entries(path_in(folder, "runs")), 1);
 }
 
+static void a_root_may_start_at_the_home_folder(void **state) {
+    (void)state;
+    const char *home = temp_folder(), *folder = temp_folder();
+    write_idx_dataset(path_in(home, "sets/MNIST/raw"), "", 40, 20, 28);
+    const char *model = write_model(path_in(temp_folder(), "net.py"));
+    Outcome scored = run_program(
+        (Invocation){STRINGS(GRADCC_PROGRAM, "run", model, "--set", "root='~/sets'", "--", "eval"),
+                     STRINGS(formatted("HOME=%s", home)), folder});
+    assert_status(scored, 0);
+    assert_int_equal(count_entries(folder), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(concurrent_cold_builds_all_succeed_and_leave_no_scratch),
@@ -203,6 +215,7 @@ int main(void) {
         cmocka_unit_test(a_broken_toolchain_is_named_and_writes_nothing),
         cmocka_unit_test(run_hands_over_its_arguments_output_and_status),
         cmocka_unit_test(run_downloads_only_what_is_missing_and_asked_for),
+        cmocka_unit_test(a_root_may_start_at_the_home_folder),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
 }
