@@ -19,7 +19,7 @@ MODELS ?= $(addprefix models/,fashion_linear.py mnist_mlp.py mnist_deep_mlp.py m
 GENERATED_MODELS := mnist_cnn mnist_mlp
 
 GRADCC := $(BUILD)/gradcc
-BUILD_TARGET := MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
+BUILD_TARGET := MAKEFLAGS= MAKELEVEL= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 C_FILES = $(shell find compiler runtime templates tests -name '*.[ch]' | sort)
 
 .PHONY: all configure demo test parity bench generated check-generated fresh-generated lint format \
@@ -45,7 +45,7 @@ demo: all
 test: configure
 	@.ci/install-packages data test
 	@$(BUILD_TARGET) all
-	cd "$(BUILD)" && MAKEFLAGS= ctest --parallel $(JOBS) --output-on-failure
+	cd "$(BUILD)" && MAKEFLAGS= MAKELEVEL= ctest --parallel $(JOBS) --output-on-failure
 
 parity: all python
 	@.ci/install-packages data
