@@ -27,13 +27,14 @@ KERNEL void instance(instance_args a, Band band) {
         BLOCK_DEPTH = 64
     };
     // END constants
-    enum { PANEL = TILE_VECTORS * LANES, COPIES_LEFT = LEFT_TRANSPOSED || BACKGROUND };
-    enum { LEFT_PITCH = COPIES_LEFT ? BLOCK_DEPTH : DEPTH };
+    enum { PANEL = TILE_VECTORS * LANES };
+
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine =
-        share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, LANES, COLUMNS, PANEL);
+    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -42,27 +43,14 @@ KERNEL void instance(instance_args a, Band band) {
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
-                const float *left = a.left + (size_t)top * DEPTH + k;
-                size_t pitch = DEPTH;
-                if (LEFT_TRANSPOSED) {
-                    pack_panels(a.factors, BLOCK_DEPTH, 0,
-                                (Matrix){a.left + (size_t)k * ROWS + top, height, count, 1, ROWS});
-                    left = a.factors;
-                    pitch = BLOCK_DEPTH;
-                }
                 uint64_t nonzero[BLOCK_ROWS];
+                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
                 for (int r = 0; r < height; r++) {
-                    const float *row = left + r * pitch;
-                    if (BACKGROUND) {
-                        for (int i = 0; i < count; i += LANES)
-                            vec_store(a.factors + r * BLOCK_DEPTH + i,
-                                      vec_load(row + i) - background, LANES);
-                        row = a.factors + r * BLOCK_DEPTH;
-                    }
-                    nonzero[r] = nonzero_bits(row, BLOCK_DEPTH) & first_bits(count);
+                    float *factors = a.factors + r * BLOCK_DEPTH;
+                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
+                        vec_add_to(factors + i, vec_splat(-background));
+                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
                 }
-                if (COPIES_LEFT)
-                    left = a.factors;
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -81,10 +69,13 @@ KERNEL void instance(instance_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
+                        if (last)
+                            prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
+                                          height);
                         TILE_CLEAR(tile);
                         for (uint64_t bits = nonzero[r]; bits;) {
                             size_t i = take_bit(&bits);
-                            TILE_ADD_MULTIPLE(tile, left[(size_t)r * LEFT_PITCH + i],
+                            TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
                         if (k == 0)

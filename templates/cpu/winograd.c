@@ -29,26 +29,15 @@ KERNEL void instance(instance_args a, Band band) {
     // In vectors, from one point to the next; never a power of two, which would thrash the cache.
     enum { INPUT_STEP = BLOCK_TILES * VECTORS + 2, PRODUCT_STEP = BLOCK_TILES * TILE_VECTORS + 2 };
     static const float zeros[VECTORS * LANES];
+    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, zeros};
     vec *inputs = (vec *)a.inputs, *products = (vec *)a.products;
     Patch mine = share_matrix(band.team, band.rows * DOWN * ACROSS, TILE_ROWS, OUTPUTS, PANEL);
 
     for (int first = mine.rows.begin; first < mine.rows.end; first += BLOCK_TILES) {
         int count = min_int(BLOCK_TILES, mine.rows.end - first);
-        for (int t = 0; t < count; t++) {
-            Corner corner = tile_corner(first + t, DOWN, ACROSS);
-            const float *pixels[WINOGRAD_POINTS];
-            for (int dy = 0; dy < WINOGRAD_IN; dy++) {
-                UNROLL
-                for (int dx = 0; dx < WINOGRAD_IN; dx++) {
-                    int y = corner.y + dy - PAD_H, x = corner.x + dx - PAD_W;
-                    bool inside = (unsigned)y < HEIGHT && (unsigned)x < WIDTH;
-                    size_t pixel = (size_t)(corner.image * HEIGHT + y) * WIDTH + x;
-                    pixels[dy * WINOGRAD_IN + dx] = inside ? a.image + pixel * CHANNELS : zeros;
-                }
-            }
-            for (int v = 0; v < VECTORS; v++)
-                winograd_input_tile(inputs + t * VECTORS + v, INPUT_STEP, pixels, v * LANES);
-        }
+        for (int t = 0; t < count; t++)
+            winograd_input_tile(inputs + t * VECTORS, INPUT_STEP, image,
+                                tile_corner(first + t, DOWN, ACROSS));
 
         for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
             const float *weights = a.packed + (size_t)col * WINOGRAD_POINTS * CHANNELS;

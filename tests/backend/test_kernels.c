@@ -1,4 +1,5 @@
 // Emitted code against the interpreter: every template, on awkward sizes, for every vector width.
+#include "support/resources.h"
 #include "tests/backend/compiled.h"
 
 #include <stdlib.h>
@@ -17,6 +18,16 @@ static Node *convolutions(Network *net, Node *x) {
     x = net_pool(net, x, square_window(3, 2, 1));
     x = net_conv(net, "last", x, 7, (Window){{2, 3}, {3, 2}, {1, 1}, {1, 1}});
     return net_linear(net, "head", net_flatten(net, net_pool(net, x, square_window(2, 1, 0))), 11);
+}
+
+// Weights too large to read for each band, so the workers share each layer.
+static Node *heavy_convolutions(Network *net, Node *x) {
+    x = net_relu(net, net_conv(net, "widen", x, 88, square_window(1, 1, 0)));
+    x = net_relu(net, net_conv(net, "dense", x, 90, square_window(3, 1, 1)));
+    x = net_pool(net, net_conv(net, "pooled", x, 85, square_window(3, 1, 0)),
+                 square_window(2, 2, 0));
+    x = net_conv(net, "strided", x, 99, square_window(3, 2, 1));
+    return net_linear(net, "head", net_flatten(net, x), 3);
 }
 
 // Sparse and dense products, wide and narrow, with more than one block each way.
@@ -49,6 +60,8 @@ static Node *arithmetic(Network *net, Node *x) {
 
 static const NetworkSpec convolutional = {convolutions,  5, {3, false, {23, 17, 3}},
                                           OPTIMIZER_SGD, 0, 0};
+static const NetworkSpec heavy = {heavy_convolutions, 6, {3, false, {8, 8, 1}},
+                                  OPTIMIZER_SGD,      0, 0};
 static const NetworkSpec dense = {products, 70, {3, false, {19, 17, 1}}, OPTIMIZER_ADAM, 0, 0};
 static const NetworkSpec mixed = {arithmetic, 7, {3, false, {6, 11, 3}}, OPTIMIZER_RMSPROP, 0.5, 0};
 
@@ -73,6 +86,24 @@ static void check_all(Toolchain toolchain) {
 static void fused(void **state) {
     (void)state;
     check_all((Toolchain){0});
+    check(heavy, (Toolchain){0});
+}
+
+static void every_template_is_among_these_networks(void **state) {
+    (void)state;
+    Text code = {0};
+    const NetworkSpec specs[] = {convolutional, heavy, dense, mixed};
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        Compiled compiled = emit_network(specs[i], (Toolchain){.cpu = "x86-64-v3"});
+        code.arena = compiled.program->train->arena;
+        text_puts(&code, emitted_text(&compiled, "step.c"));
+    }
+    for (int i = 0; i < resource_count; i++) {
+        const char *path = resources[i].path, *text = resources[i].text;
+        if (strstr(path, "templates/cpu/") && !strstr(path, "kernels/") &&
+            !strstr(text_string(&code), formatted("%.*s", (int)strcspn(text, "\n"), text)))
+            fail_msg("no network uses %s", path);
+    }
 }
 
 static void unfused_under_gcc(void **state) {
@@ -191,6 +222,7 @@ static void dropout_and_memory_reuse_change_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(fused, end_compilations),
+        cmocka_unit_test_teardown(every_template_is_among_these_networks, end_compilations),
         cmocka_unit_test_teardown(unfused_under_gcc, end_compilations),
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),

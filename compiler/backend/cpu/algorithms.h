@@ -33,6 +33,8 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);
 
 void lower_matmul(Lowering *lowering);
 void lower_conv(Lowering *lowering);
+bool winograd_pays(const Lowering *lowering);
+void lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);
 bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor);
 
@@ -62,6 +64,14 @@ typedef struct {
 Geometry geometry_of(const Node *anchor);
 void define_image_sizes(Routine *routine, Geometry geometry, bool with_outputs);
 void define_window(Routine *routine, Window window, bool with_dilation);
+
+// Where a weight's elements lie. The depth is the axis that `anchor` sums over.
+typedef struct {
+    int tap, depth, column;
+} Strides;
+
+Strides weight_strides(const Node *anchor);
+void define_strides(Routine *routine, Strides strides);
 // Room for the stage's images with their border, if they have one.
 void add_padded_images(Lowering *lowering, Geometry geometry);
 

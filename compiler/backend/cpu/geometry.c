@@ -36,3 +36,16 @@ void add_padded_images(Lowering *lowering, Geometry g) {
     add_scratch(lowering, "padded", SPACE_TEAM,
                 padding[0] || padding[1] ? lowering->samples * pixels * g.channels : 0);
 }
+
+Strides weight_strides(const Node *anchor) {
+    Geometry g = geometry_of(anchor);
+    int taps = g.window.size[0] * g.window.size[1];
+    Strides s = anchor->attr.out_last ? (Strides){g.channels * g.outputs, g.outputs, 1}
+                                      : (Strides){g.channels, 1, taps * g.channels};
+    return anchor->op == OP_CONV_INPUT_GRAD ? (Strides){s.tap, s.column, s.depth} : s;
+}
+
+void define_strides(Routine *routine, Strides s) {
+    routine_define(routine, "TAP_STRIDE = %d, DEPTH_STRIDE = %d, COLUMN_STRIDE = %d", s.tap,
+                   s.depth, s.column);
+}

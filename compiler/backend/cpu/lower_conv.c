@@ -1,28 +1,8 @@
-// Dense convolutions and their gradients: direct, or by Winograd's algorithm where that is cheaper.
+// Dense convolutions and their gradients, taken directly.
 #include "backend/cpu/algorithms.h"
-
-// Where the weight's elements lie.
-typedef struct {
-    int tap, channel, output;
-} Strides;
 
 static int taps_of(Geometry g) {
     return g.window.size[0] * g.window.size[1];
-}
-
-static Strides weight_strides(Geometry g, bool out_last) {
-    return out_last ? (Strides){g.channels * g.outputs, g.outputs, 1}
-                    : (Strides){g.channels, 1, taps_of(g) * g.channels};
-}
-
-// The input gradient is a convolution too, from the outputs to the channels.
-static Strides swap_roles(Strides s) {
-    return (Strides){s.tap, s.output, s.channel};
-}
-
-static void define_strides(Routine *routine, Strides s) {
-    routine_define(routine, "TAP_STRIDE = %d, DEPTH_STRIDE = %d, COLUMN_STRIDE = %d", s.tap,
-                   s.channel, s.output);
 }
 
 static void pack_weight(Lowering *lowering, int taps, int depth, int columns, Tile tile,
@@ -75,7 +55,7 @@ static void lower_input_grad(Lowering *lowering, Geometry g, Strides strides) {
                    "TOP = %d, LEFT = %d, PADDED_H = %d, PADDED_W = %d", before[0], before[1],
                    padded[0], padded[1]);
     define_pixel_tiles(lowering, tile, pixels, g.outputs);
-    pack_weight(lowering, taps_of(g), g.outputs, g.channels, tile, swap_roles(strides));
+    pack_weight(lowering, taps_of(g), g.outputs, g.channels, tile, strides);
     bool has_border = padded[0] != g.out_height || padded[1] != g.out_width;
     add_scratch(lowering, "padded", SPACE_TEAM,
                 has_border ? (int64_t)lowering->samples * padded[0] * padded[1] * g.outputs : 0);
@@ -101,73 +81,15 @@ static void lower_weight_grad(Lowering *lowering, Geometry g, bool out_last) {
     add_padded_images(lowering, g);
 }
 
-enum { WINOGRAD_OUT = 4, WINOGRAD_POINTS = 36 };
-
-static int64_t winograd_tiles(Geometry g) {
-    return divide_up(g.out_height, WINOGRAD_OUT) * divide_up(g.out_width, WINOGRAD_OUT);
-}
-
-// The stride-1 convolution that computes g's gradient by its input.
-static Geometry reversed(Geometry g) {
-    Geometry back = {g.out_height, g.out_width, g.outputs, g.height, g.width, g.channels, g.window};
-    for (int axis = 0; axis < 2; axis++)
-        back.window.padding[axis] = g.window.size[axis] - 1 - g.window.padding[axis];
-    return back;
-}
-
-static bool winograd_pays(const Lowering *lowering, Geometry g) {
-    enum { INPUT_TRANSFORM = 110, OUTPUT_TRANSFORM = 130, WEIGHT_TRANSFORM = 150 };
-    for (int axis = 0; axis < 2; axis++)
-        if (g.window.size[axis] != 3 || g.window.stride[axis] != 1 || g.window.dilation[axis] != 1)
-            return false;
-    double inputs = (double)divide_up(g.channels, lowering->cpu->lanes);
-    double outputs = (double)divide_up(g.outputs, lowering->cpu->lanes);
-    double images = (double)lowering->stage->shape.dims[0], products = g.channels * outputs;
-    double direct = 0.5 * 9 * products * g.out_height * g.out_width;
-    double tile =
-        0.55 * WINOGRAD_POINTS * products + INPUT_TRANSFORM * inputs + OUTPUT_TRANSFORM * outputs;
-    return tile * (double)winograd_tiles(g) + WEIGHT_TRANSFORM * products / images < 0.8 * direct;
-}
-
-static void lower_winograd(Lowering *lowering, Geometry g, Strides strides, bool flipped) {
-    const CpuTarget *cpu = lowering->cpu;
-    int64_t tiles = lowering->samples * winograd_tiles(g),
-            channels = round_up(g.channels, cpu->lanes);
-    Tile tile = choose_tile(cpu, tiles, g.outputs, cpu->lanes);
-    int64_t panel = (int64_t)tile.vectors * cpu->lanes;
-    int64_t weight_floats = round_up(g.outputs, panel) * WINOGRAD_POINTS * g.channels;
-    // Weights that come from beyond the second-level cache need more tiles to pay for the trip.
-    int64_t least = 4 * weight_floats > cpu->l2_bytes ? 30 : 12;
-    int block = even_block(
-        tiles, clamp(cpu->l2_bytes / 32 / (WINOGRAD_POINTS * channels), least, 48), tile.rows);
-
-    Routine *routine = start_main(lowering, "winograd", INPUTS("image"));
-    define_image_sizes(routine, g, true);
-    routine_define(routine,
-                   "PAD_H = %d, PAD_W = %d, TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_TILES = %d",
-                   g.window.padding[0], g.window.padding[1], tile.rows, tile.vectors, block);
-    int64_t gap = 2 * (int64_t)cpu->lanes;
-    add_scratch(lowering, "inputs", SPACE_WORKER, WINOGRAD_POINTS * (block * channels + gap));
-    add_scratch(lowering, "products", SPACE_WORKER, WINOGRAD_POINTS * (block * panel + gap));
-
-    Routine *prepare = start_prepare(lowering, "winograd_pack", weight_floats);
-    routine_define(prepare, "DEPTH = %d, COLUMNS = %d, TILE_VECTORS = %d, FLIPPED = %d", g.channels,
-                   g.outputs, tile.vectors, flipped);
-    define_strides(prepare, strides);
-}
-
 void lower_conv(Lowering *lowering) {
     const Node *anchor = lowering->stage->anchor;
     Geometry g = geometry_of(anchor);
-    Strides strides = weight_strides(g, anchor->attr.out_last);
-    if (anchor->op == OP_CONV_WEIGHT_GRAD)
-        lower_weight_grad(lowering, g, anchor->attr.out_last);
-    else if (anchor->op == OP_CONV && winograd_pays(lowering, g))
-        lower_winograd(lowering, g, strides, false);
+    if (winograd_pays(lowering))
+        lower_winograd(lowering);
     else if (anchor->op == OP_CONV)
-        lower_direct(lowering, g, strides);
-    else if (winograd_pays(lowering, reversed(g)))
-        lower_winograd(lowering, reversed(g), swap_roles(strides), true);
+        lower_direct(lowering, g, weight_strides(anchor));
+    else if (anchor->op == OP_CONV_INPUT_GRAD)
+        lower_input_grad(lowering, g, weight_strides(anchor));
     else
-        lower_input_grad(lowering, g, strides);
+        lower_weight_grad(lowering, g, anchor->attr.out_last);
 }

@@ -58,7 +58,8 @@ static void lower_panels(Lowering *lowering, Product product) {
     int columns = even_block(product.columns, clamp(block_floats / depth, panel, 1024), panel);
     int rows = even_block(product.all_rows, 2 * block_floats / columns, tile.rows);
     bool in_first_cache = product.all_depth * product.columns * 4 <= cpu->l1_bytes / 2;
-    bool packs = product.right_transposed || (product.all_rows > tile.rows && !in_first_cache);
+    bool packs =
+        product.right_transposed || (product.all_rows > 3 * (int64_t)tile.rows && !in_first_cache);
 
     Routine *routine = start_product(lowering, "matmul", product);
     routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d, PACKS_RIGHT = %d", tile.rows,

@@ -26,8 +26,7 @@ static bool takes_load_hook(const TargetRules *rules, const Node *anchor) {
 }
 
 static bool reads_pooled(const TargetRules *rules, const Node *anchor) {
-    return (anchor->op == OP_CONV_INPUT_GRAD ||
-            (anchor->op == OP_CONV_WEIGHT_GRAD && anchor->attr.partial)) &&
+    return (anchor->op == OP_CONV_INPUT_GRAD || anchor->op == OP_CONV_WEIGHT_GRAD) &&
            pooled_conv_pays(cpu_of(rules), anchor);
 }
 

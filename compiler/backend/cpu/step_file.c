@@ -293,10 +293,11 @@ static void print_entry(Printer *p, const char *steps) {
     text_printf(&p->code,
                 "}\n\nvoid gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
-                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d};\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
-                recipe->classes, file->training ? "NULL" : "outputs");
+                recipe->classes, (int)shape_elements(recipe->sample),
+                file->training ? "NULL" : "outputs");
 }
 
 const char *print_step_file(Arena *arena, const StepFile *file) {

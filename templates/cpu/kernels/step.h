@@ -60,8 +60,18 @@ typedef struct {
     void (*run)(const Step *step); // ends with a barrier
     int batch;
     size_t thread_bytes;
-    size_t outputs_per_sample;
+    size_t outputs_per_sample, sample_bytes;
 } StepFunction;
+
+// Shuffled samples lie far apart. Asked for together, their trips from memory overlap.
+INLINE void prefetch_samples(const Step *step, size_t sample_bytes) {
+    enum { MOST_BYTES = 128 * 1024, LINE_BYTES = 64 };
+    Range mine = share(step->team, step->rows);
+    for (int row = mine.begin;
+         row < mine.end && (row - mine.begin + 1) * sample_bytes <= MOST_BYTES; row++)
+        for (size_t at = 0; at < sample_bytes; at += LINE_BYTES)
+            prefetch(step->samples + step->indices[row] * sample_bytes + at);
+}
 
 INLINE void run_batches(StepFunction function, const GcContext *context, const GcSamples *samples,
                         GcBatchResult *results, float *outputs) {
@@ -95,6 +105,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
             step.indices = samples->indices + done;
             step.outputs = outputs ? outputs + (size_t)done * function.outputs_per_sample : NULL;
             step.clock.rows = step.rows;
+            prefetch_samples(&step, function.sample_bytes);
             function.run(&step);
             step.clock.step++;
             step.result++;

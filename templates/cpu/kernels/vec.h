@@ -111,7 +111,7 @@ INLINE void vec_add_to(float *to, vec x) {
 enum { LINE_FLOATS = 16 };
 
 // Into the second-level cache, so that it displaces nothing from the first.
-INLINE void prefetch(const float *at) {
+INLINE void prefetch(const void *at) {
     __builtin_prefetch(at, 0, 2);
 }
 

@@ -39,19 +39,6 @@ INLINE void winograd_input(vec *to, size_t step, const vec d[WINOGRAD_IN]) {
     to[5 * step] = last;
 }
 
-// Transforms the 6x6 tile of one vector of channels.
-INLINE void winograd_input_tile(vec *to, size_t step, const float *const *pixels, int channel) {
-    vec half[WINOGRAD_POINTS], column[WINOGRAD_IN];
-    for (int x = 0; x < WINOGRAD_IN; x++) {
-        UNROLL
-        for (int y = 0; y < WINOGRAD_IN; y++)
-            column[y] = vec_load(pixels[y * WINOGRAD_IN + x] + channel);
-        winograd_input(half + x, WINOGRAD_IN, column);
-    }
-    for (size_t y = 0; y < WINOGRAD_IN; y++)
-        winograd_input(to + y * WINOGRAD_IN * step, step, half + y * WINOGRAD_IN);
-}
-
 INLINE void winograd_output(vec *to, size_t to_step, const vec *m, size_t step) {
     vec near_even = m[step] + m[2 * step], near_odd = m[step] - m[2 * step];
     vec far_even = m[3 * step] + m[4 * step], far_odd = m[3 * step] - m[4 * step];
@@ -61,5 +48,66 @@ INLINE void winograd_output(vec *to, size_t to_step, const vec *m, size_t step) 
     to[2 * to_step] = near_even + 4 * far_even;
     to[3 * to_step] = last;
 }
+
+// The transposes of the output and weight transforms, for the weight's gradient.
+
+INLINE void winograd_output_back(vec *to, size_t step, const vec y[WINOGRAD_OUT]) {
+    vec near_even = y[0] + y[2], near_odd = y[1] + y[3];
+    vec far_even = y[0] + 4 * y[2], far_odd = y[1] + 4 * y[3], last = y[3];
+    to[0] = y[0];
+    to[step] = near_even + near_odd;
+    to[2 * step] = near_even - near_odd;
+    to[3 * step] = far_even + 2 * far_odd;
+    to[4 * step] = far_even - 2 * far_odd;
+    to[5 * step] = last;
+}
+
+INLINE void winograd_weight_back(vec *to, size_t to_step, const vec *u, size_t step) {
+    vec near = (u[step] + u[2 * step]) * (-1.0f / 6), far = u[3 * step] + u[4 * step];
+    to[0] = u[0] * 0.25f + near + far * (1.0f / 24);
+    to[to_step] = (u[2 * step] - u[step]) * (1.0f / 6) + (u[3 * step] - u[4 * step]) * (1.0f / 12);
+    to[2 * to_step] = near + far * (1.0f / 6) + u[5 * step];
+}
+
+// A band's images. Outside them, every pixel is `zeros`.
+typedef struct {
+    const float *at;
+    int height, width, channels;
+    int top, left; // how far a tile starts before its corner
+    const float *zeros;
+} Images;
+
+INLINE const float *tile_pixel(Images images, Corner corner, int dy, int dx) {
+    int y = corner.y + dy - images.top, x = corner.x + dx - images.left;
+    if ((unsigned)y >= (unsigned)images.height || (unsigned)x >= (unsigned)images.width)
+        return images.zeros;
+    return images.at +
+           ((size_t)(corner.image * images.height + y) * images.width + x) * images.channels;
+}
+
+// Transforms all the channels of a tile with `size` pixels a side. The points lie `step` apart.
+#define TILE_TRANSFORM(name, size, transform)                                                      \
+    INLINE void name(vec *to, size_t step, Images images, Corner corner) {                         \
+        const float *pixels[size][size];                                                           \
+        for (int y = 0; y < (size); y++) {                                                         \
+            UNROLL                                                                                 \
+            for (int x = 0; x < (size); x++)                                                       \
+                pixels[y][x] = tile_pixel(images, corner, y, x);                                   \
+        }                                                                                          \
+        for (int channel = 0; channel < images.channels; channel += LANES, to++) {                 \
+            vec half[WINOGRAD_IN * (size)], column[size];                                          \
+            for (int x = 0; x < (size); x++) {                                                     \
+                UNROLL                                                                             \
+                for (int y = 0; y < (size); y++)                                                   \
+                    column[y] = vec_load(pixels[y][x] + channel);                                  \
+                transform(half + x, size, column);                                                 \
+            }                                                                                      \
+            for (size_t y = 0; y < WINOGRAD_IN; y++)                                               \
+                transform(to + y * WINOGRAD_IN * step, step, half + y * (size));                   \
+        }                                                                                          \
+    }
+
+TILE_TRANSFORM(winograd_input_tile, WINOGRAD_IN, winograd_input)
+TILE_TRANSFORM(winograd_gradient_tile, WINOGRAD_OUT, winograd_output_back)
 
 #endif
