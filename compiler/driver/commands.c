@@ -26,18 +26,9 @@ static void print_messages(Session *session) {
     session->messages = (Text){.arena = session->arena};
 }
 
-// As torchvision does with a data set's root.
-static void expand_home(Arena *arena, Split *split) {
-    const char *home = environment_value("HOME"), *root = split->root;
-    if (home && root && root[0] == '~' && (!root[1] || root[1] == '/'))
-        split->root = arena_printf(arena, "%s%s", home, root + 1);
-}
-
 // Warnings come out now, ahead of a build or a training run.
 static Program *read_model(Session *session, const Options *options) {
     Program *program = read_model_file(session, &options->frontend);
-    expand_home(session->arena, &program->recipe.train);
-    expand_home(session->arena, &program->recipe.test);
     print_messages(session);
     return program;
 }
@@ -87,7 +78,8 @@ static const char *fetch_by_name(Session *session, const Options *options, const
     if (!dataset)
         fail_at(session, (Span){0}, "'%s' is neither a model file nor one of the data sets %s",
                 name, dataset_names(session->arena));
-    return fetch_dataset(session, dataset, root,
+    GcPath expanded = gc_expand_home(root);
+    return fetch_dataset(session, dataset, expanded.text,
                          options->mirror ? options->mirror : environment_value("GRADCC_MIRROR"));
 }
 

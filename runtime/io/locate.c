@@ -159,8 +159,16 @@ static int offer_data_sets(const char *root, GcPath *last, GcError *error) {
 
 // MNIST and its look-alikes share their file names, so only a folder's name or the user's --data
 // can say which is which. Both splits come from the one folder that is chosen here.
+GcPath gc_expand_home(const char *root) {
+    const char *home = getenv("HOME");
+    if (home && root[0] == '~' && (!root[1] || root[1] == '/'))
+        return gc_path("%s%s", home, root + 1);
+    return gc_path("%s", root);
+}
+
 static bool find_home(const GcSplit *split, const char *data, GcPath *home, GcError *error) {
-    const char *root = data ? data : split->root;
+    GcPath own_root = gc_expand_home(split->root ? split->root : "");
+    const char *root = data ? data : split->root ? own_root.text : NULL;
     if (!root || (!data && !split->dataset))
         return GC_FAIL(error, "the model file names no data set; pass --data PATH");
     if (data && !gc_is_folder(data))
