@@ -23,7 +23,7 @@ static StmtList parse_block(Parser *parser) {
 
 // [keyword block]
 static StmtList parse_clause(Parser *parser, const char *keyword) {
-    return accept(parser, keyword) ? parse_block(parser) : (StmtList){0};
+    return accept_token(parser, keyword) ? parse_block(parser) : (StmtList){0};
 }
 
 static StmtList parse_loop_body(Parser *parser) {
@@ -39,7 +39,7 @@ static Stmt parse_if(Parser *parser) {
     Stmt stmt = {STMT_IF, .branch.test = parse_named_expr(parser)};
     stmt.branch.body = parse_block(parser);
     int start = next_offset(parser);
-    if (accept(parser, "elif")) {
+    if (accept_token(parser, "elif")) {
         descend(parser);
         PUSH(parser->arena, stmt.branch.orelse, finish_stmt(parser, start, parse_if(parser)));
         ascend(parser);
@@ -101,13 +101,13 @@ static bool at_parenthesized_items(const Parser *parser) {
 // 'with' ('(' ','.item+ [','] ')' | ','.item+) block
 static Stmt parse_with(Parser *parser) {
     Stmt stmt = {.kind = STMT_WITH};
-    bool is_parenthesized = at_parenthesized_items(parser) && accept(parser, "(");
+    bool is_parenthesized = at_parenthesized_items(parser) && accept_token(parser, "(");
     do {
         WithItem item = {.context = parse_expr(parser)};
-        if (accept(parser, "as"))
+        if (accept_token(parser, "as"))
             item.target = parse_target(parser);
         PUSH(parser->arena, stmt.with.items, item);
-    } while (is_parenthesized ? list_continues(parser, ")") : accept(parser, ","));
+    } while (is_parenthesized ? list_continues(parser, ")") : accept_token(parser, ","));
     stmt.with.body = parse_block(parser);
     return stmt;
 }
@@ -116,13 +116,13 @@ static Stmt parse_with(Parser *parser) {
 static void parse_handler(Parser *parser, Stmt *stmt) {
     ExceptHandler handler = {.span = next_span(parser)};
     take(parser);
-    bool is_star = accept(parser, "*");
+    bool is_star = accept_token(parser, "*");
     if (stmt->try_block.handlers.count && is_star != stmt->try_block.is_star)
         fail_at(parser->session, handler.span, "one 'try' cannot have both 'except' and 'except*'");
     stmt->try_block.is_star = is_star;
     if (is_star || at_expression(parser)) {
         handler.type = parse_expr(parser);
-        if (accept(parser, "as"))
+        if (accept_token(parser, "as"))
             handler.name = expect_name(parser);
     }
     handler.body = parse_block(parser);
@@ -164,7 +164,7 @@ static Stmt parse_match(Parser *parser) {
     while (!accept_kind(parser, TOKEN_DEDENT)) {
         expect(parser, "case");
         MatchCase match_case = {.pattern = parse_case_pattern(parser)};
-        if (accept(parser, "if"))
+        if (accept_token(parser, "if"))
             match_case.guard = parse_named_expr(parser);
         match_case.body = parse_block(parser);
         PUSH(parser->arena, stmt.match.cases, match_case);
@@ -194,7 +194,7 @@ static Stmt parse_class(Parser *parser, ExprList decorators) {
                  .class_def = {.name_span = next_span(parser), .decorators = decorators}};
     stmt.class_def.name = expect_name(parser);
     stmt.class_def.type_parameters = parse_type_parameters(parser);
-    if (accept(parser, "("))
+    if (accept_token(parser, "("))
         stmt.class_def.bases = parse_arguments(parser);
     Context outer = parser->context;
     parser->context = (Context){0};
@@ -206,7 +206,7 @@ static Stmt parse_class(Parser *parser, ExprList decorators) {
 // decorators: ('@' named_expression NEWLINE)*
 static ExprList parse_decorators(Parser *parser) {
     ExprList decorators = {0};
-    while (accept(parser, "@")) {
+    while (accept_token(parser, "@")) {
         PUSH(parser->arena, decorators, parse_named_expr(parser));
         if (!accept_kind(parser, TOKEN_NEWLINE))
             fail_expected(parser, "the end of the line");
@@ -217,26 +217,26 @@ static ExprList parse_decorators(Parser *parser) {
 // compound: decorators (['async'] def | class) | ['async'] (for | with) | if | while | try | match
 // False, having taken nothing, if the statement is a simple one.
 static bool parse_compound(Parser *parser, ExprList decorators, Stmt *stmt) {
-    bool is_async = accept(parser, "async");
-    if (accept(parser, "def"))
+    bool is_async = accept_token(parser, "async");
+    if (accept_token(parser, "def"))
         *stmt = parse_function(parser, decorators);
-    else if (!is_async && accept(parser, "class"))
+    else if (!is_async && accept_token(parser, "class"))
         *stmt = parse_class(parser, decorators);
     else if (decorators.count)
         fail_expected(parser, "a function or a class after the decorator");
-    else if (accept(parser, "for"))
+    else if (accept_token(parser, "for"))
         *stmt = parse_for(parser);
-    else if (accept(parser, "with"))
+    else if (accept_token(parser, "with"))
         *stmt = parse_with(parser);
     else if (is_async)
         fail_expected(parser, "'def', 'for' or 'with'");
-    else if (accept(parser, "if"))
+    else if (accept_token(parser, "if"))
         *stmt = parse_if(parser);
-    else if (accept(parser, "while"))
+    else if (accept_token(parser, "while"))
         *stmt = parse_while(parser);
-    else if (accept(parser, "try"))
+    else if (accept_token(parser, "try"))
         *stmt = parse_try(parser);
-    else if (at_match(parser) && accept(parser, "match"))
+    else if (at_match(parser) && accept_token(parser, "match"))
         *stmt = parse_match(parser);
     else
         return false;

@@ -33,7 +33,7 @@ Token take(Parser *parser) {
     return token;
 }
 
-bool accept(Parser *parser, const char *text) {
+bool accept_token(Parser *parser, const char *text) {
     if (!next_is(parser, text))
         return false;
     take(parser);
@@ -70,7 +70,7 @@ void fail_expected(Parser *parser, const char *what) {
 }
 
 void expect(Parser *parser, const char *text) {
-    if (!accept(parser, text))
+    if (!accept_token(parser, text))
         fail_expected(parser, arena_printf(parser->arena, "'%s'", text));
 }
 
@@ -93,8 +93,8 @@ const char *expect_name(Parser *parser) {
 }
 
 bool list_continues(Parser *parser, const char *closer) {
-    bool has_comma = accept(parser, ",");
-    if (accept(parser, closer))
+    bool has_comma = accept_token(parser, ",");
+    if (accept_token(parser, closer))
         return false;
     if (!has_comma)
         fail_expected(parser, arena_printf(parser->arena, "',' or '%s'", closer));

@@ -39,12 +39,12 @@ static Expr *parse_factor(Parser *parser);
 // power: ['await'] primary ['**' factor]
 static Expr *parse_power(Parser *parser) {
     int start = next_offset(parser);
-    bool is_awaited = accept(parser, "await");
+    bool is_awaited = accept_token(parser, "await");
     Expr *base = parse_primary(parser);
     if (is_awaited)
         base = finish_expr(parser, start, (Expr){EXPR_AWAIT, .value = base});
     Span op_span = next_span(parser);
-    if (!accept(parser, "**"))
+    if (!accept_token(parser, "**"))
         return base;
     Expr *exponent = parse_nested(parser, parse_factor);
     return finish_expr(parser, start,
@@ -93,14 +93,14 @@ Expr *parse_bitwise_or(Parser *parser) {
 
 // compare_op: '==' | '!=' | '<' | '<=' | '>' | '>=' | 'is' ['not'] | ['not'] 'in'
 static bool accept_compare_operator(Parser *parser, CompareOperator *op) {
-    if (accept(parser, "not")) {
+    if (accept_token(parser, "not")) {
         expect(parser, "in");
         *op = COMPARE_NOT_IN;
         return true;
     }
     for (*op = COMPARE_EQ; *op <= COMPARE_IN; ++*op) {
-        if (accept(parser, compare_operator_text(*op))) {
-            if (*op == COMPARE_IS && accept(parser, "not"))
+        if (accept_token(parser, compare_operator_text(*op))) {
+            if (*op == COMPARE_IS && accept_token(parser, "not"))
                 *op = COMPARE_IS_NOT;
             return true;
         }
@@ -131,7 +131,7 @@ static Expr *parse_joined(Parser *parser, ExprKind kind, const char *keyword, Ex
         return first;
     Expr expr = {.kind = kind};
     PUSH(parser->arena, expr.items, first);
-    while (accept(parser, keyword))
+    while (accept_token(parser, keyword))
         PUSH(parser->arena, expr.items, operand(parser));
     return finish_expr(parser, start, expr);
 }
@@ -150,7 +150,7 @@ Expr *parse_disjunction(Parser *parser) {
 static Expr *parse_conditional(Parser *parser) {
     int start = next_offset(parser);
     Expr *body = parse_disjunction(parser);
-    if (!accept(parser, "if"))
+    if (!accept_token(parser, "if"))
         return body;
     Expr *test = parse_disjunction(parser);
     expect(parser, "else");
@@ -176,7 +176,7 @@ Expr *parse_expr(Parser *parser) {
 }
 
 Expr *parse_after(Parser *parser, const char *text) {
-    return accept(parser, text) ? parse_expr(parser) : NULL;
+    return accept_token(parser, text) ? parse_expr(parser) : NULL;
 }
 
 // named_expression: [NAME ':='] expression
@@ -191,7 +191,7 @@ Expr *parse_named_expr(Parser *parser) {
 // '*' starred | plain
 Expr *parse_starred_or(Parser *parser, ExprRule *starred, ExprRule *plain) {
     int start = next_offset(parser);
-    if (!accept(parser, "*"))
+    if (!accept_token(parser, "*"))
         return plain(parser);
     return finish_expr(parser, start, (Expr){EXPR_STARRED, .value = starred(parser)});
 }
@@ -221,7 +221,7 @@ Expr *parse_bare_tuple(Parser *parser, ExprRule *item) {
     }
     Expr tuple = {.kind = EXPR_TUPLE};
     PUSH(parser->arena, tuple.items, first);
-    while (accept(parser, ",") && at_expression(parser))
+    while (accept_token(parser, ",") && at_expression(parser))
         PUSH(parser->arena, tuple.items, item(parser));
     return finish_expr(parser, start, tuple);
 }
@@ -234,13 +234,13 @@ Expr *parse_star_exprs(Parser *parser) {
 // yield: 'yield' 'from' expression | 'yield' [star_expressions]
 Expr *parse_yield_or_star_exprs(Parser *parser) {
     Span keyword = next_span(parser);
-    if (!accept(parser, "yield"))
+    if (!accept_token(parser, "yield"))
         return parse_star_exprs(parser);
     if (!parser->context.in_function)
         fail_at(parser->session, keyword, "'yield' outside a function");
     parser->context.has_yield = true;
     Expr expr = {.kind = EXPR_YIELD};
-    if (accept(parser, "from"))
+    if (accept_token(parser, "from"))
         expr = (Expr){EXPR_YIELD_FROM, .value = parse_expr(parser)};
     else if (at_expression(parser))
         expr.value = parse_star_exprs(parser);

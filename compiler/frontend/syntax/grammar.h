@@ -33,7 +33,7 @@ bool token_is(const Parser *parser, const Token *token, const char *text);
 bool next_is(const Parser *parser, const char *text);
 bool next_is_name_then(const Parser *parser, const char *text);
 Token take(Parser *parser);
-bool accept(Parser *parser, const char *text);
+bool accept_token(Parser *parser, const char *text);
 bool accept_kind(Parser *parser, TokenKind kind);
 void expect(Parser *parser, const char *text);
 const char *expect_name(Parser *parser);

@@ -217,14 +217,14 @@ static void parse_field(Parser *parser, Pieces *pieces, StringStyle style) {
     const Token *brace = parser->token;
     take(parser);
     Expr field = {EXPR_FORMATTED, .formatted.value = parse_yield_or_star_exprs(parser)};
-    if (accept(parser, "=")) {
+    if (accept_token(parser, "=")) {
         echo_field(parser, pieces, brace);
         field.formatted.conversion = next_is(parser, ":") ? '\0' : 'r';
     }
-    if (accept(parser, "!"))
+    if (accept_token(parser, "!"))
         field.formatted.conversion = parse_conversion(parser);
     int spec_start = next_offset(parser);
-    if (accept(parser, ":")) {
+    if (accept_token(parser, ":")) {
         Pieces spec = no_pieces(parser);
         parse_fstring_parts(parser, &spec, style);
         field.formatted.spec = finish_fstring(parser, spec_start, &spec);

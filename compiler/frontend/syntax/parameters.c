@@ -12,7 +12,7 @@ typedef struct {
 static void parse_parameter(Parser *parser, Signature *signature, ParameterKind kind) {
     Parameter parameter = {.kind = kind, .span = next_span(parser)};
     parameter.name = expect_name(parser);
-    if (signature->allows_annotations && accept(parser, ":"))
+    if (signature->allows_annotations && accept_token(parser, ":"))
         parameter.annotation =
             kind == PARAMETER_VAR_POSITIONAL ? parse_star_expr(parser) : parse_expr(parser);
     if (kind == PARAMETER_ORDINARY || kind == PARAMETER_KEYWORD_ONLY)
@@ -34,13 +34,13 @@ static void parse_item(Parser *parser, Signature *signature) {
     Span span = next_span(parser);
     if (signature->has_double_star)
         fail_at(parser->session, span, "nothing can follow the '**' parameter");
-    if (accept(parser, "/")) {
+    if (accept_token(parser, "/")) {
         if (signature->has_slash || signature->has_star || !signature->list.count)
             fail_at(parser->session, span, "'/' comes once, after a parameter and before any '*'");
         signature->has_slash = true;
         for (int i = 0; i < signature->list.count; i++)
             signature->list.items[i].kind = PARAMETER_POSITIONAL_ONLY;
-    } else if (accept(parser, "*")) {
+    } else if (accept_token(parser, "*")) {
         if (signature->has_star)
             fail_at(parser->session, span, "a function can have only one '*' parameter");
         signature->has_star = true;
@@ -48,7 +48,7 @@ static void parse_item(Parser *parser, Signature *signature) {
             parse_parameter(parser, signature, PARAMETER_VAR_POSITIONAL);
         else
             signature->bare_star = span;
-    } else if (accept(parser, "**")) {
+    } else if (accept_token(parser, "**")) {
         signature->has_double_star = true;
         parse_parameter(parser, signature, PARAMETER_VAR_KEYWORD);
     } else {
@@ -59,7 +59,7 @@ static void parse_item(Parser *parser, Signature *signature) {
 
 // [','.item+ [',']] closer
 static ParameterList parse_items(Parser *parser, Signature signature, const char *closer) {
-    for (bool more = !accept(parser, closer); more; more = list_continues(parser, closer))
+    for (bool more = !accept_token(parser, closer); more; more = list_continues(parser, closer))
         parse_item(parser, &signature);
     if (signature.bare_star.file)
         fail_at(parser->session, signature.bare_star, "a named parameter must follow a bare '*'");
@@ -80,15 +80,15 @@ ParameterList parse_lambda_parameters(Parser *parser) {
 //               | '*' NAME ['=' star_expression] | '**' NAME ['=' expression]
 static TypeParameter parse_type_parameter(Parser *parser) {
     TypeParameter parameter = {.kind = TYPE_PARAMETER_VAR};
-    if (accept(parser, "*"))
+    if (accept_token(parser, "*"))
         parameter.kind = TYPE_PARAMETER_TUPLE;
-    else if (accept(parser, "**"))
+    else if (accept_token(parser, "**"))
         parameter.kind = TYPE_PARAMETER_SPEC;
     parameter.span = next_span(parser);
     parameter.name = expect_name(parser);
     if (parameter.kind == TYPE_PARAMETER_VAR)
         parameter.bound = parse_after(parser, ":");
-    if (accept(parser, "="))
+    if (accept_token(parser, "="))
         parameter.default_value =
             parameter.kind == TYPE_PARAMETER_TUPLE ? parse_star_expr(parser) : parse_expr(parser);
     return parameter;
@@ -97,7 +97,7 @@ static TypeParameter parse_type_parameter(Parser *parser) {
 // type_parameters: ['[' ','.type_parameter+ [','] ']']
 TypeParameterList parse_type_parameters(Parser *parser) {
     TypeParameterList parameters = {0};
-    for (bool more = accept(parser, "["); more; more = list_continues(parser, "]"))
+    for (bool more = accept_token(parser, "["); more; more = list_continues(parser, "]"))
         PUSH(parser->arena, parameters, parse_type_parameter(parser));
     return parameters;
 }

@@ -17,13 +17,13 @@ static const char *parse_capture_name(Parser *parser) {
 }
 
 static const char *parse_capture_or_wildcard(Parser *parser) {
-    return accept(parser, "_") ? NULL : expect_name(parser);
+    return accept_token(parser, "_") ? NULL : expect_name(parser);
 }
 
 // dotted: NAME ('.' NAME)*
 static Expr *parse_dotted(Parser *parser) {
     Expr *expr = parse_name(parser);
-    while (accept(parser, "."))
+    while (accept_token(parser, "."))
         expr = parse_attribute_of(parser, expr->span.offset, expr);
     return expr;
 }
@@ -62,7 +62,7 @@ static Expr *parse_literal(Parser *parser) {
 // sequence_item: '*' NAME | pattern
 static Pattern *parse_sequence_item(Parser *parser) {
     int start = next_offset(parser);
-    if (!accept(parser, "*"))
+    if (!accept_token(parser, "*"))
         return parse_pattern(parser);
     return finish_pattern(parser, start,
                           (Pattern){PATTERN_STAR, .name = parse_capture_or_wildcard(parser)});
@@ -85,7 +85,7 @@ static Pattern parse_sequence_items(Parser *parser, Pattern **alone) {
         if (star_count > 1)
             fail_at(parser->session, item->span, "a sequence pattern can have only one '*'");
         PUSH(parser->arena, sequence.patterns, item);
-        if (!accept(parser, ",")) {
+        if (!accept_token(parser, ",")) {
             *alone = sequence.patterns.count == 1 ? item : NULL;
             break;
         }
@@ -102,10 +102,10 @@ static Pattern *group_or_sequence(Parser *parser, int start, Pattern sequence, P
 // What follows the '{': [','.((literal | dotted) ':' pattern)+] [',' '**' NAME] [','] '}'
 static Pattern parse_mapping(Parser *parser) {
     Pattern mapping = {.kind = PATTERN_MAPPING};
-    for (bool more = !accept(parser, "}"); more; more = list_continues(parser, "}")) {
+    for (bool more = !accept_token(parser, "}"); more; more = list_continues(parser, "}")) {
         if (mapping.name)
             fail_expected(parser, "'}'");
-        if (accept(parser, "**")) {
+        if (accept_token(parser, "**")) {
             mapping.name = parse_capture_name(parser);
             continue;
         }
@@ -120,7 +120,7 @@ static Pattern parse_mapping(Parser *parser) {
 // What follows the '(': [','.([NAME '='] pattern)+ [',']] ')'
 static Pattern parse_class_arguments(Parser *parser, Expr *class_name) {
     Pattern pattern = {PATTERN_CLASS, .value = class_name};
-    for (bool more = !accept(parser, ")"); more; more = list_continues(parser, ")")) {
+    for (bool more = !accept_token(parser, ")"); more; more = list_continues(parser, ")")) {
         if (next_is_name_then(parser, "=")) {
             PUSH(parser->arena, pattern.keywords, expect_name(parser));
             take(parser);
@@ -137,19 +137,19 @@ static Pattern parse_class_arguments(Parser *parser, Expr *class_name) {
 //       | NAME | dotted ['(' class_arguments ')'] | literal
 static Pattern *parse_closed(Parser *parser) {
     int start = next_offset(parser);
-    bool is_list = accept(parser, "[");
-    if (is_list || accept(parser, "(")) {
+    bool is_list = accept_token(parser, "[");
+    if (is_list || accept_token(parser, "(")) {
         Pattern *alone;
         Pattern sequence = parse_sequence_items(parser, &alone);
         expect(parser, is_list ? "]" : ")");
         return group_or_sequence(parser, start, sequence, is_list ? NULL : alone);
     }
     Pattern pattern = {.kind = PATTERN_VALUE};
-    if (accept(parser, "{")) {
+    if (accept_token(parser, "{")) {
         pattern = parse_mapping(parser);
     } else if (next_is_name_then(parser, ".") || next_is_name_then(parser, "(")) {
         pattern.value = parse_dotted(parser);
-        if (accept(parser, "("))
+        if (accept_token(parser, "("))
             pattern = parse_class_arguments(parser, pattern.value);
     } else if (parser->token->kind == TOKEN_NAME) {
         pattern = (Pattern){PATTERN_AS, .name = parse_capture_or_wildcard(parser)};
@@ -166,11 +166,11 @@ static Pattern *parse_pattern(Parser *parser) {
     if (next_is(parser, "|")) {
         Pattern alternatives = {.kind = PATTERN_OR};
         PUSH(parser->arena, alternatives.patterns, pattern);
-        while (accept(parser, "|"))
+        while (accept_token(parser, "|"))
             PUSH(parser->arena, alternatives.patterns, parse_closed(parser));
         pattern = finish_pattern(parser, start, alternatives);
     }
-    if (!accept(parser, "as"))
+    if (!accept_token(parser, "as"))
         return pattern;
     Pattern named = {PATTERN_AS, .name = parse_capture_name(parser)};
     PUSH(parser->arena, named.patterns, pattern);

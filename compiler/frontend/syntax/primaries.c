@@ -15,12 +15,12 @@ static Expr parse_comprehension(Parser *parser, ExprKind kind, Expr *key, Expr *
     refuse_starred(parser, element);
     Expr expr = {kind, .comprehension = {.key = key, .element = element}};
     while (at_comprehension(parser)) {
-        ForClause clause = {.is_async = accept(parser, "async")};
+        ForClause clause = {.is_async = accept_token(parser, "async")};
         expect(parser, "for");
         clause.target = parse_targets(parser);
         expect(parser, "in");
         clause.iterable = parse_disjunction(parser);
-        while (accept(parser, "if"))
+        while (accept_token(parser, "if"))
             PUSH(parser->arena, clause.conditions, parse_disjunction(parser));
         PUSH(parser->arena, expr.comprehension.clauses, clause);
     }
@@ -51,7 +51,7 @@ static Expr parse_display_tail(Parser *parser, Display display, Expr *first) {
 // generator: '(' named_expression clauses ')'
 static Expr *parse_parenthesized(Parser *parser) {
     int start = take(parser).offset;
-    if (accept(parser, ")"))
+    if (accept_token(parser, ")"))
         return finish_expr(parser, start, (Expr){EXPR_TUPLE, .parenthesized = true});
     bool is_yield = next_is(parser, "yield");
     Expr *first = is_yield ? parse_yield_or_star_exprs(parser) : parse_star_named_expr(parser);
@@ -68,7 +68,7 @@ static Expr *parse_parenthesized(Parser *parser) {
 
 // list: '[' [star_named_expressions] ']' | '[' named_expression clauses ']'
 static Expr parse_list(Parser *parser) {
-    if (accept(parser, "]"))
+    if (accept_token(parser, "]"))
         return (Expr){.kind = EXPR_LIST};
     return parse_display_tail(parser, (Display){"]", EXPR_LIST, EXPR_LIST_COMP},
                               parse_star_named_expr(parser));
@@ -76,7 +76,7 @@ static Expr parse_list(Parser *parser) {
 
 // entry: '**' bitwise_or | expression ':' expression
 static DictEntry parse_dict_entry(Parser *parser) {
-    if (accept(parser, "**"))
+    if (accept_token(parser, "**"))
         return (DictEntry){NULL, parse_bitwise_or(parser)};
     Expr *key = parse_expr(parser);
     expect(parser, ":");
@@ -105,12 +105,12 @@ static bool is_plain(const Expr *expr) {
 // dict: '{' [','.entry+ [',']] '}' | '{' expression ':' expression clauses '}'
 // set: '{' star_named_expressions '}' | '{' named_expression clauses '}'
 static Expr parse_dict_or_set(Parser *parser) {
-    if (accept(parser, "}"))
+    if (accept_token(parser, "}"))
         return (Expr){.kind = EXPR_DICT};
     if (next_is(parser, "**"))
         return parse_dict_tail(parser, parse_dict_entry(parser));
     Expr *first = parse_star_named_expr(parser);
-    if (is_plain(first) && accept(parser, ":"))
+    if (is_plain(first) && accept_token(parser, ":"))
         return parse_dict_tail(parser, (DictEntry){first, parse_expr(parser)});
     return parse_display_tail(parser, (Display){"}", EXPR_SET, EXPR_SET_COMP}, first);
 }
@@ -137,12 +137,12 @@ static Expr *parse_atom(Parser *parser) {
         return parse_strings(parser);
     if (next_is(parser, "("))
         return parse_parenthesized(parser);
-    if (accept(parser, "["))
+    if (accept_token(parser, "["))
         return finish_expr(parser, start, parse_list(parser));
-    if (accept(parser, "{"))
+    if (accept_token(parser, "{"))
         return finish_expr(parser, start, parse_dict_or_set(parser));
     for (int i = 0; i < COUNT_OF(named_constants); i++)
-        if (accept(parser, named_constants[i].text))
+        if (accept_token(parser, named_constants[i].text))
             return finish_expr(parser, start,
                                (Expr){EXPR_CONSTANT, .constant = named_constants[i].constant});
     fail_expected(parser, "an expression");
@@ -152,7 +152,7 @@ static Expr *parse_atom(Parser *parser) {
 static Keyword parse_keyword(Parser *parser) {
     int start = next_offset(parser);
     Keyword keyword = {0};
-    if (!accept(parser, "**")) {
+    if (!accept_token(parser, "**")) {
         keyword.name = expect_name(parser);
         expect(parser, "=");
     }
@@ -179,7 +179,7 @@ Arguments parse_arguments(Parser *parser) {
     Arguments arguments = {0};
     NameUseList names = {0};
     bool has_unpacked_keywords = false;
-    for (bool more = !accept(parser, ")"); more; more = list_continues(parser, ")")) {
+    for (bool more = !accept_token(parser, ")"); more; more = list_continues(parser, ")")) {
         if (next_is(parser, "**") || next_is_name_then(parser, "=")) {
             Keyword keyword = parse_keyword(parser);
             PUSH(parser->arena, arguments.keywords, keyword);
@@ -214,7 +214,7 @@ static Expr *parse_slice(Parser *parser) {
     }
     take(parser);
     Expr *upper = parse_slice_bound(parser);
-    Expr *step = accept(parser, ":") ? parse_slice_bound(parser) : NULL;
+    Expr *step = accept_token(parser, ":") ? parse_slice_bound(parser) : NULL;
     return finish_expr(parser, start, (Expr){EXPR_SLICE, .slice = {lower, upper, step}});
 }
 
@@ -226,7 +226,7 @@ static Expr *parse_slices(Parser *parser) {
         return first;
     Expr tuple = {.kind = EXPR_TUPLE};
     PUSH(parser->arena, tuple.items, first);
-    while (accept(parser, ",") && !next_is(parser, "]"))
+    while (accept_token(parser, ",") && !next_is(parser, "]"))
         PUSH(parser->arena, tuple.items, parse_slice(parser));
     return finish_expr(parser, start, tuple);
 }
@@ -244,12 +244,12 @@ Expr *parse_primary(Parser *parser) {
     int start = next_offset(parser);
     Expr *expr = parse_atom(parser);
     for (;;) {
-        if (accept(parser, ".")) {
+        if (accept_token(parser, ".")) {
             expr = parse_attribute_of(parser, start, expr);
-        } else if (accept(parser, "(")) {
+        } else if (accept_token(parser, "(")) {
             Arguments arguments = parse_arguments(parser);
             expr = finish_expr(parser, start, (Expr){EXPR_CALL, .call = {expr, arguments}});
-        } else if (accept(parser, "[")) {
+        } else if (accept_token(parser, "[")) {
             Expr *index = parse_slices(parser);
             expect(parser, "]");
             expr = finish_expr(parser, start, (Expr){EXPR_SUBSCRIPT, .subscript = {expr, index}});

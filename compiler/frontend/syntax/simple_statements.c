@@ -22,10 +22,10 @@ static bool accept_augmented_operator(Parser *parser, BinaryOperator *op) {
 static Stmt parse_assignment_or_value(Parser *parser) {
     Expr *first = parse_yield_or_star_exprs(parser);
     Span op_span = next_span(parser);
-    if (accept(parser, ":")) {
+    if (accept_token(parser, ":")) {
         check_single_target(parser, first, "annotate");
         Expr *annotation = parse_expr(parser);
-        Expr *value = accept(parser, "=") ? parse_yield_or_star_exprs(parser) : NULL;
+        Expr *value = accept_token(parser, "=") ? parse_yield_or_star_exprs(parser) : NULL;
         return (Stmt){STMT_ANN_ASSIGN, .ann_assign = {first, annotation, value}};
     }
     BinaryOperator op;
@@ -37,7 +37,7 @@ static Stmt parse_assignment_or_value(Parser *parser) {
     if (!next_is(parser, "="))
         return (Stmt){STMT_EXPR, .value = first};
     Stmt stmt = {STMT_ASSIGN, .assign.value = first};
-    while (accept(parser, "=")) {
+    while (accept_token(parser, "=")) {
         check_target(parser, stmt.assign.value);
         PUSH(parser->arena, stmt.assign.targets, stmt.assign.value);
         stmt.assign.value = parse_yield_or_star_exprs(parser);
@@ -90,7 +90,7 @@ static Stmt parse_declaration(Parser *parser, StmtKind kind) {
     Stmt stmt = {.kind = kind};
     do
         PUSH(parser->arena, stmt.names, expect_name(parser));
-    while (accept(parser, ","));
+    while (accept_token(parser, ","));
     return stmt;
 }
 
@@ -98,7 +98,7 @@ static Stmt parse_declaration(Parser *parser, StmtKind kind) {
 static const char *parse_module_name(Parser *parser) {
     Text name = {.arena = parser->arena};
     text_puts(&name, expect_name(parser));
-    while (accept(parser, "."))
+    while (accept_token(parser, "."))
         text_printf(&name, ".%s", expect_name(parser));
     return text_string(&name);
 }
@@ -107,7 +107,7 @@ static const char *parse_module_name(Parser *parser) {
 static Alias parse_alias(Parser *parser, const char *(*name_rule)(Parser *)) {
     int start = next_offset(parser);
     Alias alias = {.name = name_rule(parser)};
-    if (accept(parser, "as"))
+    if (accept_token(parser, "as"))
         alias.as_name = expect_name(parser);
     alias.span = span_from(parser, start);
     return alias;
@@ -118,7 +118,7 @@ static Stmt parse_import(Parser *parser) {
     Stmt stmt = {.kind = STMT_IMPORT};
     do
         PUSH(parser->arena, stmt.import.aliases, parse_alias(parser, parse_module_name));
-    while (accept(parser, ","));
+    while (accept_token(parser, ","));
     return stmt;
 }
 
@@ -131,40 +131,40 @@ static Stmt parse_import_from(Parser *parser) {
         stmt.import.module = parse_module_name(parser);
     expect(parser, "import");
     Span star = next_span(parser);
-    if (accept(parser, "*")) {
+    if (accept_token(parser, "*")) {
         PUSH(parser->arena, stmt.import.aliases, (Alias){.name = "*", .span = star});
         return stmt;
     }
-    bool is_parenthesized = accept(parser, "(");
+    bool is_parenthesized = accept_token(parser, "(");
     do
         PUSH(parser->arena, stmt.import.aliases, parse_alias(parser, expect_name));
-    while (is_parenthesized ? list_continues(parser, ")") : accept(parser, ","));
+    while (is_parenthesized ? list_continues(parser, ")") : accept_token(parser, ","));
     return stmt;
 }
 
 static Stmt parse_simple_statement(Parser *parser) {
     Span keyword = next_span(parser);
-    if (accept(parser, "pass"))
+    if (accept_token(parser, "pass"))
         return (Stmt){.kind = STMT_PASS};
-    if (accept(parser, "break"))
+    if (accept_token(parser, "break"))
         return loop_jump(parser, STMT_BREAK, keyword);
-    if (accept(parser, "continue"))
+    if (accept_token(parser, "continue"))
         return loop_jump(parser, STMT_CONTINUE, keyword);
-    if (accept(parser, "return"))
+    if (accept_token(parser, "return"))
         return parse_return(parser, keyword);
-    if (accept(parser, "raise"))
+    if (accept_token(parser, "raise"))
         return parse_raise(parser);
-    if (accept(parser, "assert"))
+    if (accept_token(parser, "assert"))
         return parse_assert(parser);
-    if (accept(parser, "del"))
+    if (accept_token(parser, "del"))
         return (Stmt){STMT_DELETE, .targets = parse_del_targets(parser)};
-    if (accept(parser, "global"))
+    if (accept_token(parser, "global"))
         return parse_declaration(parser, STMT_GLOBAL);
-    if (accept(parser, "nonlocal"))
+    if (accept_token(parser, "nonlocal"))
         return parse_declaration(parser, STMT_NONLOCAL);
-    if (accept(parser, "import"))
+    if (accept_token(parser, "import"))
         return parse_import(parser);
-    if (accept(parser, "from"))
+    if (accept_token(parser, "from"))
         return parse_import_from(parser);
     // No expression starts with two names.
     if (next_is(parser, "type") && parser->token[1].kind == TOKEN_NAME) {
@@ -181,7 +181,7 @@ void parse_simple_statements(Parser *parser, StmtList *into) {
     do {
         int start = next_offset(parser);
         PUSH(parser->arena, *into, finish_stmt(parser, start, parse_simple_statement(parser)));
-    } while (accept(parser, ";") && parser->token->kind != TOKEN_NEWLINE);
+    } while (accept_token(parser, ";") && parser->token->kind != TOKEN_NEWLINE);
     if (!accept_kind(parser, TOKEN_NEWLINE))
         fail_expected(parser, "the end of the statement");
 }

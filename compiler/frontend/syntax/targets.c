@@ -60,6 +60,6 @@ ExprList parse_del_targets(Parser *parser) {
         Expr *target = parse_star_target(parser);
         check_del_target(parser, target);
         PUSH(parser->arena, targets, target);
-    } while (accept(parser, ",") && at_expression(parser));
+    } while (accept_token(parser, ",") && at_expression(parser));
     return targets;
 }
