@@ -67,7 +67,7 @@ static const NetworkSpec mixed = {arithmetic, 7, {3, false, {6, 11, 3}}, OPTIMIZ
 
 // Workers take their own samples with few threads, and share each sample with many.
 static void check(NetworkSpec spec, Toolchain toolchain) {
-    static const struct { int threads, percent_blank; } runs[] = {{1, 80}, {3, 0}, {11, 80}};
+    static const struct { int threads, percent_blank; } runs[] = {{1, 80}, {3, 0}, {6, 80}};
     Compiled compiled = compile_network(spec, toolchain);
     for (int i = 0; i < COUNT_OF(runs); i++) {
         Probed probed = probe(&compiled, runs[i].threads, runs[i].percent_blank);
@@ -92,9 +92,10 @@ static void fused(void **state) {
 static void every_template_is_among_these_networks(void **state) {
     (void)state;
     Text code = {0};
-    const NetworkSpec specs[] = {convolutional, heavy, dense, mixed};
+    const NetworkSpec specs[] = {convolutional, convolutional, heavy, dense, mixed};
     for (int i = 0; i < COUNT_OF(specs); i++) {
-        Compiled compiled = emit_network(specs[i], (Toolchain){.cpu = "x86-64-v3"});
+        Compiled compiled =
+            emit_network(specs[i], (Toolchain){.cpu = "x86-64-v3", .no_fuse = i == 0});
         code.arena = compiled.program->train->arena;
         text_puts(&code, emitted_text(&compiled, "step.c"));
     }
