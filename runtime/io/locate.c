@@ -157,8 +157,6 @@ static int offer_data_sets(const char *root, GcPath *last, GcError *error) {
     return count;
 }
 
-// MNIST and its look-alikes share their file names, so only a folder's name or the user's --data
-// can say which is which. Both splits come from the one folder that is chosen here.
 GcPath gc_expand_home(const char *root) {
     const char *home = getenv("HOME");
     if (home && root[0] == '~' && (!root[1] || root[1] == '/'))
@@ -166,6 +164,8 @@ GcPath gc_expand_home(const char *root) {
     return gc_path("%s", root);
 }
 
+// MNIST and its look-alikes share their file names, so only a folder's name or the user's --data
+// can say which is which. Both splits come from the one folder that is chosen here.
 static bool find_home(const GcSplit *split, const char *data, GcPath *home, GcError *error) {
     GcPath own_root = gc_expand_home(split->root ? split->root : "");
     const char *root = data ? data : split->root ? own_root.text : NULL;
