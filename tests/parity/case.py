@@ -28,8 +28,6 @@ train_loader = DataLoader(train_set, batch_size, shuffle=shuffle, drop_last=drop
 test_loader = DataLoader(datasets.MNIST("data", train=False, transform=pixels), 4)
 """
 
-DEFAULT_BATCH = 64  # of a file with no loader
-
 
 @dataclass
 class Split:
@@ -93,18 +91,17 @@ def classifier(shape: Shape, layers: str, classes: int = 7) -> str:
 
 def model_file(
     model: str,
-    batch: int | None,
+    batch: int,
     optimizer: str = "optim.SGD(model.parameters(), lr=lr, momentum=0.5)",
     rest: str = "",
     lr: float = 0.1,
     epochs: int = 1,
 ) -> str:
-    """A whole file. With no `batch` it has no loaders, as colour data needs."""
     return "\n".join(
         [
             IMPORTS,
             f"lr = {lr}\nepochs = {epochs}",
-            LOADERS.format(batch=batch) if batch else "",
+            LOADERS.format(batch=batch),
             model,
             "criterion = nn.CrossEntropyLoss()",
             f"optimizer = {optimizer}",

@@ -3,12 +3,14 @@
 import ast
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
+from torchvision.datasets import MNIST
 
-from case import DEFAULT_BATCH, Case
+from case import Case
 from program import Tensors
 
 KINK_MARGIN = 2e-5  # of a tensor's root mean square
@@ -29,9 +31,11 @@ class KinkFinder(TorchDispatchMode):
         near = (gaps > 0) & (gaps < KINK_MARGIN * values.square().mean().sqrt())
         self.marked |= near.reshape(len(self.marked), -1).any(1)
 
-    def mark_pool(self, x: torch.Tensor, size: Any, stride: Any = (), pad: Any = (0, 0)) -> None:
+    def mark_pool(
+        self, x: torch.Tensor, size: Any, stride: Any = (), pad: Any = (0, 0), dilation: Any = 1
+    ) -> None:
         padded = F.pad(x, (pad[-1], pad[-1], pad[0], pad[0]), value=-torch.inf)
-        windows = F.unfold(padded.flatten(0, 1).unsqueeze(1), size, stride=stride or size)
+        windows = F.unfold(padded.flatten(0, 1).unsqueeze(1), size, dilation, 0, stride or size)
         best = windows.topk(2, dim=1).values
         self.mark(best[:, 0] - best[:, 1], x)
 
@@ -73,9 +77,16 @@ class Oracle:
         case.write()
         torch.manual_seed(seed)
         self.case = case
-        self.names = run_file(case.source, case.settings | {k: str(v) for k, v in settings.items()})
+        overrides = case.settings | {name: str(value) for name, value in settings.items()}
+        with mock.patch.object(MNIST, "_load_data", lambda dataset: self.load(dataset.train)):
+            self.names = run_file(case.source, overrides)
         self.model = self.names["model"].double()
         self.optimizer = self.names["optimizer"]
+
+    def load(self, train: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """Stands in for torchvision's reader, which refuses colour."""
+        split = self.case.train if train else self.case.test
+        return split.images, split.labels
 
     def weights(self) -> Tensors:
         return {name: value.clone() for name, value in self.model.state_dict().items()}
@@ -89,16 +100,8 @@ class Oracle:
         }
 
     def inputs(self, images: torch.Tensor) -> torch.Tensor:
-        loader = self.names.get("train_loader")
-        if loader is None:
-            return (images.permute(0, 3, 1, 2) / 255).double().contiguous()
-        return torch.stack([loader.dataset.transform(image.numpy()) for image in images]).double()
-
-    def batches(self) -> list[list[int]]:
-        loader = self.names.get("train_loader")
-        if loader is None:
-            return [rows.tolist() for rows in torch.arange(self.case.samples).split(DEFAULT_BATCH)]
-        return list(loader.batch_sampler)
+        transform = self.names["train_loader"].dataset.transform
+        return torch.stack([transform(image.numpy()) for image in images]).double()
 
     @torch.no_grad()
     def redraw_near_kinks(self, batch: list[int]) -> None:
@@ -138,7 +141,7 @@ class Oracle:
         self.model.train()
         for epoch in range(self.names["epochs"]):
             total_loss, total_correct, samples = 0.0, 0, 0
-            for batch in self.batches():
+            for batch in self.names["train_loader"].batch_sampler:
                 if redraw and epoch == 0:
                     self.redraw_near_kinks(batch)
                 history.rates.append(self.optimizer.param_groups[0]["lr"])

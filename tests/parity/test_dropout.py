@@ -7,12 +7,12 @@ just where sample i's backward mask let a gradient through.
 import pytest
 import torch
 
-from case import DEFAULT_BATCH, Case, model_file, module
+from case import Case, model_file, module
 from compare import check_outputs, check_training
 from oracle import Oracle
 from program import Program, save_weights
 
-SAMPLES, UNITS, RATE = 2 * DEFAULT_BATCH, 45, 0.3
+BATCH, SAMPLES, UNITS, RATE = 64, 128, 45, 0.3
 
 # name: (input shape, layers, forward)
 MODELS = {
@@ -39,7 +39,7 @@ MODELS = {
 
 def kept(after, before):
     """[sample, unit]: whether the unit's gradient came through."""
-    return (after["first.weight"] != before["first.weight"].float()).flatten(1).T
+    return (after["first.weight"] != before["first.weight"]).flatten(1).T
 
 
 def assert_independent(mask, other):
@@ -50,14 +50,13 @@ def assert_independent(mask, other):
 @pytest.mark.parametrize("name", MODELS)
 def test_masks(name, fuse):
     shape, layers, forward = MODELS[name]
-    source = model_file(module(layers, forward), None, "optim.SGD(model.parameters(), lr=lr)")
-    case = Case(source, shape, SAMPLES)
+    source = model_file(module(layers, forward), BATCH, "optim.SGD(model.parameters(), lr=lr)")
+    case = Case(source, shape, SAMPLES, settings={"pixels": "transforms.ToTensor()"})
     inputs = case.train.images.view(SAMPLES, -1, SAMPLES)
     inputs.clamp_(min=128).mul_(torch.eye(SAMPLES, dtype=torch.uint8).unsqueeze(1))
     program, oracle = Program(case, fuse), Oracle(case)
-    for parameter in oracle.model.first.parameters():
-        parameter.data.abs_().add_(0.125)  # so that the ReLU blocks nothing
-        parameter.data.copy_(parameter.data.float())
+    oracle.model.first.weight.data.zero_()  # so that no update is too small to show
+    oracle.model.first.bias.data.abs_().add_(0.25)  # so that the ReLU blocks nothing
     start = oracle.weights()
     options = ("--weights", save_weights(start))
     check_outputs(program, oracle)
@@ -65,15 +64,16 @@ def test_masks(name, fuse):
     run = program.train(*options, "--threads", 1)
     mask = kept(run.weights(), start)
     assert mask.float().mean().item() == pytest.approx(1 - RATE, abs=0.025)
-    assert_independent(mask[:DEFAULT_BATCH], mask[DEFAULT_BATCH:])  # steps
+    assert_independent(mask[:BATCH], mask[BATCH:])  # steps
     assert_independent(mask[0::2], mask[1::2])  # samples
     assert_independent(mask[:, 0:-1:2], mask[:, 1::2])  # units
-    assert_independent(mask, kept(program.train(*options, "--epochs", 2).weights(), run.weights()))
+    longer = program.train(*options, "--threads", 1, "--epochs", 2)
+    assert_independent(mask, kept(longer.weights(), run.weights()))
     assert_independent(mask, kept(program.train(*options, "--seed", 1).weights(), start))
     assert mask.equal(kept(program.train(*options, "--threads", 3).weights(), start))
 
     # The losses agree only if the forward pass used the same mask, and scaled by 1 / (1 - p).
-    masks = iter(mask.split(DEFAULT_BATCH))
+    masks = iter(mask.split(BATCH))
 
     def replay(_module, inputs, _output):
         (x,) = inputs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from case import DEFAULT_BATCH, Case, classifier, model_file, module
+from case import Case, classifier, model_file, module
 from compare import check_parity
 
 # name: (input shape, batch size, layers before the head)
@@ -24,15 +24,15 @@ STACKS = {
     ),
     "conv_colour": (
         (3, 11, 14),
-        None,
+        7,
         """nn.Conv2d(3, 10, 7, stride=2, padding=3), nn.ReLU(), nn.MaxPool2d(3, 2, 1),
         nn.Conv2d(10, 12, (3, 4))""",
     ),
     "winograd": (
         (1, 17, 14),
         5,
-        """nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.Conv2d(16, 37, 3, padding=1), nn.ReLU(),
-        nn.Conv2d(37, 21, 3, bias=False), nn.Conv2d(21, 32, 3, padding=(2, 0))""",
+        """nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.Conv2d(16, 37, 3, padding="same"),
+        nn.ReLU(), nn.Conv2d(37, 21, 3, bias=False), nn.Conv2d(21, 32, 3, padding=(2, 0))""",
     ),
     "winograd_pooled": (
         (1, 29, 27),
@@ -51,7 +51,7 @@ STACKS = {
         (1, 26, 31),
         5,
         """nn.MaxPool2d(2, 1), nn.Conv2d(1, 11, 2), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, 3),
-        nn.Conv2d(11, 5, 1), nn.MaxPool2d((3, 2), (1, 2), (1, 1))""",
+        nn.Conv2d(11, 5, 1), nn.MaxPool2d((3, 2), (1, 2), (1, 1)), nn.MaxPool2d(2, 1, 1, (2, 1))""",
     ),
     "batch_of_one": (
         (1, 12, 13),
@@ -94,12 +94,15 @@ MODULES = {
         self.a = nn.Linear(30, 19)
         self.b = nn.Linear(30, 19)
         self.gate = nn.Linear(30, 1)
+        self.gain = nn.Parameter(torch.ones(1))
+        self.shift = nn.Parameter(torch.zeros(6, 1))
         self.head = nn.Linear(19, 7)
         """,
         """
-        x = (x * 2 - 0.5).view(x.size(0), -1)
+        x = (x * 2 - 0.5 + self.shift).view(x.size(0), -1)
         a, b = self.a(x), self.b(x)
         y = a * a - b / (a * a + 2) + (1 - b) * self.gate(x)
+        y += a * self.gain
         return self.head(-y / 3 + 2 / (F.relu(b) + 1))
         """,
     ),
@@ -161,8 +164,11 @@ MODULES = {
 @pytest.mark.parametrize("name", STACKS)
 def test_stack(name, fuse):
     shape, batch, layers = STACKS[name]
-    samples = 3 * (batch or DEFAULT_BATCH) + 2  # the last batch has fewer rows than threads
-    check_parity(Case(model_file(classifier(shape, layers), batch), shape, samples), fuse)
+    samples = 3 * batch + 2  # the last batch has fewer rows than threads
+    source = model_file(classifier(shape, layers), batch)
+    if shape[0] == 3:
+        source = source.replace("(0.4,), (0.3,)", "(0.4, 0.6, 0.1), (0.3, 0.2, 0.5)")
+    check_parity(Case(source, shape, samples), fuse)
 
 
 @pytest.mark.parametrize("name", MODULES)

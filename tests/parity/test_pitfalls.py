@@ -74,6 +74,7 @@ def test_layer_names_that_c_would_reject_or_confuse():
         self.main = nn.Linear(5, 6)
         self.a = nn.Sequential(nn.Linear(6, 5))
         self.a_0 = nn.Linear(5, 6)
+        self.a.add_module('*/ "x" ??/ %s', nn.Linear(5, 5))
         self.입력 = nn.Linear(6, 5)
         self.출력 = nn.Linear(5, 7)
     """
