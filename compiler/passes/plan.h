@@ -51,6 +51,7 @@ struct Kernel {
 
 typedef struct {
     Graph *graph;
+    OptimizerKind optimizer;
     StageList stages;
     Stage **producer; // by node id; null for what no stage owns
     LIST(Kernel *) kernels;

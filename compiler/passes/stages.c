@@ -258,6 +258,7 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
     Arena *arena = graph->arena;
     Plan *plan = NEW(arena, Plan);
     plan->graph = graph;
+    plan->optimizer = context->program->recipe.optimizer;
     plan->producer = NEW_ARRAY(arena, Stage *, graph->nodes.count);
     Pass pass = {.rules = context->rules,
                  .fuse = fuse,

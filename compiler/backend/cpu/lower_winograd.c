@@ -26,7 +26,10 @@ bool winograd_pays(const Lowering *lowering) {
         if (g.window.size[axis] != 3 || g.window.stride[axis] != 1 || g.window.dilation[axis] != 1)
             return false;
     bool for_weight = anchor->op == OP_CONV_WEIGHT_GRAD;
-    if (for_weight && anchor->attr.out_last)
+    // It leaves rounding noise where a tap's gradient is exactly zero, and an optimizer that
+    // divides
+    // by the gradient's size would make a step of that.
+    if (for_weight && (anchor->attr.out_last || lowering->plan->optimizer != OPTIMIZER_SGD))
         return false;
     double inputs = (double)divide_up(g.channels, lowering->cpu->lanes);
     double outputs = (double)divide_up(g.outputs, lowering->cpu->lanes);
