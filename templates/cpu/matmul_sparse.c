@@ -73,8 +73,8 @@ KERNEL void instance(instance_args a, Band band) {
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
-                        for (uint64_t bits = nonzero[r]; bits;) {
-                            size_t i = take_bit(&bits);
+                        for (uint64_t bits = nonzero[r]; bits; bits &= bits - 1) {
+                            size_t i = lowest_bit(bits);
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }

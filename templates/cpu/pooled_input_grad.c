@@ -56,8 +56,8 @@ KERNEL void instance(instance_args a, Band band) {
                                 continue;
                             vec tile[TILE_ROWS][TILE_VECTORS];
                             TILE_CLEAR(tile);
-                            while (bits) {
-                                size_t k = take_bit(&bits);
+                            for (; bits; bits &= bits - 1) {
+                                size_t k = lowest_bit(bits);
                                 TILE_ADD_MULTIPLE(tile, gradient[k], weights + k * TILE, PANEL);
                             }
                             int corner = (y + cell / POOL_W) * STRIDE_H * PITCH +

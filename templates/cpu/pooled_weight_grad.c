@@ -75,8 +75,8 @@ KERNEL void instance(instance_args a, Band band) {
                         continue;
                     vec tile[TILE_ROWS][TILE_VECTORS];
                     TILE_CLEAR(tile);
-                    while (bits) {
-                        size_t i = take_bit(&bits);
+                    for (; bits; bits &= bits - 1) {
+                        size_t i = lowest_bit(bits);
                         const float *patch = part + patches[i][c];
                         TILE_ADD_MULTIPLE(tile, gradient[i * OUTPUTS + c], patch, PITCH);
                     }

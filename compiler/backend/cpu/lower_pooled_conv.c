@@ -16,7 +16,7 @@ static PatchTile choose_patch_tile(const CpuTarget *cpu, Geometry g) {
     PatchTile best = {.cycles = INFINITY};
     int64_t run = divide_up(patch_run(g), cpu->lanes);
     for (int rows = 1; rows <= g.window.size[0]; rows++) {
-        for (int v = 1; g.window.size[0] % rows == 0 && rows * v <= cpu->registers - 2; v++) {
+        for (int v = 1; g.window.size[0] % rows == 0 && rows * v <= cpu->registers * 7 / 8; v++) {
             int64_t passes = g.window.size[0] / rows * divide_up(run, v);
             double cycles = (double)passes * (fmax(4, (rows * v + 1) / 2.0) + 1 + 0.05 * rows * v);
             if (cycles < best.cycles)

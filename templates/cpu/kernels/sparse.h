@@ -7,11 +7,8 @@
 
 enum { WORD_BITS = 64 };
 
-// Removes the lowest bit that is set and returns its index.
-INLINE size_t take_bit(uint64_t *bits) {
-    size_t index = (size_t)__builtin_ctzll(*bits);
-    *bits &= *bits - 1;
-    return index;
+INLINE size_t lowest_bit(uint64_t bits) {
+    return (size_t)__builtin_ctzll(bits);
 }
 
 INLINE uint64_t first_bits(int count) {

@@ -24,7 +24,7 @@
 #define UNROLL_TWICE _Pragma("clang loop unroll_count(2)")
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define UNROLL _Pragma("GCC unroll 64")
+#define UNROLL _Pragma("GCC unroll 32") // at 64, gcc also unrolls a loop over a word's bits
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (ivec){__VA_ARGS__})
 #endif
