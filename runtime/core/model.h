@@ -7,6 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum { GC_MAX_RANK = 8 };
 
 typedef enum { GC_PARAMETER, GC_BUFFER, GC_OPTIMIZER_STATE } GcRole;
@@ -43,6 +47,9 @@ typedef struct {
     double rows;        // of the current batch; the model's functions set it in their own copy
 } GcClock;
 
+typedef struct GcAccelerator GcAccelerator; // see accelerator.h
+typedef struct GcDevice GcDevice;
+
 // Each block of memory has the size that the model asks for and is aligned to 64 bytes.
 typedef struct {
     char *state;
@@ -51,6 +58,7 @@ typedef struct {
     int threads;
     uint64_t seed;
     GcClock clock;
+    GcDevice *device; // an accelerator's; then `state` is the host's copy, and the only block
 } GcContext;
 
 // Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].
@@ -100,6 +108,8 @@ typedef struct {
     uint64_t seed;
     double nominal_lr; // --lr X means lr_scale = X / nominal_lr
 
+    // Null for the CPU. Otherwise it stands in for missing_cpu_feature, step and evaluate.
+    const GcAccelerator *accelerator;
     // The name of an instruction set that the kernels need and this CPU lacks, or null.
     const char *(*missing_cpu_feature)(void);
     // The schedule is undefined past this many steps; infinity if it has no end.
@@ -118,5 +128,10 @@ extern const GcModel gc_model;
 void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results);
 void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
                        float *outputs);
+extern const GcAccelerator gc_cuda;
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
