@@ -4,7 +4,7 @@
 // Beside them, kernels may use __global__, __device__, __launch_bounds__, __restrict__, threadIdx,
 // blockIdx, blockDim, gridDim, float2, float4, uint2, uint4, their make_ functions, min, max and
 // <math.h>. They declare no __shared__ variable (see shared_memory), and the host launches them
-// with cudaLaunchKernel on KERNEL_ADDRESS(kernel), since <<<>>> isn't C++.
+// with cudaLaunchKernel on a typed pointer, since <<<>>> isn't C++.
 //
 // For the simulator, compile sim/*.c as C11, and .cu files with `-x c++ -std=c++17
 // -fno-strict-aliasing` and sim/ on the include path, where they find its <cuda_runtime.h>.
@@ -25,9 +25,6 @@ enum { WARP = 32 };
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
-
-// What cudaLaunchKernel and cudaFuncSetAttribute take: a const void *. Not a constant expression.
-#define KERNEL_ADDRESS(...) ((const void *)__VA_ARGS__)
 
 // The block's shared memory: as many bytes as the launch asked for, aligned to 16, with no
 // defined content.
