@@ -7,8 +7,8 @@ target_link_libraries(gradcc_runtime_core PUBLIC m)
 
 add_library(gradcc_runtime STATIC
   io/dataset.c io/files.c io/idx.c io/locate.c io/safetensors.c io/weights.c
-  program/checkpoint.c program/evaluate.c program/folder.c program/loop.c program/options.c
-  program/program.c program/report.c program/threads.c program/train.c)
+  program/checkpoint.c program/evaluate.c program/folder.c program/gpu.c program/loop.c
+  program/options.c program/program.c program/report.c program/threads.c program/train.c)
 target_link_libraries(gradcc_runtime PUBLIC gradcc_runtime_core PkgConfig::runtime_formats)
 
 add_library(gradcc_runtime_main OBJECT program/main.c)

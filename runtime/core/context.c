@@ -42,28 +42,68 @@ void gc_block_free(void *block, size_t bytes) {
         free(block);
 }
 
+static bool allocate(GcContext *context, const GcModel *model, GcError *error) {
+    size_t thread_bytes = (size_t)context->threads * model->thread_bytes;
+    double bytes = (double)model->state_bytes;
+    context->state = gc_block_allocate(model->state_bytes);
+    if (!model->accelerator) {
+        context->workspace = gc_block_allocate(model->workspace_bytes);
+        context->thread_memory = gc_block_allocate(thread_bytes);
+        bytes += (double)model->workspace_bytes + (double)thread_bytes;
+    }
+    return (context->state &&
+            (model->accelerator || (context->workspace && context->thread_memory))) ||
+           GC_FAIL(error, "out of memory: %s needs %.0f MB", model->name, bytes / 1e6);
+}
+
 bool gc_context_create(GcContext *context, const GcModel *model, int threads, uint64_t seed,
                        GcError *error) {
-    size_t thread_bytes = (size_t)threads * model->thread_bytes;
     *context = (GcContext){
-        .state = gc_block_allocate(model->state_bytes),
-        .workspace = gc_block_allocate(model->workspace_bytes),
-        .thread_memory = gc_block_allocate(thread_bytes),
-        .threads = threads,
-        .seed = seed,
-        .clock = {.epochs = model->epochs, .lr_scale = 1},
-    };
-    if (context->state && context->workspace && context->thread_memory)
+        .threads = threads, .seed = seed, .clock = {.epochs = model->epochs, .lr_scale = 1}};
+    if ((!model->accelerator || model->accelerator->open(&context->device, model, error)) &&
+        allocate(context, model, error))
         return true;
     gc_context_destroy(context, model);
-    double bytes =
-        (double)model->state_bytes + (double)model->workspace_bytes + (double)thread_bytes;
-    return GC_FAIL(error, "out of memory: %s needs %.0f MB", model->name, bytes / 1e6);
+    return false;
+}
+
+bool gc_context_close_device(GcContext *context, const GcModel *model, GcError *error) {
+    GcDevice *device = context->device;
+    context->device = NULL;
+    return !device || model->accelerator->close(device, error);
 }
 
 void gc_context_destroy(GcContext *context, const GcModel *model) {
+    GcError after_another; // a device that has failed may fail to close as well
+    gc_context_close_device(context, model, &after_another);
     gc_block_free(context->state, model->state_bytes);
     gc_block_free(context->workspace, model->workspace_bytes);
     gc_block_free(context->thread_memory, (size_t)context->threads * model->thread_bytes);
     *context = (GcContext){0};
+}
+
+bool gc_context_put_state(const GcContext *context, const GcModel *model, GcError *error) {
+    return !model->accelerator ||
+           model->accelerator->put_state(context->device, context->state, error);
+}
+
+bool gc_context_get_state(const GcContext *context, const GcModel *model, GcError *error) {
+    return !model->accelerator ||
+           model->accelerator->get_state(context->device, context->state, error);
+}
+
+bool gc_context_step(const GcContext *context, const GcModel *model, const GcSamples *samples,
+                     GcBatchResult *results, GcError *error) {
+    if (model->accelerator)
+        return model->accelerator->step(context, samples, results, error);
+    model->step(context, samples, results);
+    return true;
+}
+
+bool gc_context_evaluate(const GcContext *context, const GcModel *model, const GcSamples *samples,
+                         GcBatchResult *results, float *outputs, GcError *error) {
+    if (model->accelerator)
+        return model->accelerator->evaluate(context, samples, results, outputs, error);
+    model->evaluate(context, samples, results, outputs);
+    return true;
 }

@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define GC_PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
 typedef struct {
@@ -16,5 +20,9 @@ void gc_error_append(GcError *error, const char *format, ...) GC_PRINTF_LIKE(2, 
 
 // For `return GC_FAIL(error, ...)`. As a macro, it shows static analysers that it is false.
 #define GC_FAIL(...) (gc_error_set(__VA_ARGS__), false)
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

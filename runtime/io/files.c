@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,6 +27,20 @@ bool gc_exists(const char *path) {
 bool gc_is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool gc_cache_root(GcPath *root, GcError *error) {
+    const char *chosen = getenv("GRADCC_CACHE"), *shared = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (chosen && *chosen)
+        *root = gc_path("%s", chosen);
+    else if (shared && shared[0] == '/') // XDG has relative paths ignored
+        *root = gc_path("%s/gradcc", shared);
+    else if (home && *home)
+        *root = gc_path("%s/.cache/gradcc", home);
+    else
+        return GC_FAIL(error, "HOME is not set; set GRADCC_CACHE to a folder for gradcc's cache");
+    return true;
 }
 
 bool gc_fail_on_file(GcError *error, const char *verb, const char *path) {
@@ -58,14 +73,23 @@ bool gc_file_crc32(const char *path, int64_t *crc, GcError *error) {
     return ok;
 }
 
-bool gc_replacement_open(GcReplacement *replacement, const char *path, GcError *error) {
+static bool open_partial(GcReplacement *replacement, const char *path, GcError *error) {
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return GC_FAIL(error, "cannot replace %s: it is not a plain file", path);
     replacement->path = path;
-    replacement->partial = gc_path("%s.partial", path);
     replacement->file = fopen(replacement->partial.text, "wb");
     return replacement->file || gc_fail_on_file(error, "write", path);
+}
+
+bool gc_replacement_open(GcReplacement *replacement, const char *path, GcError *error) {
+    replacement->partial = gc_path("%s.partial", path);
+    return open_partial(replacement, path, error);
+}
+
+bool gc_replacement_open_shared(GcReplacement *replacement, const char *path, GcError *error) {
+    replacement->partial = gc_path("%s.%ld.partial", path, (long)getpid());
+    return open_partial(replacement, path, error);
 }
 
 // Makes a rename last through a power cut, on the file systems that can.

@@ -19,6 +19,9 @@ bool gc_is_folder(const char *path);
 // Like `mkdir -p`.
 bool gc_make_folders(const char *path, GcError *error);
 
+// gradcc's folder under the user's caches, or GRADCC_CACHE. It may not exist.
+bool gc_cache_root(GcPath *root, GcError *error);
+
 // Fails with "cannot VERB PATH: " and errno's text.
 bool gc_fail_on_file(GcError *error, const char *verb, const char *path);
 
@@ -32,6 +35,8 @@ typedef struct {
 } GcReplacement;
 
 bool gc_replacement_open(GcReplacement *replacement, const char *path, GcError *error);
+// For a file that other processes may be replacing at the same time.
+bool gc_replacement_open_shared(GcReplacement *replacement, const char *path, GcError *error);
 // Reports any write that failed. Closes the file either way.
 bool gc_replacement_commit(GcReplacement *replacement, GcError *error);
 void gc_replacement_abandon(GcReplacement *replacement);

@@ -86,8 +86,8 @@ static json_t *describe_recipe(const GcModel *model) {
 
 bool gc_checkpoint_save(const char *path, const GcModel *model, const char *state, const GcRun *run,
                         GcError *error) {
-    json_t *metadata = json_pack("{s:s, s:s*, s:s*}", GC_CHECKPOINT_KEY, VERSION, "compiler",
-                                 model->compiler, "digest", model->digest);
+    json_t *metadata = json_pack("{s:s, s:s*, s:s*, s:s*}", GC_CHECKPOINT_KEY, VERSION, "compiler",
+                                 model->compiler, "digest", model->digest, "tiles", run->tiles);
     bool ok = json_object_update_new(metadata, describe_recipe(model)) == 0;
     for (const Field *field = FIELDS; ok && field < FIELDS + FIELD_COUNT; field++)
         ok = json_object_set_new(metadata, field->key, format_field(field, run)) == 0;
@@ -113,6 +113,7 @@ bool gc_checkpoint_read_run(const GcSafetensors *reader, GcRun *run, GcError *er
             return GC_FAIL(error, "%s is corrupt: its %s is missing or malformed", reader->path,
                            field->key);
     }
+    run->tiles = gc_safetensors_metadata(reader, "tiles");
     return true;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     int64_t epochs, threads, log_every;
     int64_t weights_crc32; // of the file given to --weights, or GC_NO_WEIGHTS
     int64_t train_samples, train_crc32;
+    const char *tiles; // the accelerator's; null on the CPU. Once read, it points into the reader.
 
     int64_t step, epoch; // how many are done
     GcTally this_epoch;  // its `samples` is the position in the epoch

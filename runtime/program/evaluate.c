@@ -3,7 +3,7 @@
 #include "runtime/core/context.h"
 #include "runtime/core/random.h"
 #include "runtime/io/weights.h"
-#include "runtime/program/report.h"
+#include "runtime/program/gpu.h"
 #include "runtime/program/threads.h"
 
 #include <math.h>
@@ -23,10 +23,10 @@ bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset
     *tally = (GcTally){0};
     for (int64_t first = 0; ok && first < length; first += per_call) {
         GcSamples samples = gc_dataset_slice(dataset, first, gc_min(per_call, length - first));
-        model->evaluate(context, &samples, results, values);
-        for (int64_t i = 0; i * batch < samples.count; i++)
+        ok = gc_context_evaluate(context, model, &samples, results, values, error);
+        for (int64_t i = 0; ok && i * batch < samples.count; i++)
             gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
-        if (outputs)
+        if (ok && outputs)
             fwrite(values, row_bytes, (size_t)samples.count, outputs);
     }
     gc_block_free(values, (size_t)per_call * row_bytes);
@@ -65,6 +65,14 @@ static bool score(const GcModel *model, const GcOptions *options, GcContext *con
         !gc_dataset_pass_length(dataset, &model->test, model->evaluate_batch, &length, error))
         return false;
 
+    if (model->accelerator) {
+        GcReport report = gc_report_create(options->json);
+        gc_use_tuned_tiles(model, context, &report);
+        if (!gc_hold_data(model, context, dataset, "test", &report, error) ||
+            !gc_context_put_state(context, model, error))
+            return false;
+    }
+
     GcTally tally;
     if (options->save_outputs ? !evaluate_to_file(model, context, dataset, length,
                                                   options->save_outputs, &tally, error)
@@ -83,7 +91,8 @@ bool gc_eval_command(const GcModel *model, const GcOptions *options, GcError *er
     GcContext context;
     GcDataset dataset = {0};
     bool ok = gc_context_create(&context, model, threads, seed, error) &&
-              score(model, options, &context, &dataset, error);
+              score(model, options, &context, &dataset, error) &&
+              gc_context_close_device(&context, model, error);
     gc_dataset_free(&dataset);
     gc_context_destroy(&context, model);
     return ok;

@@ -1,6 +1,7 @@
 #define _DEFAULT_SOURCE
 #include "runtime/program/loop.h"
 
+#include "runtime/core/context.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensor.h"
 #include "runtime/program/evaluate.h"
@@ -82,7 +83,8 @@ static bool take_steps(Loop *loop, int64_t steps) {
     GcBatchResult results[MOST_STEPS_PER_CALL];
     trainer->context.clock.step = (double)run->step;
     trainer->context.clock.epoch = (double)run->epoch;
-    model->step(&trainer->context, &samples, results);
+    if (!gc_context_step(&trainer->context, model, &samples, results, loop->error))
+        return false;
 
     for (int64_t i = 0; i * batch < samples.count; i++) {
         run->step++;
@@ -155,7 +157,8 @@ bool gc_train_loop(GcTrainer *trainer, int *stopped_by, GcError *error) {
                  .error = error};
     catch_signals();
     do {
-        if (!run_epoch(&loop) || !state_is_finite(&loop))
+        if (!run_epoch(&loop) || !gc_context_get_state(&trainer->context, trainer->model, error) ||
+            !state_is_finite(&loop))
             return false;
         bool epoch_is_whole = trainer->run.this_epoch.samples == trainer->train_length;
         if ((epoch_is_whole && !finish_epoch(&loop)) || !save(&loop))

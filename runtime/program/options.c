@@ -41,12 +41,18 @@ static const Option OPTIONS[] = {
      "the first group's learning rate; others scale with it"},
     {"--log-every", "N", COUNT, GC_TRAIN, AT(log_every), 1, INT64_MAX,
      "steps between rows of metrics (default 100)"},
+    {"--tune", "", FLAG, GC_TRAIN, AT(tune), 0, 0,
+     "first time the kernels' tiles, and keep the fastest"},
     {"--save-outputs", "FILE", PATH, GC_EVAL, AT(save_outputs), 0, 0,
      "write every output and label as safetensors"},
 };
 #undef AT
 
 enum { OPTION_COUNT = sizeof OPTIONS / sizeof *OPTIONS };
+
+static bool suits_target(const Option *option, bool for_gpu) {
+    return option->offset != (for_gpu ? offsetof(GcOptions, threads) : offsetof(GcOptions, tune));
+}
 
 static bool parse_number(const Option *option, const char *text, GcNumber *number, GcError *error) {
     char *end;
@@ -120,7 +126,7 @@ static bool parse_command(GcOptions *options, const char *word, GcError *error) 
     return true;
 }
 
-bool gc_options_parse(GcOptions *options, int argc, char **argv, GcError *error) {
+bool gc_options_parse(GcOptions *options, bool for_gpu, int argc, char **argv, GcError *error) {
     *options = (GcOptions){0};
     bool seen[OPTION_COUNT] = {false};
     for (int at = 1; at < argc; at++) {
@@ -132,6 +138,9 @@ bool gc_options_parse(GcOptions *options, int argc, char **argv, GcError *error)
         const Option *option = parse_option(options, argc, argv, &at, error);
         if (!option)
             return false;
+        if (!suits_target(option, for_gpu))
+            return GC_FAIL(error, "%s does not apply to a program built for %s", option->name,
+                           for_gpu ? "a GPU" : "the CPU");
         seen[option - OPTIONS] = true;
     }
     if (!options->command)
@@ -147,10 +156,10 @@ bool gc_options_parse(GcOptions *options, int argc, char **argv, GcError *error)
     return true;
 }
 
-static void print_options(const char *title, int commands) {
+static void print_options(const char *title, int commands, bool for_gpu) {
     printf("\n%s:\n", title);
     for (const Option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++)
-        if (option->commands == commands)
+        if (option->commands == commands && suits_target(option, for_gpu))
             printf("  %s %-*s%s\n", option->name, 20 - (int)strlen(option->name), option->operand,
                    option->help);
 }
@@ -162,7 +171,7 @@ void gc_options_print_help(const char *program, const GcModel *model) {
            "The model file says: %s at %g, batch %d, epochs %d, seed %" PRIu64 ".\n",
            program, model->name, model->optimizer, model->nominal_lr, model->train_batch,
            model->epochs, model->seed);
-    print_options("Options for both", BOTH);
-    print_options("For train", GC_TRAIN);
-    print_options("For eval", GC_EVAL);
+    print_options("Options for both", BOTH, model->accelerator);
+    print_options("For train", GC_TRAIN, model->accelerator);
+    print_options("For eval", GC_EVAL, model->accelerator);
 }

@@ -22,11 +22,11 @@ typedef struct {
     GcCommand command;
     const char *data, *weights, *out, *save_outputs; // null unless given
     GcNumber epochs, steps, lr, seed, threads, log_every;
-    bool resume, json, help;
+    bool resume, tune, json, help;
 } GcOptions;
 
 // Fails on wrong usage.
-bool gc_options_parse(GcOptions *options, int argc, char **argv, GcError *error);
+bool gc_options_parse(GcOptions *options, bool for_gpu, int argc, char **argv, GcError *error);
 void gc_options_print_help(const char *program, const GcModel *model);
 
 #endif

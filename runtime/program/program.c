@@ -1,5 +1,6 @@
 #include "runtime/program/program.h"
 
+#include "runtime/core/accelerator.h"
 #include "runtime/program/evaluate.h"
 #include "runtime/program/train.h"
 
@@ -9,7 +10,7 @@ enum { EXIT_FAULT = 1, EXIT_USAGE = 2, EXIT_SIGNAL = 128 };
 
 int gc_program_main(const GcModel *model, int argc, char **argv) {
     const char *program = argc > 0 ? argv[0] : "train";
-    const char *feature = model->missing_cpu_feature();
+    const char *feature = model->accelerator ? NULL : model->missing_cpu_feature();
     if (feature) {
         fprintf(stderr,
                 "error: this program uses %s, which this CPU lacks; build it again on this "
@@ -20,7 +21,7 @@ int gc_program_main(const GcModel *model, int argc, char **argv) {
 
     GcError error;
     GcOptions options;
-    if (!gc_options_parse(&options, argc, argv, &error)) {
+    if (!gc_options_parse(&options, model->accelerator, argc, argv, &error)) {
         fprintf(stderr, "error: %s\nTry `%s --help`.\n", error.text, program);
         return EXIT_USAGE;
     }
@@ -30,8 +31,9 @@ int gc_program_main(const GcModel *model, int argc, char **argv) {
     }
 
     int stopped_by = 0;
-    bool ok = options.command == GC_EVAL ? gc_eval_command(model, &options, &error)
-                                         : gc_train_command(model, &options, &stopped_by, &error);
+    bool ok = (!model->accelerator || model->accelerator->find(&error)) &&
+              (options.command == GC_EVAL ? gc_eval_command(model, &options, &error)
+                                          : gc_train_command(model, &options, &stopped_by, &error));
     if (!ok) {
         fflush(stdout);
         fprintf(stderr, "error: %s\n", error.text);

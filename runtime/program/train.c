@@ -3,10 +3,12 @@
 #include "runtime/core/context.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensor.h"
+#include "runtime/program/gpu.h"
 #include "runtime/program/loop.h"
 #include "runtime/program/threads.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { DEFAULT_LOG_EVERY = 100 };
 
@@ -95,6 +97,27 @@ static bool plan(GcTrainer *trainer, const GcOptions *options, GcError *error) {
     return true;
 }
 
+// A resumed run keeps its tiles wherever it can, since they decide how sums are rounded.
+static bool prepare_gpu(GcTrainer *trainer, const GcOptions *options, GcError *error) {
+    const GcModel *model = trainer->model;
+    const GcAccelerator *gpu = model->accelerator;
+    const GcContext *context = &trainer->context;
+    GcReport *report = &trainer->report;
+    const char *earlier = trainer->run.tiles;
+    if (!gc_hold_data(model, context, &trainer->train, "training", report, error) ||
+        !gc_hold_data(model, context, &trainer->test, "test", report, error) ||
+        (options->tune && !gc_tune(model, context, &trainer->train, report, error)))
+        return false;
+    if (!options->tune && !(earlier && gpu->use_tiles(context->device, earlier)))
+        gc_use_tuned_tiles(model, context, report);
+    trainer->run.tiles = gpu->tiles(context->device);
+    if (options->resume && (!earlier || strcmp(earlier, trainer->run.tiles) != 0))
+        gc_report_say(report, "note: the run %s, so rounding may differ from an unbroken run",
+                      earlier ? "goes on with other kernels or tiles"
+                              : "moves from the CPU to a GPU");
+    return gc_context_put_state(context, model, error);
+}
+
 static bool start_run(GcTrainer *trainer, const GcOptions *options, GcError *error) {
     const GcModel *model = trainer->model;
     if (!describe_run(trainer, options, &trainer->run, error) || !create_context(trainer, error) ||
@@ -108,6 +131,8 @@ static bool start_run(GcTrainer *trainer, const GcOptions *options, GcError *err
     if (bad)
         return GC_FAIL(error, "cannot take step 1: %s is not finite in %s", bad->name,
                        options->weights ? options->weights : "the initial weights");
+    if (model->accelerator && !prepare_gpu(trainer, options, error))
+        return false;
     // With a checkpoint from the start, any folder that holds a run can be resumed.
     return gc_folder_claim_new(&trainer->folder, options->out, model->name, error) &&
            gc_checkpoint_save(trainer->folder.checkpoint.text, model, state, &trainer->run, error);
@@ -157,6 +182,12 @@ static bool check_position(const GcTrainer *trainer, GcError *error) {
 // Sums are rounded by thread, so the run keeps its thread count wherever it can.
 static void choose_threads(GcTrainer *trainer, const GcOptions *options, const GcRun *asked) {
     GcRun *run = &trainer->run;
+    if (run->tiles) {
+        gc_report_say(&trainer->report, "note: the run moves from a GPU to the CPU, so rounding "
+                                        "may differ from an unbroken run");
+        run->tiles = NULL;
+        run->threads = asked->threads;
+    }
     if (asked->threads == run->threads ||
         (!options->threads.given && run->threads <= gc_available_threads()))
         return;
@@ -173,14 +204,16 @@ static bool restore(GcTrainer *trainer, const GcOptions *options, const GcSafete
     if (!gc_checkpoint_read_run(checkpoint, run, error) ||
         !describe_run(trainer, options, &asked, error))
         return false;
-    choose_threads(trainer, options, &asked);
+    bool on_gpu = trainer->model->accelerator;
+    if (!on_gpu)
+        choose_threads(trainer, options, &asked);
     if (!create_context(trainer, error) ||
         !gc_checkpoint_read_state(checkpoint, trainer->model, trainer->context.state, error) ||
         !check_same_run(trainer, options, &asked, error) || !check_position(trainer, error))
         return false;
     run->epochs = count_or(options->epochs, run->epochs);
     run->log_every = count_or(options->log_every, run->log_every);
-    return plan(trainer, options, error);
+    return plan(trainer, options, error) && (!on_gpu || prepare_gpu(trainer, options, error));
 }
 
 static bool resume_run(GcTrainer *trainer, const GcOptions *options, GcError *error) {
@@ -195,11 +228,14 @@ static bool resume_run(GcTrainer *trainer, const GcOptions *options, GcError *er
 
 static void announce(GcTrainer *trainer, bool resumed) {
     const GcRun *run = &trainer->run;
-    gc_report_say(&trainer->report,
-                  "%s: %d training samples, %d test samples, batch %d, %s, %" PRId64 " thread%s",
+    const GcAccelerator *gpu = trainer->model->accelerator;
+    char threads[32];
+    snprintf(threads, sizeof threads, "%" PRId64 " thread%s", run->threads,
+             run->threads == 1 ? "" : "s");
+    gc_report_say(&trainer->report, "%s: %d training samples, %d test samples, batch %d, %s, %s",
                   trainer->model->name, trainer->train.count, trainer->test.count,
-                  trainer->model->train_batch, trainer->model->optimizer, run->threads,
-                  run->threads == 1 ? "" : "s");
+                  trainer->model->train_batch, trainer->model->optimizer,
+                  gpu ? gpu->name(trainer->context.device) : threads);
     if (resumed && run->epoch == run->epochs)
         gc_report_say(&trainer->report, "%s has already finished epoch %" PRId64 ", its last",
                       trainer->folder.path.text, run->epochs);
@@ -229,7 +265,8 @@ static bool train(GcTrainer *trainer, const GcOptions *options, int *stopped_by,
 bool gc_train_command(const GcModel *model, const GcOptions *options, int *stopped_by,
                       GcError *error) {
     GcTrainer trainer = {.model = model, .report = gc_report_create(options->json)};
-    bool ok = train(&trainer, options, stopped_by, error);
+    bool ok = train(&trainer, options, stopped_by, error) &&
+              gc_context_close_device(&trainer.context, model, error);
     gc_report_close(&trainer.report);
     gc_folder_release(&trainer.folder);
     gc_dataset_free(&trainer.train);

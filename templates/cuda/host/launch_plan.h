@@ -66,6 +66,10 @@ struct LaunchPlan {
     size_t values_bytes;
     void (*set_values)(const GcClock *clock, uint64_t seed, void *values);
     double (*lr)(const GcClock *clock); // the first group's
+
+    // Letters and digits that change with the file's kernels, such as a hash of their text. Stored
+    // choices of tiles are filed under them.
+    const char *digest;
 };
 
 extern const LaunchPlan gc_step_plan, gc_evaluate_plan;
