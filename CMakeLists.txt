@@ -48,7 +48,8 @@ endif()
 
 # The files that gradcc writes out are built into it, so that bin/gradcc stands alone.
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  compiler/driver/*.mk runtime/*.[ch] templates/*.[ch])
+  compiler/driver/*.mk runtime/*.[ch] templates/*.[ch] templates/*.cpp templates/*.cu
+  templates/*.cuh)
 list(SORT resources)
 list(JOIN resources "\n" resource_lines)
 file(CONFIGURE OUTPUT resources.txt CONTENT "${resource_lines}\n")

@@ -84,8 +84,7 @@ static void write_source(Session *session, const Build *build, EmittedFile file)
 static const char *identify_toolchain(Session *session, const Build *build) {
     write_source(session, build, build->sources->makefile);
     if (!run_make(session, build->scratch, TOOLCHAIN_FILE))
-        fail_at(session, (Span){0},
-                "cannot run the C compiler; install clang or gcc, or name a compiler in CC");
+        fail_at(session, (Span){0}, "%s", build->sources->no_compiler);
     return read_product(session, join_path(session->arena, build->scratch, TOOLCHAIN_FILE)).data;
 }
 
@@ -103,10 +102,10 @@ static NewObjects restore_runtime(Session *session, const Build *build, const ch
     const char *inputs = digest_inputs(arena, toolchain, build->sources->runtime);
     NewObjects missing = {0};
     FOR_EACH (file, build->sources->runtime) {
-        if (!is_c_source(file))
+        const char *path = object_path(arena, file);
+        if (!path)
             continue;
-        const char *path = arena_printf(arena, "%s/" OBJECTS_FOLDER "/%.*so", build->scratch,
-                                        (int)strlen(file.path) - 1, file.path);
+        path = join_path(arena, build->scratch, path);
         const char *entry =
             cache_entry(arena, build->cache, arena_printf(arena, "%s %s", inputs, file.path));
         Bytes object = use_cache_entry(arena, entry);
@@ -135,13 +134,12 @@ static void build_in_scratch(Session *session, void *argument) {
     NewObjects new_objects = restore_runtime(session, build, toolchain);
     if (!run_make(session, build->scratch, PROGRAM_FILE)) {
         report(session, SEVERITY_ERROR, (Span){0}, "the C compiler could not build the program");
-        report(session, SEVERITY_NOTE, (Span){0},
-               "it needs OpenMP, zlib and Jansson (Debian: libomp-dev zlib1g-dev libjansson-dev); "
-               "--static needs gcc, and a --cpu of another family needs a cross-compiler in CC");
+        report(session, SEVERITY_NOTE, (Span){0}, "%s", build->sources->needs);
         session_fail(session);
     }
     FOR_EACH (object, new_objects)
-        replace_file(session, object.entry, read_product(session, object.path), PLAIN_FILE);
+        if (path_exists(object.path)) // nvcc leaves the simulator out
+            replace_file(session, object.entry, read_product(session, object.path), PLAIN_FILE);
     program->contents = read_product(session, join_path(arena, build->scratch, PROGRAM_FILE));
     replace_file(session, program->path, program->contents, EXECUTABLE_FILE);
     trim_cache(arena, build->cache);

@@ -1,6 +1,7 @@
 #include "driver/cache.h"
 
 #include "driver/digest.h"
+#include "runtime/io/files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -22,25 +23,16 @@ typedef struct {
     int64_t bytes;
 } Entry;
 
-static const char *cache_root(Session *session) {
-    const char *chosen = environment_value("GRADCC_CACHE");
-    if (chosen)
-        return chosen;
-    const char *shared = environment_value("XDG_CACHE_HOME");
-    if (shared && shared[0] == '/') // XDG has relative paths ignored
-        return join_path(session->arena, shared, "gradcc");
-    const char *home = environment_value("HOME");
-    if (!home)
-        fail_at(session, (Span){0}, "HOME is not set; set GRADCC_CACHE to a folder for builds");
-    return join_path(session->arena, home, ".cache/gradcc");
-}
-
 static void make_cache_folder(Session *session, void *path) {
     make_folder(session, path);
 }
 
 const char *open_cache(Session *session) {
-    char *cache = arena_printf(session->arena, "%s/builds", cache_root(session));
+    GcPath root;
+    GcError error;
+    if (!gc_cache_root(&root, &error))
+        fail_at(session, (Span){0}, "%s", error.text);
+    char *cache = arena_printf(session->arena, "%s/builds", root.text);
     if (!session_try(session, make_cache_folder, cache)) {
         report(session, SEVERITY_NOTE, (Span){0}, "GRADCC_CACHE chooses the folder for builds");
         session_fail(session);

@@ -33,12 +33,25 @@ static Program *read_model(Session *session, const Options *options) {
     return program;
 }
 
+static Emitted compile(Session *session, Program *program, const BackendOptions *options) {
+    return options->target == TARGET_CPU ? compile_for_cpu(session, program, options)
+                                         : compile_for_cuda(session, program, options);
+}
+
+static const char *target_text(Arena *arena, const BackendOptions *options) {
+    if (options->target == TARGET_CPU)
+        return options->cpu.name;
+    if (options->target == TARGET_CUDA_SIM)
+        return "the CUDA simulator";
+    return arena_printf(arena, "sm_%d and later", options->arch ? options->arch : OLDEST_ARCH);
+}
+
 static SourceFolder compile_model(Session *session, const Options *options, Program *program,
                                   FILE *recipe_stream) {
     fputs(recipe_text(session->arena, program), recipe_stream);
-    Emitted emitted = compile_for_cpu(session, program, &options->backend);
+    Emitted emitted = compile(session, program, &options->backend);
     print_messages(session);
-    return gather_sources(session->arena, &emitted, &options->backend.cpu, options->link_static);
+    return gather_sources(session->arena, &emitted, &options->backend, options->link_static);
 }
 
 static void check(Session *session, const Options *options) {
@@ -51,8 +64,9 @@ static void summary(Session *session, const Options *options) {
     Summary found = summarize(session->arena, program);
     Emitted plan;
     if (graph_find_result(program->train, RESULT_LOSS)) {
-        plan = compile_for_cpu(session, program, &options->backend);
+        plan = compile(session, program, &options->backend);
         found.plan = &plan;
+        found.on_gpu = options->backend.target != TARGET_CPU;
     }
     fputs(options->json ? summary_json(session, &found) : summary_table(session->arena, &found),
           stdout);
@@ -68,7 +82,7 @@ static void build(Session *session, const Options *options) {
     SourceFolder sources = compile_model(session, options, read_model(session, options), stdout);
     BuiltProgram built = build_program(session, &sources);
     install_program(session, &built, options->output);
-    printf("built %s for %s%s\n", options->output, options->backend.cpu.name,
+    printf("built %s for %s%s\n", options->output, target_text(session->arena, &options->backend),
            built.was_cached ? " (cached)" : "");
 }
 
@@ -140,7 +154,8 @@ static void run(Session *session, const Options *options) {
     // The program itself reports wrong usage, with no download first.
     GcOptions asked;
     GcError wrong_usage;
-    if (gc_options_parse(&asked, arguments.count - 1, arguments.items, &wrong_usage) &&
+    if (gc_options_parse(&asked, options->backend.target != TARGET_CPU, arguments.count - 1,
+                         arguments.items, &wrong_usage) &&
         !asked.help && !asked.data) {
         fetch_if_missing(session, options, &program->recipe.train);
         fetch_if_missing(session, options, &program->recipe.test);

@@ -15,7 +15,7 @@ const char usage_text[] =
     "  gradcc summary MODEL.py [--json]  list layers, parameters, FLOPs and memory\n"
     "  gradcc build MODEL.py -o PROGRAM  compile the training program\n"
     "  gradcc run MODEL.py [-- ARGS]     build it, download its data, and run it with ARGS\n"
-    "  gradcc emit MODEL.py -o FOLDER    write its C source and a Makefile\n"
+    "  gradcc emit MODEL.py -o FOLDER    write its source and a Makefile\n"
     "  gradcc data fetch MODEL.py|NAME [-o FOLDER]\n"
     "                                    download a model's data, or a data set by name\n"
     "\n"
@@ -26,14 +26,15 @@ const char usage_text[] =
     "  --cpu NAME        native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64\n"
     "  --no-fuse         give each operation a kernel of its own\n"
     "  --static          link the program statically\n"
-    "  --target cpu      where the program runs\n"
-    "  --precision fp32  its arithmetic\n"
+    "  --target NAME     cpu (default), cuda, or cuda-sim to run the CUDA kernels on the CPU\n"
+    "  --precision NAME  fp32; for CUDA also tf32 and bf16 (default: tf32 in convolutions only)\n"
+    "  --arch sm_NN      the GPU to compile for (default: sm_80, sm_90 and PTX for later ones)\n"
     "  --mirror URL      run, data fetch: download from this copy of a torchvision data folder\n"
     "  -h, --help        print this text; for the program's options: gradcc run MODEL.py -- "
     "--help\n"
     "  --version         print the version\n"
     "\n"
-    "environment: CC, CFLAGS, LDFLAGS, GRADCC_CACHE, GRADCC_MIRROR\n"
+    "environment: CC, CFLAGS, LDFLAGS, NVCC, NVCCFLAGS, GRADCC_CACHE, GRADCC_MIRROR\n"
     "exit status: 0 success, 1 a fault in the input, 2 wrong usage\n";
 
 static const char *const command_names[] = {
@@ -50,6 +51,7 @@ typedef enum {
     OPTION_STATIC,
     OPTION_TARGET,
     OPTION_PRECISION,
+    OPTION_ARCH,
     OPTION_JSON,
     OPTION_OUTPUT,
     OPTION_MIRROR,
@@ -72,6 +74,7 @@ static const struct {
     [OPTION_STATIC] = {"--static", false, WITH_ANY_MODEL},
     [OPTION_TARGET] = {"--target", true, WITH_ANY_MODEL},
     [OPTION_PRECISION] = {"--precision", true, WITH_ANY_MODEL},
+    [OPTION_ARCH] = {"--arch", true, WITH_ANY_MODEL},
     [OPTION_JSON] = {"--json", false, IN(SUMMARY)},
     [OPTION_OUTPUT] = {"-o", true, IN(BUILD) | IN(EMIT) | IN(FETCH)},
     [OPTION_MIRROR] = {"--mirror", true, IN(RUN) | IN(FETCH)},
@@ -169,11 +172,57 @@ static Shape parse_shape(Parser *parser, const char *text) {
     WRONG_USAGE(parser, "--input takes a sample's positive sizes, such as 1x28x28, not '%s'", text);
 }
 
-static void require_value(Parser *parser, Option option, const char *supported) {
+// The place of the option's value among `names`, which may have gaps; 0 if it was not given.
+static int parse_choice(Parser *parser, Option option, const char *const *names, int count) {
     const char *value = parser->given[option];
-    if (value && strcasecmp(value, supported) != 0)
-        WRONG_USAGE(parser, "%s %s is not supported; the only choice is %s",
-                    option_table[option].name, value, supported);
+    if (!value)
+        return 0;
+    Text known = {.arena = parser->session->arena};
+    for (int at = 0; at < count; at++) {
+        if (names[at] && strcasecmp(value, names[at]) == 0)
+            return at;
+        if (names[at])
+            text_printf(&known, "%s%s", known.length ? ", " : "", names[at]);
+    }
+    WRONG_USAGE(parser, "%s %s is not supported; the choices are %s", option_table[option].name,
+                value, text_string(&known));
+}
+
+static int parse_arch(Parser *parser, const char *text) {
+    const char *digits = strncasecmp(text, "sm_", 3) == 0 ? text + 3 : "";
+    size_t length = strlen(digits);
+    if (length < 2 || length > 3 || strspn(digits, "0123456789") != length)
+        WRONG_USAGE(parser, "--arch takes a GPU's architecture, such as sm_90, not '%s'", text);
+    int arch = (int)strtol(digits, NULL, 10);
+    if (arch < OLDEST_ARCH)
+        WRONG_USAGE(parser, "--arch %s is too old: the kernels need sm_%d (Ampere) or later", text,
+                    OLDEST_ARCH);
+    return arch;
+}
+
+static void apply_target(Parser *parser) {
+    static const char *const targets[] = {
+        [TARGET_CPU] = "cpu", [TARGET_CUDA] = "cuda", [TARGET_CUDA_SIM] = "cuda-sim"};
+    static const char *const precisions[] = {
+        [PRECISION_FP32] = "fp32", [PRECISION_TF32] = "tf32", [PRECISION_BF16] = "bf16"};
+    BackendOptions *backend = &parser->options.backend;
+    const char *const *given = parser->given;
+    backend->target = (Target)parse_choice(parser, OPTION_TARGET, targets, COUNT_OF(targets));
+    backend->precision =
+        (Precision)parse_choice(parser, OPTION_PRECISION, precisions, COUNT_OF(precisions));
+    bool on_cpu = backend->target == TARGET_CPU;
+    if (on_cpu && backend->precision != PRECISION_DEFAULT && backend->precision != PRECISION_FP32)
+        WRONG_USAGE(parser, "--precision %s needs --target cuda or cuda-sim; the CPU has only fp32",
+                    given[OPTION_PRECISION]);
+    if (given[OPTION_CPU] && !on_cpu)
+        WRONG_USAGE(parser, "--cpu does not apply to --target %s", given[OPTION_TARGET]);
+    if (given[OPTION_ARCH] && backend->target != TARGET_CUDA)
+        WRONG_USAGE(parser, "--arch needs --target cuda");
+    if (given[OPTION_ARCH])
+        backend->arch = parse_arch(parser, given[OPTION_ARCH]);
+    if (on_cpu)
+        backend->cpu = cpu_target(parser->session, given[OPTION_CPU]);
+    parser->options.frontend.has_cuda = !on_cpu;
 }
 
 static void check_combination(Parser *parser) {
@@ -197,14 +246,12 @@ static void check_combination(Parser *parser) {
 static void apply_values(Parser *parser) {
     Options *options = &parser->options;
     const char *const *given = parser->given;
-    require_value(parser, OPTION_TARGET, "cpu");
-    require_value(parser, OPTION_PRECISION, "fp32");
+    apply_target(parser);
     options->frontend.model = given[OPTION_MODEL];
     if (given[OPTION_INPUT])
         options->frontend.input = parse_shape(parser, given[OPTION_INPUT]);
     options->frontend.needs_recipe =
         options->command != COMMAND_CHECK && options->command != COMMAND_SUMMARY;
-    options->backend.cpu = cpu_target(parser->session, given[OPTION_CPU]);
     options->backend.no_fuse = given[OPTION_NO_FUSE] != NULL;
     options->link_static = given[OPTION_STATIC] != NULL;
     options->json = given[OPTION_JSON] != NULL;

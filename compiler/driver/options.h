@@ -5,6 +5,8 @@
 #include "backend/backend.h"
 #include "frontend/frontend.h"
 
+enum { OLDEST_ARCH = 80 };
+
 typedef enum {
     COMMAND_CHECK,
     COMMAND_SUMMARY,

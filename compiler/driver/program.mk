@@ -38,19 +38,6 @@ objects/%.o: %.c objects/toolchain
 	$(CC) $(COMMON_FLAGS) $(if $(filter $<,$(KERNELS)),$(KERNEL_FLAGS),$(PLAIN_FLAGS)) \
 	    $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-# Names the compiler and the flags. It changes only when they do, and then all is rebuilt.
-export SETTINGS := $(foreach name,CC COMMON_FLAGS KERNEL_FLAGS PLAIN_FLAGS LINK_FLAGS LIBRARIES \
-    CPPFLAGS CFLAGS LDFLAGS LDLIBS CPATH C_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH,$(name)=$($(name)))
-objects/toolchain: always
-	@mkdir -p $(@D)
-	@$(CC) --version > $@.new
-	@printf '%s\n' "$$SETTINGS" >> $@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+VERSIONS := $(CC) --version
+SETTING_NAMES := KERNEL_FLAGS
 
-clean:
-	rm -rf objects train
-
-.PHONY: always clean
-.SUFFIXES:
-.DELETE_ON_ERROR:
--include $(OBJECTS:.o=.d)

@@ -10,11 +10,16 @@
 
 // Lists what gradcc wrote, in the format of sha256sum.
 #define MANIFEST_FILE ".gradcc-files"
-#define RUNTIME_PREFIX "runtime/"
+#define DEFAULT_ARCHS "80 90"
 
-bool is_c_source(EmittedFile file) {
+const char *object_path(Arena *arena, EmittedFile file) {
     const char *extension = strrchr(file.path, '.');
-    return extension && strcmp(extension, ".c") == 0;
+    if (extension && strcmp(extension, ".c") == 0)
+        return arena_printf(arena, OBJECTS_FOLDER "/%.*s.o", (int)(extension - file.path),
+                            file.path);
+    if (extension && strcmp(extension, ".cpp") == 0)
+        return arena_printf(arena, OBJECTS_FOLDER "/%s.o", file.path);
+    return NULL;
 }
 
 static int longest_first(const void *left, const void *right) {
@@ -29,23 +34,71 @@ static const char *fill_in(Arena *arena, const char *text, const char *marker, c
     return arena_printf(arena, "%.*s%s%s", (int)(at - text), text, value, at + strlen(marker));
 }
 
-SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const CpuTarget *cpu,
+static bool lists(FileList files, const char *path) {
+    FOR_EACH (file, files)
+        if (strcmp(file.path, path) == 0)
+            return true;
+    return false;
+}
+
+// Adds the resources whose paths start with `root` and then `prefix`, and takes `root` off.
+static void add_resources(Arena *arena, FileList *files, const char *root, const char *prefix) {
+    const char *start = arena_printf(arena, "%s%s", root, prefix);
+    for (int at = 0; at < resource_count; at++)
+        if (strncmp(resources[at].path, start, strlen(start)) == 0)
+            PUSH(arena, *files,
+                 (EmittedFile){resources[at].path + strlen(root), resources[at].text});
+}
+
+static const char *prepare_for_cpu(Arena *arena, SourceFolder *sources, const CpuTarget *cpu) {
+    sources->no_compiler =
+        "cannot run the C compiler; install clang or gcc, or name a compiler in CC";
+    sources->needs =
+        "it needs OpenMP, zlib and Jansson (Debian: libomp-dev zlib1g-dev libjansson-dev); "
+        "--static needs gcc, and a --cpu of another family needs a cross-compiler in CC";
+    return fill_in(arena, resource_text("compiler/driver/program.mk"), "@TARGET_FLAGS@",
+                   cpu->flags);
+}
+
+// The folder serves both nvcc and the simulator; the target sets which its Makefile starts with.
+static const char *prepare_for_cuda(Arena *arena, SourceFolder *sources,
+                                    const BackendOptions *options) {
+    add_resources(arena, &sources->runtime, "templates/cuda/", "host/");
+    add_resources(arena, &sources->runtime, "templates/cuda/", "sim/");
+    bool simulates = options->target == TARGET_CUDA_SIM;
+    sources->no_compiler =
+        simulates ? "cannot run the C++ compiler; install clang or g++, or name a compiler in CC"
+                  : "--target cuda needs nvcc and gcc; install the CUDA toolkit, or name its nvcc "
+                    "in NVCC. Without them, emit writes the sources to build elsewhere, and "
+                    "--target cuda-sim runs the kernels on the CPU";
+    sources->needs =
+        simulates ? "it needs a C++17 compiler, zlib and Jansson (Debian: clang or g++, "
+                    "zlib1g-dev libjansson-dev)"
+                  : "it needs CUDA 12 or later, whose nvcc must know the --arch, and g++, zlib and "
+                    "Jansson (Debian: g++ zlib1g-dev libjansson-dev)";
+    const char *makefile = resource_text("compiler/driver/program_cuda.mk");
+    makefile = fill_in(arena, makefile, " @SIM@", simulates ? " 1" : "");
+    return fill_in(arena, makefile, "@ARCHS@",
+                   options->arch ? arena_printf(arena, "%d", options->arch) : DEFAULT_ARCHS);
+}
+
+SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const BackendOptions *options,
                             bool link_static) {
     SourceFolder sources = {0};
-    for (int at = 0; at < resource_count; at++)
-        if (strncmp(resources[at].path, RUNTIME_PREFIX, strlen(RUNTIME_PREFIX)) == 0)
-            PUSH(arena, sources.runtime, (EmittedFile){resources[at].path, resources[at].text});
+    add_resources(arena, &sources.runtime, "", "runtime/");
+    const char *makefile = options->target == TARGET_CPU
+                               ? prepare_for_cpu(arena, &sources, &options->cpu)
+                               : prepare_for_cuda(arena, &sources, options);
     assert(sources.runtime.items);
     qsort(sources.runtime.items, (size_t)sources.runtime.count, sizeof(EmittedFile), longest_first);
 
     Text runtime_list = {.arena = arena};
     FOR_EACH (file, sources.runtime)
-        if (is_c_source(file))
+        if (object_path(arena, file))
             text_printf(&runtime_list, " \\\n    %s", file.path);
-    const char *makefile = resource_text("compiler/driver/program.mk");
-    makefile = fill_in(arena, makefile, "@TARGET_FLAGS@", cpu->flags);
     makefile = fill_in(arena, makefile, " @STATIC@", link_static ? " 1" : "");
     makefile = fill_in(arena, makefile, "@RUNTIME@", text_string(&runtime_list));
+    makefile = arena_printf(arena, "%s%s", makefile, resource_text("compiler/driver/rules.mk"));
     sources.makefile = (EmittedFile){"Makefile", makefile};
 
     PUSH(arena, sources.all, sources.makefile);
@@ -59,13 +112,6 @@ SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const CpuTarge
 static bool holds(Arena *arena, const char *path, const char *text) {
     Bytes found = read_file(arena, path);
     return found.data && found.size == strlen(text) && memcmp(found.data, text, found.size) == 0;
-}
-
-static bool lists(FileList files, const char *path) {
-    FOR_EACH (file, files)
-        if (strcmp(file.path, path) == 0)
-            return true;
-    return false;
 }
 
 // The files of the folder's manifest that are still as gradcc wrote them.

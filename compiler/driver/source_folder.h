@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-// What the Makefile (program.mk) makes.
+// What the Makefile (program.mk or program_cuda.mk, then rules.mk) makes.
 #define PROGRAM_FILE "train"
 #define OBJECTS_FOLDER "objects"
 #define TOOLCHAIN_FILE OBJECTS_FOLDER "/toolchain"
@@ -15,12 +15,14 @@ typedef struct {
     EmittedFile makefile;
     FileList runtime; // the same for every model
     FileList all;
+    const char *no_compiler, *needs; // what to say if a compiler is missing, and if it fails
 } SourceFolder;
 
-SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const CpuTarget *cpu,
+SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const BackendOptions *options,
                             bool link_static);
 
-bool is_c_source(EmittedFile file);
+// Where the Makefile compiles the file to; null for a header.
+const char *object_path(Arena *arena, EmittedFile file);
 
 // Writes the sources into a folder of the user's, in place of any that gradcc wrote there before.
 // If that would overwrite a file that gradcc did not write, or one that was edited since, it fails

@@ -10,6 +10,7 @@ typedef struct {
     Shape input;                 // --input, without the batch; rank 0 if not given
     LIST(const char *) settings; // --set: "NAME=EXPR"
     bool needs_recipe;           // build, run, emit and fetch do; check and summary do not
+    bool has_cuda;               // what torch.cuda.is_available() returns
 } FrontendOptions;
 
 // Reports and fails the session on anything that it cannot follow.

@@ -106,12 +106,11 @@ const char *summary_table(Arena *arena, const Summary *summary) {
     const Emitted *plan = summary->plan;
     if (plan) {
         text_printf(&out, "kernels in a step: %d\n", plan->step_kernels);
-        text_printf(&out,
-                    "planned memory: %s of weights and optimizer state, %s of workspace, %s for "
-                    "each thread\n",
-                    memory_text(arena, plan->state_bytes),
-                    memory_text(arena, plan->workspace_bytes),
-                    memory_text(arena, plan->thread_bytes));
+        text_printf(
+            &out, "planned memory: %s of weights and optimizer state, %s of workspace, %s for %s\n",
+            memory_text(arena, plan->state_bytes), memory_text(arena, plan->workspace_bytes),
+            memory_text(arena, plan->thread_bytes),
+            summary->on_gpu ? "the blocks of a launch" : "each thread");
     }
     return text_string(&out);
 }
@@ -125,10 +124,10 @@ static json_t *layer_json(const LayerSummary *layer) {
                      (json_int_t)layer->flops);
 }
 
-static json_t *memory_json(const Emitted *plan) {
+static json_t *memory_json(const Emitted *plan, bool on_gpu) {
     return json_pack("{s:I, s:I, s:I}", "state_bytes", (json_int_t)plan->state_bytes,
-                     "workspace_bytes", (json_int_t)plan->workspace_bytes, "thread_bytes",
-                     (json_int_t)plan->thread_bytes);
+                     "workspace_bytes", (json_int_t)plan->workspace_bytes,
+                     on_gpu ? "block_bytes" : "thread_bytes", (json_int_t)plan->thread_bytes);
 }
 
 static int append_json(const char *bytes, size_t length, void *text) {
@@ -147,7 +146,7 @@ const char *summary_json(Session *session, const Summary *summary) {
                   (json_int_t)summary->parameters, "trainable_parameters",
                   (json_int_t)summary->trainable_parameters, "flops", (json_int_t)summary->flops,
                   "step_kernels", plan ? json_integer(plan->step_kernels) : NULL, "memory",
-                  plan ? memory_json(plan) : NULL, "layers", layers);
+                  plan ? memory_json(plan, summary->on_gpu) : NULL, "layers", layers);
     Text out = {.arena = session->arena};
     complete = complete && json_dump_callback(root, append_json, &out, 0) == 0;
     json_decref(root);

@@ -16,6 +16,7 @@ typedef struct {
     LIST(LayerSummary) layers;
     int64_t parameters, trainable_parameters, flops;
     const Emitted *plan; // null if there is no training step to plan
+    bool on_gpu;
 } Summary;
 
 // Call it before the passes rewrite the program. It leaves `plan` null.

@@ -1,0 +1,71 @@
+# Builds the training program, `train`. Written by gradcc, which is not needed to use it.
+#
+#   make -j SIM=                  for a GPU, with nvcc
+#   make -j SIM=1                 for the simulator, on the CPU, with clang, or gcc if there is none
+#   make ARCHS="80 89"            with machine code for these GPUs, and PTX for later ones
+#   make NVCC=... NVCCFLAGS=...   with another nvcc, or more flags for it
+#   make CC=... CFLAGS=...        likewise for the C files; in the simulator, for all files
+#   make STATIC=1                 needs only the C library and the GPU's driver
+#
+# It needs zlib and Jansson (on Debian: zlib1g-dev, libjansson-dev).
+
+SIM := @SIM@
+ARCHS := @ARCHS@
+STATIC := @STATIC@
+NVCC ?= nvcc
+
+# The slowest to compile come first.
+KERNELS := step.cu evaluate.cu
+MODEL := model.c
+RUNTIME :=@RUNTIME@
+
+ifeq ($(origin CC),default)
+CC := $(if $(and $(SIM),$(shell command -v clang)),clang,gcc)
+endif
+
+COMMON_FLAGS := -ffp-contract=fast -fno-math-errno -Wall -Wextra -I.
+PLAIN_FLAGS := -std=c11 -O1
+LIBRARIES := $(if $(STATIC),-l:libz.a -l:libjansson.a,-lz -ljansson) -lm
+
+ifdef SIM
+SOURCES := $(KERNELS) $(RUNTIME) $(MODEL)
+CUDA_COMPILER := $(CC) -x c++ -std=c++17 -fno-exceptions -fno-rtti -fno-strict-aliasing -Isim \
+    -O1 $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS)
+KERNEL_FLAGS :=
+LINK_FLAGS := $(CFLAGS) $(if $(STATIC),-static)
+LINKER := $(CC)
+VERSIONS := $(CC) --version
+else
+SOURCES := $(KERNELS) $(filter-out sim/%,$(RUNTIME)) $(MODEL)
+CUDA_COMPILER := $(NVCC) -std=c++17 -O2 -I. $(NVCCFLAGS)
+# Never -arch=native: with no GPU in sight, it means one that is too old. No fast math either.
+comma := ,
+PTX := compute_$(firstword $(ARCHS))
+KERNEL_FLAGS := -arch=$(PTX) -code=$(subst $() ,,$(ARCHS:%=sm_%$(comma)))$(PTX)
+# CUDA's runtime is linked in. It loads the driver, which a wholly static program could not do.
+LINK_FLAGS := --cudart=static --no-device-link --forward-unknown-to-host-compiler \
+    $(if $(STATIC),-static-libstdc++ -static-libgcc)
+LINKER := $(NVCC)
+VERSIONS := $(CC) --version && $(NVCC) --version
+endif
+
+OBJECTS := $(patsubst %.c.o,%.o,$(SOURCES:%=objects/%.o))
+
+train: $(OBJECTS)
+	$(LINKER) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS)
+
+objects/%.cu.o: %.cu objects/toolchain
+	@mkdir -p $(@D)
+	$(CUDA_COMPILER) $(KERNEL_FLAGS) -MMD -MP -c -o $@ $<
+
+objects/%.cpp.o: %.cpp objects/toolchain
+	@mkdir -p $(@D)
+	$(CUDA_COMPILER) -MMD -MP -c -o $@ $<
+
+objects/%.o: %.c objects/toolchain
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_FLAGS) $(PLAIN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+SETTING_NAMES := CUDA_COMPILER KERNEL_FLAGS CPLUS_INCLUDE_PATH NVCC_CCBIN \
+    NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS
+
