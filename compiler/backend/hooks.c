@@ -4,7 +4,6 @@
 #include "backend/access.h"
 #include "ir/print.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -31,6 +30,7 @@ typedef struct {
     const Stage *stage;
     Routine *routine;
     int lanes;
+    bool exact;
     int64_t columns;
     NodeList nodes; // what the hook computes
     Term *terms;    // and their values
@@ -38,7 +38,7 @@ typedef struct {
     LIST(Load) loads;
     Names locals;
     Text body;
-    bool anchor_is_known;
+    const Node *given; // the hook's parameter `value`, if it has one
     bool goes_lane_by_lane;
 } Hook;
 
@@ -109,10 +109,11 @@ static Term load(Hook *hook, const Node *value, Access access) {
     const char *element = arena_printf(arena, "%sa.%s[%s]", cast, name, access.index);
     Term term;
     if (access.kind == ACCESS_VECTOR) {
-        const char *form = value->op == OP_SAMPLES     ? "vec_load_sample($0, at.lanes)"
+        const char *form = value->op == OP_SAMPLES     ? "vec_load_sample($0)"
                            : value->dtype == DTYPE_F32 ? "vec_load($0)"
                                                        : "vec_from_int(ivec_load($0))";
-        const char *address = arena_printf(arena, "a.%s + %s", name, access.index);
+        const char *lanes = hook->exact || value->op == OP_SAMPLES ? ", at.lanes" : "";
+        const char *address = arena_printf(arena, "a.%s + %s%s", name, access.index, lanes);
         term = declare(hook, "vec", name, text_substitute(arena, form, &address));
     } else if (access.kind == ACCESS_SCALAR) {
         term = declare(hook, "float", name, element);
@@ -137,7 +138,7 @@ static Term value_of(Hook *hook, const Node *operand, Shape consumer) {
     int slot = slot_of(hook, base);
     if (slot >= 0)
         return hook->terms[slot];
-    if (base == hook->stage->anchor && hook->anchor_is_known)
+    if (base == hook->given)
         return (Term){"value", LEVEL_ATOM, false};
     bool indirect = base->op == OP_SAMPLES || base->op == OP_LABELS;
     if (indirect)
@@ -273,22 +274,26 @@ static void store(Hook *hook, const Node *node) {
         field(hook, (Argument){.kind = ARGUMENT_IS_FIRST, "is_first", "bool "});
         value = arena_printf(hook->arena, "a.is_first ? value : value + vec_load(a.%s + i)", to);
     }
+    const char *function = hook->exact && node->op == OP_RESULT ? "store_unaligned" : "store";
     if (node->dtype == DTYPE_BOOL)
         text_printf(&hook->body, "    ivec_store(a.%s + i, (%s) & 1, at.lanes);\n", to, value);
     else
-        text_printf(&hook->body, "    vec_store(a.%s + i, %s, at.lanes);\n", to, value);
+        text_printf(&hook->body, "    vec_%s(a.%s + i, %s, at.lanes);\n", function, to, value);
 }
 
-static Hook start_hook(Arena *arena, const Stage *stage, Routine *routine, int lanes, bool loads) {
+static Hook start_hook(Arena *arena, const Stage *stage, Routine *routine, Vectors vectors,
+                       bool loads) {
+    int64_t columns = loads ? routine->load_columns : routine->store_columns;
     return (Hook){.arena = arena,
                   .stage = stage,
                   .routine = routine,
-                  .lanes = lanes,
-                  .columns = loads ? routine->load_columns : routine->store_columns,
+                  .lanes = lanes_for(vectors, columns),
+                  .exact = vectors.exact,
+                  .columns = columns,
                   .nodes = loads ? stage->load_nodes : stage->store_nodes,
                   .locals.arena = arena,
                   .body.arena = arena,
-                  .anchor_is_known = !loads};
+                  .given = loads ? stage->feeder : stage->anchor};
 }
 
 static void fill_store_hook(Hook *hook) {
@@ -299,23 +304,12 @@ static void fill_store_hook(Hook *hook) {
         store(hook, write);
 }
 
-static bool in_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-static bool mentions(const char *code, const char *word) {
-
-    for (const char *at = code; (at = strstr(at, word)); at++)
-        if ((at == code || !in_word(at[-1])) && !in_word(at[strlen(word)]))
-            return true;
-    return false;
-}
-
 static void print_function(Text *out, const Hook *hook, const char *head, const char *parameters) {
     const char *body = text_string(&hook->body);
     text_printf(out, "\nINLINE %s(instance_args a, Place at%s) {\n", head, parameters);
     if (mentions(body, "i"))
-        text_printf(out, "    size_t i = at.row * %" PRId64 " + at.col;\n", hook->columns);
+        text_printf(out, "    %s i = at.row * %" PRId64 " + at.col;\n",
+                    hook->exact ? "unsigned" : "size_t", hook->columns);
     else if (!mentions(body, "at"))
         text_puts(out, "    (void)at;\n");
     if (!mentions(body, "a"))
@@ -325,18 +319,18 @@ static void print_function(Text *out, const Hook *hook, const char *head, const 
     text_printf(out, "%s}\n", body);
 }
 
-const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, int lanes) {
+const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vectors vectors) {
     Text functions = {.arena = arena};
     if (routine->load_columns) {
-        Hook hook = start_hook(arena, stage, routine, lanes, true);
+        Hook hook = start_hook(arena, stage, routine, vectors, true);
         compute_nodes(&hook);
         const Node *operand = stage->anchor->operands[0];
         const char *value = as_vector(&hook, value_of(&hook, operand, operand->shape));
         text_printf(&hook.body, "    return %s;\n", value);
-        print_function(&functions, &hook, "vec instance_load", "");
+        print_function(&functions, &hook, "vec instance_load", stage->feeder ? ", vec value" : "");
     }
     if (routine->store_columns) {
-        Hook hook = start_hook(arena, stage, routine, lanes, false);
+        Hook hook = start_hook(arena, stage, routine, vectors, false);
         fill_store_hook(&hook);
         print_function(&functions, &hook, "void instance_store",
                        routine->hook_computes_anchor ? ""
@@ -351,13 +345,13 @@ const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, int 
     return text_string(&out);
 }
 
-int64_t choose_map_columns(Arena *arena, const Stage *stage, int lanes) {
+int64_t choose_map_columns(Arena *arena, const Stage *stage, Vectors vectors) {
     Shape shape = stage->shape;
     for (int axis = shape.batched; axis < shape.rank - 1; axis++) {
         Routine trial = routine_create(arena, "map");
         trial.store_columns = shape_product(shape, axis, shape.rank);
         trial.hook_computes_anchor = true;
-        Hook hook = start_hook(arena, stage, &trial, lanes, false);
+        Hook hook = start_hook(arena, stage, &trial, vectors, false);
         fill_store_hook(&hook);
         if (!hook.goes_lane_by_lane)
             return trial.store_columns;

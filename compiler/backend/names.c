@@ -1,5 +1,6 @@
 #include "backend/names.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -113,6 +114,17 @@ const char *value_label(Arena *arena, const Node *value) {
         return arena_printf(arena, "%s_%s", value->origin->name, kind);
     return arena_printf(arena, "%s_%s_%s", value->origin->name, work_label(value, value->phase),
                         kind);
+}
+
+static bool in_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+bool mentions(const char *code, const char *word) {
+    for (const char *at = code; (at = strstr(at, word)); at++)
+        if ((at == code || !in_word(at[-1])) && !in_word(at[strlen(word)]))
+            return true;
+    return false;
 }
 
 const char *comment_text(Arena *arena, const char *text) {

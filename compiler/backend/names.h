@@ -24,6 +24,9 @@ const char *value_label(Arena *arena, const Node *value);
 // "weight", "exp_avg"; "tensor" if the model chose the name.
 const char *tensor_role_label(const Tensor *tensor);
 
+// Whether `word` is an identifier in the code.
+bool mentions(const char *code, const char *word);
+
 // Safe on one line of a // comment.
 const char *comment_text(Arena *arena, const char *text);
 const char *float_literal(Arena *arena, float value);

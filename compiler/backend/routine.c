@@ -5,6 +5,16 @@ Routine routine_create(Arena *arena, const char *template_name) {
         .template_name = template_name, .constants.arena = arena, .argument_names.arena = arena};
 }
 
+Routine routine_for_stage(Arena *arena, const char *template_name, const Stage *stage,
+                          const char *const *inputs) {
+    Routine routine = routine_create(arena, template_name);
+    routine.store_columns = shape_columns(stage->shape);
+    for (int i = 0; inputs[i]; i++)
+        if (*inputs[i])
+            routine_add_value(&routine, ARGUMENT_READ, inputs[i], stage->inputs.items[i]);
+    return routine;
+}
+
 void routine_define(Routine *routine, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

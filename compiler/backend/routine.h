@@ -40,6 +40,10 @@ typedef struct {
 } Routine;
 
 Routine routine_create(Arena *arena, const char *template_name);
+// `inputs` names the stage's inputs in order, and "" skips one.
+Routine routine_for_stage(Arena *arena, const char *template_name, const Stage *stage,
+                          const char *const *inputs);
+#define INPUTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 // Adds `enum { ... };` around the formatted text.
 void routine_define(Routine *routine, const char *format, ...) PRINTF_LIKE(2, 3);
 // Returns the field's name, which differs from the one asked for only if that is taken.

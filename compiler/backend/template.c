@@ -27,7 +27,9 @@ const char *specialise_template(Arena *arena, const char *source, const char *ho
     copy_until(&out, source, "#include");
     copy_until(&out, after(source, "// END hooks\n\n"), "    // BEGIN constants\n");
     text_puts(&out, constants);
-    text_puts(&out, after(source, "// END constants\n"));
+    const char *body = after(source, "// END constants\n"),
+               *end = strstr(body, "\n// BEGIN sample");
+    text_append(&out, body, end ? (size_t)(end - body) : strlen(body));
     return text_string(&out);
 }
 

@@ -1,5 +1,6 @@
 // A template is a C file that compiles as it stands. It opens with a comment, and holds a function
 // `instance` and two regions between `// BEGIN name` and `// END name`: hooks and constants.
+// It may end with a third, sample, which is left out.
 #ifndef GRADCC_BACKEND_TEMPLATE_H
 #define GRADCC_BACKEND_TEMPLATE_H
 

@@ -34,7 +34,10 @@ static int64_t batched_bytes(NodeList values) {
 
 static Demand demand_of(const Pass *pass, const Stage *stage) {
     Demand demand = {0, batched_bytes(stage->reads) + batched_bytes(stage->writes)};
-    const Node *anchor = stage->anchor;
+    const Node *anchor = stage->feeder ? stage->feeder : stage->anchor;
+    int64_t most = pass->rules->most_chained_bytes;
+    if (most && demand.sample_bytes > most)
+        return demand;
     if (stage->shape.batched || (anchor && anchor->attr.partial))
         demand.least_band = anchor ? pass->rules->least_band(pass->rules, anchor) : 1;
     return demand;

@@ -19,6 +19,7 @@ typedef struct {
     const TargetRules *rules;
     Graph *out;
     Value *values;
+    bool *is_random; // by id: made from random numbers, with no anchor in between
 } Pass;
 
 static Layout plain_layout(Shape shape) {
@@ -214,6 +215,11 @@ static Layout outermost_last(Layout layout) {
     return layout;
 }
 
+// Random numbers are counted in stored order, so a weight with dropout lies alike on all targets.
+static bool stores_out_last(const Pass *pass, const Node *old) {
+    return !pass->is_random[old->operands[1]->id] && pass->rules->stores_out_last(pass->rules, old);
+}
+
 // The order of the summed features is free, as long as input and weight agree on it.
 static void lay_out_linear(Pass *pass, const Node *old) {
     const Node *x = old->operands[0], *weight = old->operands[1];
@@ -224,7 +230,7 @@ static void lay_out_linear(Pass *pass, const Node *old) {
         weight_layout.split.batched = false;
         weight_layout.split.dims[0] = outputs;
     }
-    bool out_last = pass->rules->stores_out_last(pass->rules, old);
+    bool out_last = stores_out_last(pass, old);
     Node *a = arrange(pass, x, x_layout);
     Node *b = arrange(pass, weight, out_last ? outermost_last(weight_layout) : weight_layout);
     build_as(pass, old);
@@ -235,7 +241,7 @@ static void lay_out_linear(Pass *pass, const Node *old) {
 
 static void lay_out_conv(Pass *pass, const Node *old) {
     Attributes attr = old->attr;
-    attr.out_last = pass->rules->stores_out_last(pass->rules, old);
+    attr.out_last = stores_out_last(pass, old);
     Layout layout = plain_layout(old->operands[1]->shape);
     Node *image = arrange(pass, old->operands[0], plain_layout(old->operands[0]->shape));
     Node *weight = arrange(pass, old->operands[1], attr.out_last ? outermost_last(layout) : layout);
@@ -260,6 +266,10 @@ static bool stays_undecided(Pass *pass, const Node *old) {
 }
 
 static void visit(Pass *pass, const Node *old) {
+    pass->is_random[old->id] = old->op == OP_RANDOM;
+    for (int i = 0; i < old->operand_count; i++)
+        if (node_class(old) != CLASS_ANCHOR || old->op == OP_PERMUTE)
+            pass->is_random[old->id] |= pass->is_random[old->operands[i]->id];
     if (stays_undecided(pass, old))
         return;
     if (old->op == OP_PERMUTE) {
@@ -282,7 +292,8 @@ static void visit(Pass *pass, const Node *old) {
 Graph *choose_layouts(const PassContext *context, Graph *graph) {
     Pass pass = {.rules = context->rules,
                  .out = graph_create(graph->arena, graph->batch),
-                 .values = NEW_ARRAY(graph->arena, Value, graph->nodes.count)};
+                 .values = NEW_ARRAY(graph->arena, Value, graph->nodes.count),
+                 .is_random = NEW_ARRAY(graph->arena, bool, graph->nodes.count)};
     graph_prune(graph);
     FOR_EACH (old, graph->nodes)
         visit(&pass, old);

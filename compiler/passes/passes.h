@@ -17,6 +17,10 @@ struct TargetRules {
     // The fewest samples that it runs well on; 0 if all workers should share the whole batch.
     int (*least_band)(const TargetRules *rules, const Node *anchor);
     int64_t band_bytes; // what one stage may touch for a band, and still be in cache
+    // The rest may be zero.
+    int64_t most_chained_bytes; // a stage that touches more for each sample is shared
+    // Whether a max-pool can take its image straight from the convolution that makes it.
+    bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
 };
 
 typedef struct {

@@ -35,8 +35,10 @@ struct Stage {
     Node *anchor;  // null for a map
     Node *winners; // a pool's second result, if it is used
     Node *unpool;  // the anchor's first operand, if the anchor reads that one's operands instead
+    Node *feeder;  // a convolution whose values reach the anchor through the load hook alone
     bool has_load_hook;
-    NodeList inputs;      // what the anchor reads straight from memory
+    NodeList inputs;      // what the anchor, or its feeder, reads straight from memory
+    NodeList load_reads;  // and what the load hook does
     NodeList load_nodes;  // computed by the load hook, in order
     NodeList store_nodes; // computed by the store hook, in order
 

@@ -11,11 +11,15 @@
 
 // The most nodes that are computed again for each consumer rather than stored.
 enum { MAX_RECOMPUTED = 8 };
+// The most element-wise nodes between a convolution and the pool that it feeds.
+enum { FURTHEST_FEEDER = 8 };
 
 typedef struct {
     NodeList consumers; // seen through reshapes
     int recompute_cost; // 0 if it depends on anything that was computed
     bool inlined;
+    Node *feeder; // of a pool
+    bool feeds;   // it is one, and has no stage of its own
     int visit;
 } Facts;
 
@@ -38,7 +42,8 @@ static bool contains(NodeList list, const Node *node) {
 }
 
 static bool takes_load_hook(const Pass *pass, const Node *node) {
-    return node_class(node) == CLASS_ANCHOR && pass->rules->takes_load_hook(pass->rules, node);
+    return node_class(node) == CLASS_ANCHOR &&
+           (pass->facts[node->id].feeder || pass->rules->takes_load_hook(pass->rules, node));
 }
 
 static Node *absorbed_unpool(const Pass *pass, const Node *node) {
@@ -73,6 +78,29 @@ static void find_consumers(Pass *pass, const Graph *graph) {
             if (!consumers->count || consumers->items[consumers->count - 1] != node)
                 PUSH(pass->arena, *consumers, node);
         }
+    }
+}
+
+// The convolution that `node` is made from, element by element, if nothing else needs either.
+static Node *sole_source(const Pass *pass, Node *node, Shape shape, int depth) {
+    if (pass->facts[node->id].consumers.count != 1 || !shape_equal(node->shape, shape))
+        return NULL;
+    Node *source = node->op == OP_CONV ? node : NULL;
+    bool looks_further = node_class(node) == CLASS_ELEMENTWISE && depth < FURTHEST_FEEDER;
+    for (int i = 0; looks_further && !source && i < node->operand_count; i++)
+        source = sole_source(pass, node->operands[i], shape, depth + 1);
+    return source;
+}
+
+static void find_feeders(Pass *pass, const Graph *graph) {
+    const TargetRules *rules = pass->rules;
+    FOR_EACH (node, graph->nodes) {
+        if (node->op != OP_MAX_POOL || !rules->pools_in_conv(rules, node))
+            continue;
+        Node *feeder = sole_source(pass, node->operands[0], node->operands[0]->shape, 0);
+        pass->facts[node->id].feeder = feeder;
+        if (feeder)
+            pass->facts[feeder->id].feeds = true;
     }
 }
 
@@ -162,7 +190,7 @@ static void run_after(Pass *pass, Stage *stage, Stage *earlier) {
 static void add_reads(Pass *pass, Stage *stage, NodeList values) {
     FOR_EACH (value, values) {
         Stage *producer = pass->plan->producer[value->id];
-        if (producer == stage || contains(stage->reads, value))
+        if (producer == stage || value == stage->feeder || contains(stage->reads, value))
             continue;
         PUSH(pass->arena, stage->reads, value);
         run_after(pass, stage, producer);
@@ -184,13 +212,18 @@ static void place_anchor(Pass *pass, Node *node) {
     pass->plan->producer[node->id] = stage;
     stage->anchor = node;
     stage->unpool = absorbed_unpool(pass, node);
+    stage->feeder = pass->facts[node->id].feeder;
+    if (stage->feeder)
+        stage->origin = stage->feeder->origin;
     stage->has_load_hook = takes_load_hook(pass, node);
     if (stage->has_load_hook) {
         Tree tree = collect_tree(pass, node_base(node->operands[0]), false);
         stage->load_nodes = tree.computed;
+        stage->load_reads = tree.leaves;
         add_reads(pass, stage, tree.leaves);
-    } else {
-        stage->inputs = operands_read(pass, node);
+    }
+    if (stage->feeder || !stage->has_load_hook) {
+        stage->inputs = operands_read(pass, stage->feeder ? stage->feeder : node);
         add_reads(pass, stage, stage->inputs);
     }
 }
@@ -201,9 +234,11 @@ static Stage *later_stage(const Pass *pass, Stage *a, Stage *b) {
 
 // The store hook reads each element before it writes it. The anchor might read it later.
 static bool anchor_may_read(const Stage *stage, const Tensor *tensor) {
-    FOR_EACH (input, stage->has_load_hook ? stage->reads : stage->inputs)
-        if (input->attr.tensor == tensor)
-            return true;
+    NodeList lists[] = {stage->inputs, stage->load_reads};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        FOR_EACH (input, lists[i])
+            if (input->attr.tensor == tensor)
+                return true;
     return false;
 }
 
@@ -267,8 +302,10 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
                  .rank = NEW_ARRAY(arena, int, graph->nodes.count),
                  .readers = NEW_ARRAY(arena, StageList, context->program->tensors.count)};
     find_consumers(&pass, graph);
+    if (fuse && context->rules->pools_in_conv)
+        find_feeders(&pass, graph);
     FOR_EACH (node, graph->nodes) {
-        if (!is_needed(&pass, node))
+        if (!is_needed(&pass, node) || pass.facts[node->id].feeds)
             continue;
         Facts *facts = &pass.facts[node->id];
         facts->recompute_cost = recompute_cost(&pass, node);
@@ -287,7 +324,7 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
 }
 
 int64_t stage_work(const Stage *stage) {
-    int64_t work = stage->anchor ? node_flops(stage->anchor) : 0;
+    int64_t work = stage->anchor ? node_flops(stage->feeder ? stage->feeder : stage->anchor) : 0;
     FOR_EACH (value, stage->writes)
         work += node_bytes(value);
     return work;

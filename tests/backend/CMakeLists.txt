@@ -1,10 +1,12 @@
-gradcc_library(test_networks SOURCES compiled.c network.c
+gradcc_library(test_networks SOURCES compiled.c network.c zoo.c
   LINKS gradcc_backend gradcc_test_reference gradcc_test_support)
 if(GRADCC_SANITIZE)
   set(emitted_code_flags "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all")
 endif()
 target_compile_definitions(gradcc_test_networks PRIVATE
   GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMITTED_CODE_FLAGS="${emitted_code_flags}")
+include_directories(${PROJECT_SOURCE_DIR}/templates/common)
+add_subdirectory(cuda)
 
 # The tests compile it with each model. This is for the linter.
 add_library(gradcc_test_probe OBJECT probe.c)

@@ -1,6 +1,7 @@
 // Linked with an emitted model: probe THREADS PERCENT_BLANK FILE. Every block of memory has
 // exactly the size that the model asks for, and scratch starts as NaN.
 #include "tests/backend/probe.h"
+#include "runtime/core/context.h"
 #include "runtime/core/random.h"
 #include "runtime/core/tensor.h"
 
@@ -9,10 +10,19 @@
 #include <string.h>
 
 static void *block(size_t bytes, int fill) {
-    void *memory = aligned_alloc(64, (bytes + 63) / 64 * 64);
+    void *memory = aligned_alloc(64, bytes ? (bytes + 63) / 64 * 64 : 64);
     if (!memory)
         abort();
     return memset(memory, fill, bytes);
+}
+
+static GcError error;
+
+static void require(bool ok) {
+    if (!ok) {
+        fprintf(stderr, "%s\n", error.text);
+        abort();
+    }
 }
 
 static void write_tensors(const GcContext *context, FILE *out) {
@@ -57,12 +67,17 @@ int main(int argc, char **argv) {
                          .clock = {.epochs = 1, .train_samples = count, .lr_scale = 1}};
     GcSamples samples = {pixels, labels, indices, count};
     GcBatchResult results[PROBE_BATCHES];
+    require(!gc_model.accelerator ||
+            gc_model.accelerator->open(&context.device, &gc_model, &error));
     gc_initialize(&gc_model, &context);
+    require(gc_context_put_state(&context, &gc_model, &error));
     write_tensors(&context, out);
-    gc_model.step(&context, &samples, results);
+    require(gc_context_step(&context, &gc_model, &samples, results, &error));
+    require(gc_context_get_state(&context, &gc_model, &error));
     write_results(results, out);
     write_tensors(&context, out);
-    gc_model.evaluate(&context, &samples, results, outputs);
+    require(gc_context_evaluate(&context, &gc_model, &samples, results, outputs, &error));
+    require(gc_context_close_device(&context, &gc_model, &error));
     write_results(results, out);
     fwrite(outputs, sizeof(float), (size_t)count * (size_t)gc_model.classes, out);
 

@@ -276,6 +276,19 @@ static void compute(const Node *node, const Array *arrays, Array out) {
     }
 }
 
+static void compute_rounded(const Reference *reference, const Node *product, Array *arrays) {
+    Array *operands[] = {&arrays[product->operands[0]->id], &arrays[product->operands[1]->id]};
+    Array exact[] = {*operands[0], *operands[1]};
+    for (int k = 0; k < 2; k++) {
+        *operands[k] = new_array(reference->arena, exact[k].shape);
+        for (int64_t i = 0; i < size_of(exact[k]); i++)
+            operands[k]->at[i] = reference->round_operand(product->op, exact[k].at[i]);
+    }
+    compute(product, arrays, arrays[product->id]);
+    for (int k = 0; k < 2; k++)
+        *operands[k] = exact[k];
+}
+
 static void store(Reference *reference, const Node *effect, Array value) {
     const Tensor *tensor = effect->attr.tensor;
     TensorState *state = reference_tensor(reference, tensor);
@@ -313,7 +326,9 @@ double **reference_run(Reference *reference, const Graph *graph) {
     FOR_EACH (node, graph->nodes) {
         Array out = arrays[node->id] = new_array(arena, reference_shape(reference, node));
         values[node->id] = out.at;
-        if (node->operand_count)
+        if (node_flops(node) && reference->round_operand)
+            compute_rounded(reference, node, arrays);
+        else if (node->operand_count)
             compute(node, arrays, out);
         else
             load(reference, node, out);

@@ -18,6 +18,8 @@ typedef struct {
     int rows;                            // of a short batch; 0 for the graph's full batch
     double variables[SCALAR_KIND_COUNT]; // a run sets SCALAR_ROWS
     LIST(TensorState *) tensors;
+    // What a matmul or a convolution first does to each element of its operands; may be null.
+    double (*round_operand)(Op op, double x);
 } Reference;
 
 // A tensor starts as zeros.

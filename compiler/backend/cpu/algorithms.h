@@ -4,7 +4,7 @@
 #define GRADCC_BACKEND_CPU_ALGORITHMS_H
 
 #include "backend/cpu/target.h"
-#include "backend/routine.h"
+#include "backend/geometry.h"
 
 typedef struct {
     TargetRules rules; // first, so that the rules can find the target
@@ -36,8 +36,7 @@ void lower_conv(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);
 bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor);
 
-// Starts the main routine; `inputs` names the stage's inputs in order, ending with null, and ""
-// skips one.
+// Starts the main routine, as routine_for_stage does.
 Routine *start_main(Lowering *lowering, const char *template_name, const char *const *inputs);
 // Starts a routine that fills `floats` of memory from the stage's last input, for main's `packed`.
 Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t floats);
@@ -53,30 +52,7 @@ Tile choose_tile(const CpuTarget *cpu, int64_t rows, int64_t columns, int lanes)
 // The block, a multiple of `unit` near or below `most`, that cuts `total` into even parts.
 int even_block(int64_t total, int64_t most, int unit);
 
-// A convolution or a pool, the same for it and for its gradients.
-typedef struct {
-    int height, width, channels, out_height, out_width, outputs;
-    Window window;
-} Geometry;
-
-Geometry geometry_of(const Node *anchor);
-void define_image_sizes(Routine *routine, Geometry geometry, bool with_outputs);
-void define_window(Routine *routine, Window window, bool with_dilation);
 // Room for the stage's images with their border, if they have one.
 void add_padded_images(Lowering *lowering, Geometry geometry);
-
-static inline int64_t divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
-static inline int64_t round_up(int64_t a, int64_t b) {
-    return divide_up(a, b) * b;
-}
-
-static inline int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return value > most ? most : value < least ? least : value;
-}
-
-#define INPUTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #endif

@@ -2,9 +2,6 @@
 #include "backend/backend.h"
 #include "backend/cpu/step_file.h"
 #include "backend/model_file.h"
-#include "support/resources.h"
-
-#include <string.h>
 
 static StepFile plan_step(const PassContext *context, const BackendOptions *options,
                           bool training) {
@@ -31,7 +28,6 @@ static int64_t room_for(int64_t a, int64_t b) {
 }
 
 Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions *options) {
-    static const char templates[] = "templates/cpu/", headers[] = "templates/cpu/kernels/";
     Arena *arena = session->arena;
     CpuRules rules = cpu_rules(options->cpu);
     PassContext context = {session, program, &rules.rules};
@@ -49,9 +45,6 @@ Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions
     PUSH(arena, emitted.files, (EmittedFile){"model.c", model});
     PUSH(arena, emitted.files, (EmittedFile){"step.c", print_step_file(arena, &step)});
     PUSH(arena, emitted.files, (EmittedFile){"evaluate.c", print_step_file(arena, &evaluate)});
-    for (int i = 0; i < resource_count; i++)
-        if (strncmp(resources[i].path, headers, strlen(headers)) == 0)
-            PUSH(arena, emitted.files,
-                 (EmittedFile){resources[i].path + strlen(templates), resources[i].text});
+    add_kernel_headers(arena, &emitted, "cpu");
     return emitted;
 }

@@ -6,11 +6,7 @@
 
 Routine *start_main(Lowering *lowering, const char *template_name, const char *const *inputs) {
     Routine *routine = &lowering->main;
-    *routine = routine_create(lowering->arena, template_name);
-    routine->store_columns = shape_columns(lowering->stage->shape);
-    for (int i = 0; inputs[i]; i++)
-        if (*inputs[i])
-            routine_add_value(routine, ARGUMENT_READ, inputs[i], lowering->stage->inputs.items[i]);
+    *routine = routine_for_stage(lowering->arena, template_name, lowering->stage, inputs);
     return routine;
 }
 
@@ -21,6 +17,13 @@ Buffer *add_scratch(Lowering *lowering, const char *name, Space space, int64_t f
     Buffer *buffer = floats ? plan_scratch(lowering->plan, lowering->stage, space, bytes) : NULL;
     routine_add(&lowering->main, (Argument){ARGUMENT_SCRATCH, name, "float *", NULL, buffer});
     return buffer;
+}
+
+void add_padded_images(Lowering *lowering, Geometry g) {
+    const int *padding = g.window.padding;
+    int64_t pixels = (int64_t)(g.height + 2 * padding[0]) * (g.width + 2 * padding[1]);
+    add_scratch(lowering, "padded", SPACE_TEAM,
+                padding[0] || padding[1] ? lowering->samples * pixels * g.channels : 0);
 }
 
 Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t floats) {
@@ -34,16 +37,11 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     return routine;
 }
 
-static void define_rows(Routine *routine, Shape shape, int64_t columns) {
-    routine_define(routine, "ROWS = %d, COLUMNS = %d",
-                   (int)(shape_sample_elements(shape) / columns), (int)columns);
-}
-
 static void lower_map(Lowering *lowering) {
     Routine *routine = start_main(lowering, "map", INPUTS(""));
     routine->hook_computes_anchor = true;
-    routine->store_columns =
-        choose_map_columns(lowering->arena, lowering->stage, lowering->cpu->lanes);
+    routine->store_columns = choose_map_columns(lowering->arena, lowering->stage,
+                                                (Vectors){lowering->cpu->lanes, false});
     define_rows(routine, lowering->stage->shape, routine->store_columns);
 }
 
@@ -98,19 +96,14 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
         [OP_UNPOOL] = lower_pool,
     };
     const Node *anchor = stage->anchor;
-    Shape driver = anchor ? anchor->operands[0]->shape : stage->shape;
     Lowering lowering = {.arena = plan->graph->arena, .cpu = cpu, .plan = plan, .stage = stage};
-    if (driver.batched)
-        lowering.samples = stage->kernel->band ? stage->kernel->band : plan->graph->batch;
-    else // windowed ops count images; the rest see one sample that holds everything
-        lowering.samples = anchor && anchor->attr.window.size[0] ? (int)driver.dims[0] : 1;
-
+    lowering.samples = stage_samples(plan, stage);
     void (*lower)(Lowering *) = stage->unpool ? lower_pooled_conv
                                 : anchor      ? lowerings[anchor->op]
                                               : lower_map;
     assert(lower);
     lower(&lowering);
-    lowering.main.rows_without_batch = driver.batched ? 0 : lowering.samples;
+    lowering.main.rows_without_batch = stage_takes_batch(stage) ? 0 : lowering.samples;
     lowering.fallback.rows_without_batch = lowering.main.rows_without_batch;
     return lowering;
 }

@@ -55,6 +55,7 @@ static int least_band(const TargetRules *rules, const Node *anchor) {
 }
 
 CpuRules cpu_rules(CpuTarget cpu) {
-    return (CpuRules){
-        {stores_out_last, takes_load_hook, reads_pooled, least_band, cpu.l2_bytes / 2}, cpu};
+    return (CpuRules){{stores_out_last, takes_load_hook, reads_pooled, least_band,
+                       .band_bytes = cpu.l2_bytes / 2},
+                      cpu};
 }

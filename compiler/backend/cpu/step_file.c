@@ -1,41 +1,18 @@
 #include "backend/cpu/step_file.h"
 
-#include "backend/hooks.h"
-#include "backend/template.h"
+#include "backend/printer.h"
 #include "ir/print.h"
-#include "support/resources.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-enum { LINE_WIDTH = 100 };
-
-// Something that is printed once and then used by name.
+// A printer is the first member of one of these.
 typedef struct {
-    const char *text, *name;
-} Definition;
-
-typedef LIST(Definition) Definitions;
-
-typedef struct {
-    Arena *arena;
+    Printer printer;
     const StepFile *file;
-    Names names;
-    Definitions routines, scalars;
-    const char **value_names; // by node id
-    const char **tensor_names;
-    Text constants, code;
+} CpuPrinter;
 
-    const Kernel *kernel; // the one being printed
-    Text pointers;
-    LIST(const char *) declared;
-} Printer;
-
-static const char *find_definition(Definitions definitions, const char *text) {
-    FOR_EACH (definition, definitions)
-        if (strcmp(definition.text, text) == 0)
-            return definition.name;
-    return NULL;
+static const StepFile *file_of(const Printer *p) {
+    return ((const CpuPrinter *)p)->file;
 }
 
 static const char *scalar_call(Printer *p, const char *label, const Scalar *scalar) {
@@ -52,27 +29,6 @@ static const char *scalar_call(Printer *p, const char *label, const Scalar *scal
     return arena_printf(p->arena, "%s(&step->clock)", name);
 }
 
-static void print_table(Printer *p, const Node *table, const char *name) {
-    int64_t count = shape_elements(table->shape);
-    text_printf(&p->constants, "\nstatic const float %s[%" PRId64 " + %d] = {", name, count,
-                OVERREAD_BYTES / 4);
-    for (int64_t i = 0; i < count; i++)
-        text_printf(&p->constants, "%s%s,", i % 6 ? " " : "\n    ",
-                    float_literal(p->arena, table->attr.table[i]));
-    text_puts(&p->constants, "\n};\n");
-}
-
-static const char *value_name(Printer *p, const Node *value) {
-    const Tensor *tensor = value->attr.tensor;
-    const char **name = tensor ? &p->tensor_names[tensor->index] : &p->value_names[value->id];
-    if (!*name) {
-        *name = unique_name(&p->names, value_label(p->arena, value));
-        if (value->op == OP_TABLE)
-            print_table(p, value, *name);
-    }
-    return *name;
-}
-
 static const char *address(Printer *p, const char *type, const char *memory, int64_t offset) {
     return arena_printf(p->arena, "(%s *)(step->%s + %" PRId64 ")", type, memory, offset);
 }
@@ -81,13 +37,11 @@ static const char *const memories[] = {
     [SPACE_WORKSPACE] = "workspace", [SPACE_TEAM] = "team_memory", [SPACE_WORKER] = "own_memory"};
 
 static void declare_pointer(Printer *p, const Node *value, const char *name) {
-    FOR_EACH (declared, p->declared)
-        if (declared == name)
-            return;
-    PUSH(p->arena, p->declared, name);
-    const Buffer *buffer = p->file->plan->buffer[value->id];
+    if (!is_new_in_kernel(p, name))
+        return;
+    const Buffer *buffer = p->plan->buffer[value->id];
     const char *type = c_type(value->dtype), *memory = buffer ? memories[buffer->space] : "state";
-    if (value->attr.partial && p->file->plan->producer[value->id]->kernel != p->kernel)
+    if (value->attr.partial && p->plan->producer[value->id]->kernel != p->kernel)
         memory = "first_memory";
     text_printf(&p->pointers, "    %s *%s = %s;\n", type, name,
                 address(p, type, memory, buffer ? buffer->offset : value->attr.tensor->offset));
@@ -112,8 +66,7 @@ static const char *value_pointer(Printer *p, const Node *value) {
     const char *name = value_name(p, value);
     if (value->op != OP_TABLE)
         declare_pointer(p, value, name);
-    bool whole_batch =
-        value->shape.batched && p->file->plan->buffer[value->id]->space == SPACE_WORKSPACE;
+    bool whole_batch = value->shape.batched && p->plan->buffer[value->id]->space == SPACE_WORKSPACE;
     return whole_batch ? at_band(p, name, shape_sample_elements(value->shape)) : name;
 }
 
@@ -145,69 +98,13 @@ static const char *argument_value(Printer *p, Argument argument) {
     return NULL;
 }
 
-static void print_banner(Printer *p, const Stage *stage, const char *name) {
-    Text *out = &p->code;
-    Span call = stage->origin->call;
-    text_printf(out, "\n// ---- %s", name);
-    if (call.file) {
-        const char *slash = strrchr(call.file->path, '/');
-        text_printf(out, " (%s:%d)", comment_text(p->arena, slash ? slash + 1 : call.file->path),
-                    span_line(call));
-    }
-    text_puts(out, "\n// ");
-    FOR_EACH (input, stage->inputs)
-        text_printf(out, "%s ", symbolic_shape_text(p->arena, input->shape));
-    text_printf(out, "-> %s %s", stage->anchor ? op_table[stage->anchor->op].name : "map",
-                symbolic_shape_text(p->arena, stage->shape));
-    const Origin *last = stage->origin;
-    if (stage->unpool)
-        text_printf(out, ", after %s", comment_text(p->arena, stage->unpool->origin->kind));
-    FOR_EACH (node, stage->store_nodes) {
-        if (node->origin != last && node->op != OP_SCALAR) {
-            last = node->origin;
-            text_printf(out, ", then %s", comment_text(p->arena, last->kind));
-        }
-    }
-    text_puts(out, "\n");
-}
-
-// Returns the routine's name. Stages whose code comes out the same share it.
-static const char *print_routine(Printer *p, const Stage *stage, Routine *routine,
-                                 const char *label) {
-    const char *path = arena_printf(p->arena, "templates/cpu/%s.c", routine->template_name);
-    const char *hooks = print_hooks(p->arena, stage, routine, p->file->cpu->lanes);
-    const char *code =
-        specialise_template(p->arena, resource_text(path), hooks, text_string(&routine->constants));
-    const char *name = find_definition(p->routines, code);
-    if (!name) {
-        name = unique_name(&p->names, label);
-        PUSH(p->arena, p->routines, (Definition){code, name});
-        print_banner(p, stage, name);
-        text_puts(&p->code, name_instance(p->arena, code, name));
-    }
-    return name;
-}
-
 static void print_call(Printer *p, Text *out, int indent, const Stage *stage, Routine *routine,
                        const char *label) {
     const char *name = print_routine(p, stage, routine, label);
     bool in_band = p->kernel->band && !routine->rows_without_batch;
-
-    text_printf(out, "%*s%s((%s_args){", indent, "", name, name);
-    size_t column = LINE_WIDTH;
-    FOR_EACH (argument, routine->arguments) {
-        const char *value = argument_value(p, argument);
-        if (!value)
-            continue;
-        const char *item = arena_printf(p->arena, " .%s = %s,", argument.name, value);
-        if (column + strlen(item) > LINE_WIDTH) {
-            column = (size_t)indent + 3;
-            text_printf(out, "\n%*s", (int)column, "");
-        }
-        text_puts(out, item);
-        column += strlen(item);
-    }
-    text_printf(out, "\n%*s}, ", indent, "");
+    text_printf(out, "%*s%s((%s_args)", indent, "", name, name);
+    print_arguments(p, out, indent, routine, argument_value);
+    text_puts(out, ", ");
     if (in_band)
         text_puts(out, "chain.band);\n");
     else if (routine->rows_without_batch)
@@ -235,21 +132,11 @@ static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *l
         text_puts(out, "        team_sync(chain.band.team);\n");
 }
 
-static const Stage *heaviest_stage(const Kernel *kernel) {
-    const Stage *heaviest = kernel->stages.items[0];
-    FOR_EACH (stage, kernel->stages)
-        if (stage_work(stage) > stage_work(heaviest))
-            heaviest = stage;
-    return heaviest;
-}
-
 static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
-    p->kernel = kernel;
-    p->pointers = (Text){.arena = p->arena};
-    p->declared.count = 0;
+    start_kernel(p, kernel);
     Text prepare = {.arena = p->arena}, calls = {.arena = p->arena};
     FOR_EACH (stage, kernel->stages) {
-        Lowering *lowering = &p->file->lowerings[stage->position];
+        Lowering *lowering = &file_of(p)->lowerings[stage->position];
         const char *label = stage_label(p->arena, stage);
         if (lowering->prepare.template_name)
             print_call(p, &prepare, 4, stage, &lowering->prepare,
@@ -257,8 +144,7 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
         print_stage(p, &calls, lowering, label);
     }
 
-    const char *label = stage_label(p->arena, heaviest_stage(kernel));
-    const char *name = unique_name(&p->names, arena_printf(p->arena, "kernel%d_%s", number, label));
+    const char *name = kernel_name(p, number);
     Text *out = &p->code;
     if (kernel->band)
         text_printf(out,
@@ -284,7 +170,7 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
 }
 
 static void print_entry(Printer *p, const char *steps) {
-    const StepFile *file = p->file;
+    const StepFile *file = file_of(p);
     const Recipe *recipe = &file->program->recipe;
     text_printf(&p->code, "\nstatic void run_step(const Step *step) {\n%s", steps);
     if (file->training && recipe->groups.count)
@@ -301,18 +187,15 @@ static void print_entry(Printer *p, const char *steps) {
 
 const char *print_step_file(Arena *arena, const StepFile *file) {
     const Plan *plan = file->plan;
-    Printer p = {.arena = arena,
-                 .file = file,
-                 .names.arena = arena,
-                 .value_names = NEW_ARRAY(arena, const char *, plan->graph->nodes.count),
-                 .tensor_names = NEW_ARRAY(arena, const char *, file->program->tensors.count),
-                 .constants.arena = arena,
-                 .code.arena = arena};
+    Dialect dialect = {
+        "templates/cpu/$0.c", "static const", OVERREAD_BYTES / 4, {file->cpu->lanes, false}};
+    CpuPrinter cpu = {printer_create(arena, dialect, file->program, plan), file};
+    Printer *p = &cpu.printer;
     Text steps = {.arena = arena};
     for (int i = 0; i < plan->kernels.count; i++)
         text_printf(&steps, "    %s(step);\n    team_sync(step->team);\n",
-                    print_kernel(&p, plan->kernels.items[i], i + 1));
-    print_entry(&p, text_string(&steps));
+                    print_kernel(p, plan->kernels.items[i], i + 1));
+    print_entry(p, text_string(&steps));
 
     Text out = {.arena = arena};
     text_printf(
@@ -326,7 +209,7 @@ const char *print_step_file(Arena *arena, const StepFile *file) {
                 "#include \"kernels/kernels.h\"\n\nenum { BATCH = %d };\n#define THREAD_BYTES "
                 "((size_t)%" PRId64 ")\n",
                 plan->graph->batch, file->thread_bytes);
-    text_puts(&out, text_string(&p.constants));
-    text_puts(&out, text_string(&p.code));
+    text_puts(&out, text_string(&p->constants));
+    text_puts(&out, text_string(&p->code));
     return text_string(&out);
 }

@@ -1,30 +1,15 @@
-// Random numbers as a function of the seed, the step, the layer and the element. They need no
-// memory, are the same for any number of threads, and the backward pass computes them again.
+// Dropout's random numbers, a vector at a time.
 #ifndef GRADCC_KERNELS_RANDOM_H
 #define GRADCC_KERNELS_RANDOM_H
 
+#include "dropout.h"
 #include "vec.h"
 
-// SplitMix64's output function.
-INLINE uint64_t scramble(uint64_t x) {
-    x += UINT64_C(0x9E3779B97F4A7C15);
-    x = (x ^ (x >> 30)) * UINT64_C(0xBF58476D1CE4E5B9);
-    x = (x ^ (x >> 27)) * UINT64_C(0x94D049BB133111EB);
-    return x ^ (x >> 31);
-}
-
-INLINE uint64_t random_key(uint64_t seed, double step, int stream) {
-    return scramble(scramble(scramble(seed) + (uint64_t)step) + (uint64_t)stream);
-}
-
-// Uniform in [0,1), for the elements from `first` on. The key's second half enters between two
-// rounds, so that no key's numbers are another's shifted along.
+// Uniform in [0,1), for the elements from `first` on.
 INLINE vec vec_random(uint64_t key, size_t first) {
-    uvec x = (uvec)ivec_count(first) + (uint32_t)key;
-    x = (x ^ (x >> 16)) * 0x85EBCA6Bu;
-    x = ((x ^ (x >> 13)) + (uint32_t)(key >> 32)) * 0xC2B2AE35u;
-    x = (x ^ (x >> 16)) * 0x9E3779B1u;
-    return vec_from_int((ivec)(x >> 8)) * 0x1p-24f;
+    uvec x = (uvec)ivec_count(first);
+    DRAW_24_BITS(x, key);
+    return vec_from_int((ivec)x) * 0x1p-24f;
 }
 
 #endif

@@ -97,10 +97,12 @@ DEVICE uint32_t shared_address(const void *pointer) {
 
 // Starts to fill BYTES (4, 8 or 16) at `to` with the first `valid_bytes` at `from`, and zeros after
 // them. Both are aligned to BYTES, and `from` points into an allocation even if no byte is valid.
-template <int BYTES> DEVICE void copy_async(void *to, const void *from, int valid_bytes = BYTES) {
+// A copy of 16 bytes passes the L1 cache by, unless they will be READ_AGAIN.
+template <int BYTES, bool READ_AGAIN = false>
+DEVICE void copy_async(void *to, const void *from, int valid_bytes = BYTES) {
     static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16, "cp.async has no such size");
     size_t global = __cvta_generic_to_global(from);
-    if (BYTES == 16)
+    if (BYTES == 16 && !READ_AGAIN)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
                      "l"(global), "r"(valid_bytes)
                      : "memory");

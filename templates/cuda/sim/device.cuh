@@ -106,7 +106,7 @@ template <class T> DEVICE T load_constant(const T *from, SIM_CALLER) {
     return load_coherent(from, site);
 }
 
-template <int BYTES>
+template <int BYTES, bool READ_AGAIN = false>
 DEVICE void copy_async(void *to, const void *from, int valid_bytes = BYTES, SIM_CALLER) {
     static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16, "cp.async has no such size");
     sim_copy_async(to, from, BYTES, valid_bytes, site);

@@ -1,5 +1,4 @@
-// The sizes that the templates of windowed ops share.
-#include "backend/cpu/algorithms.h"
+#include "backend/geometry.h"
 
 Geometry geometry_of(const Node *anchor) {
     Shape image = anchor->shape, output = anchor->operands[0]->shape;
@@ -30,9 +29,18 @@ void define_window(Routine *routine, Window w, bool with_dilation) {
         routine_define(routine, "DILATION_H = %d, DILATION_W = %d", w.dilation[0], w.dilation[1]);
 }
 
-void add_padded_images(Lowering *lowering, Geometry g) {
-    const int *padding = g.window.padding;
-    int64_t pixels = (int64_t)(g.height + 2 * padding[0]) * (g.width + 2 * padding[1]);
-    add_scratch(lowering, "padded", SPACE_TEAM,
-                padding[0] || padding[1] ? lowering->samples * pixels * g.channels : 0);
+void define_rows(Routine *routine, Shape shape, int64_t columns) {
+    routine_define(routine, "ROWS = %d, COLUMNS = %d",
+                   (int)(shape_sample_elements(shape) / columns), (int)columns);
+}
+
+bool stage_takes_batch(const Stage *stage) {
+    return (stage->anchor ? stage->anchor->operands[0]->shape : stage->shape).batched;
+}
+
+int stage_samples(const Plan *plan, const Stage *stage) {
+    const Node *anchor = stage->anchor;
+    if (stage_takes_batch(stage))
+        return stage->kernel->band ? stage->kernel->band : plan->graph->batch;
+    return anchor && anchor->attr.window.size[0] ? (int)anchor->operands[0]->shape.dims[0] : 1;
 }

@@ -1,0 +1,89 @@
+// The table of tiles, and the guess at their cost that ranks them. Its figures come from data
+// sheets and from counting instructions, not from timing.
+#include "backend/cuda/algorithms.h"
+
+#include <math.h>
+
+// Each fits sm_86's 99 KB of shared memory, and two fit on a multiprocessor of an H100.
+static const struct {
+    int rows, columns, depth, warp_rows, warp_columns, stages;
+} table[] = {
+    {128, 128, 16, 64, 32, 4}, {128, 64, 32, 32, 32, 3}, {64, 128, 32, 32, 32, 3},
+    {64, 64, 32, 32, 32, 4},   {128, 32, 32, 32, 32, 4}, {32, 128, 32, 32, 32, 4},
+    {64, 32, 64, 32, 32, 3},   {32, 64, 64, 32, 32, 3},  {32, 32, 64, 32, 16, 4},
+    {32, 16, 128, 32, 16, 3},
+};
+
+enum {
+    MOST_SPLITS = 64,
+    // What a multiprocessor does in a cycle, with a warp tile of 32 by 32.
+    CORE_PRODUCTS = 100,
+    TENSOR_PRODUCTS = 600,
+    CACHE_FLOATS = 8, // from the second-level cache
+    WIDE_COPIES = 40, // floats whose copy it starts
+    NARROW_COPIES = 6,
+    // Cycles of waiting.
+    MEMORY_LATENCY = 500,
+    BLOCK_LATENCY = 3 * MEMORY_LATENCY,
+    TICKET_LATENCY = 4 * MEMORY_LATENCY,
+};
+
+static double cycles_a_step(Product p, Tiling t) {
+    double reuse = (double)t.warp_rows * t.warp_columns / (t.warp_rows + t.warp_columns) / 16;
+    double rate = p.on_tensor_cores ? TENSOR_PRODUCTS * reuse : CORE_PRODUCTS * cbrt(reuse);
+    double copy = (2 - p.narrow_copies) / 2.0 / WIDE_COPIES + p.narrow_copies / 2.0 / NARROW_COPIES;
+    double computing = t.depth * (t.rows * t.columns / rate + (t.rows + t.columns) * copy);
+    int64_t lines = clamp(p.rows, 1, t.rows) + clamp(p.columns, 1, t.columns);
+    return fmax(computing, (double)(lines * clamp(p.depth, 1, t.depth)) / CACHE_FLOATS);
+}
+
+static Tiling tiling_of(Product p, int row, int splits) {
+    Tiling t = {table[row].rows,      table[row].columns,      table[row].depth,
+                table[row].warp_rows, table[row].warp_columns, .splits = splits};
+    int64_t steps = divide_up(divide_up(p.depth, t.depth), splits);
+    t.stages = (int)clamp(steps + 1, 2, table[row].stages);
+    t.tiles = divide_up(p.rows, t.rows / p.row_unit * (int64_t)p.row_unit) *
+              divide_up(p.columns, t.columns) * p.phases;
+
+    double floats = t.rows * t.columns, passes = ceil(floats / 4 / BLOCK_THREADS);
+    double storing = floats * (1 + 2 * p.stored_tensors) / CACHE_FLOATS;
+    int64_t rounds = divide_up(t.tiles * splits, MULTIPROCESSORS);
+    int64_t waves = t.warp_rows > 32 ? rounds : divide_up(rounds, 2);
+    t.cycles = (double)rounds * (double)steps * cycles_a_step(p, t) +
+               (double)divide_up(t.tiles, MULTIPROCESSORS) * storing +
+               (double)waves * (BLOCK_LATENCY + passes * MEMORY_LATENCY);
+    if (splits > 1)
+        t.cycles +=
+            (double)waves * TICKET_LATENCY + (double)(rounds + splits) * floats / CACHE_FLOATS;
+    return t;
+}
+
+static Tiling best_split(Product p, int row) {
+    Tiling best = tiling_of(p, row, 1);
+    for (int splits = 2; splits <= MOST_SPLITS && best.tiles < 2 * MULTIPROCESSORS; splits++) {
+        Tiling split = tiling_of(p, row, splits);
+        if (split.cycles < best.cycles)
+            best = split;
+    }
+    return best;
+}
+
+int choose_tilings(Product product, Tiling tilings[MOST_VARIANTS]) {
+    for (int row = 0; row < COUNT_OF(table); row++) {
+        Tiling next = best_split(product, row);
+        for (int place = 0; place < MOST_VARIANTS && place <= row; place++) {
+            if (place == row || next.cycles < tilings[place].cycles) {
+                Tiling worse = place == row ? next : tilings[place];
+                tilings[place] = next;
+                next = worse;
+            }
+        }
+    }
+    return tilings[2].cycles < 1.1 * tilings[0].cycles ? 3 : 2;
+}
+
+int rotate_tilings(Product product, int first, Tiling tilings[MOST_VARIANTS]) {
+    for (int i = 0; i < MOST_VARIANTS; i++)
+        tilings[i] = tiling_of(product, (first + 3 * i) % COUNT_OF(table), 1 + (first / 2 + i) % 3);
+    return MOST_VARIANTS;
+}

@@ -1,0 +1,7 @@
+// Everything that emitted kernels use.
+#ifndef GRADCC_KERNELS_KERNELS_CUH
+#define GRADCC_KERNELS_KERNELS_CUH
+
+#include "image.cuh"
+
+#endif

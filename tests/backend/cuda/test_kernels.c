@@ -1,0 +1,149 @@
+// Emitted CUDA in the simulator against the interpreter: every template, tile and precision.
+#include "tests/backend/compiled.h"
+#include "tests/backend/zoo.h"
+
+#include <string.h>
+
+// Channels in fours, so that every copy is 16 bytes. A pool inside its convolution, with rows and
+// columns left over; strides that leave pixels unreached, or share a factor with the dilation.
+static Node *aligned(Network *net, Node *x) {
+    x = net_relu(net, net_conv(net, "pooled", x, 36, square_window(3, 1, 1)));
+    x = net_pool(net, x, (Window){{3, 2}, {3, 2}, {0, 0}, {1, 1}});
+    x = net_relu(net, net_conv(net, "halved", x, 20, square_window(3, 2, 1)));
+    x = net_conv(net, "sparse", x, 8, (Window){{1, 3}, {2, 4}, {0, 2}, {1, 2}});
+    x = net_relu(net, net_linear(net, "wide", net_flatten(net, x), 260));
+    x = net_linear(net, "tiled", x, 132);
+    return net_linear(net, "head", x, 12);
+}
+
+// Samples too large for a chain, sums that several blocks split, and a window of over 255 cells.
+static Node *large(Network *net, Node *x) {
+    x = net_conv(net, "conv", x, 4, square_window(1, 1, 0));
+    net_layer(net, "normalise");
+    Node *total = build_sum(net->graph, build_unary(net->graph, OP_EXP, x), 1, 4);
+    x = build_binary(net->graph, OP_DIV, build_log_softmax(net->graph, x), total);
+    x = build_binary(net->graph, OP_MUL, x, build_constant(net->graph, 4000));
+    return net_linear(net, "head", net_flatten(net, net_pool(net, x, square_window(17, 17, 0))), 3);
+}
+
+static const NetworkSpec in_fours = {aligned, 5, {3, false, {19, 17, 4}}, OPTIMIZER_SGD, 0, 0};
+static const NetworkSpec spacious = {large, 2, {3, false, {67, 68, 1}}, OPTIMIZER_SGD, 0, 0};
+
+static void check_variants(NetworkSpec spec, Toolchain toolchain, int variants) {
+    toolchain.cuda = true;
+    Compiled compiled = compile_network(spec, toolchain);
+    for (int variant = 0; variant < variants; variant++) {
+        Probed probed = probe_variant(&compiled, variant, variant % 2);
+        const char *fault = difference_from_reference(&compiled, probed);
+        if (fault)
+            fail_msg("network %d, variant %d: %s", (int)spec.variant, variant, fault);
+    }
+}
+
+static void check(NetworkSpec spec, Toolchain toolchain) {
+    check_variants(spec, toolchain, 3);
+}
+
+static void every_tile_in_fp32(void **state) {
+    (void)state;
+    check(in_fours, (Toolchain){.precision = PRECISION_FP32, .rotate_tiles = true});
+}
+
+static void every_tile_on_tensor_cores(void **state) {
+    (void)state;
+    check(in_fours, (Toolchain){.precision = PRECISION_TF32, .rotate_tiles = true});
+    check(in_fours,
+          (Toolchain){.precision = PRECISION_BF16, .rotate_tiles = true, .no_fuse = true});
+}
+
+static void odd_sizes(void **state) {
+    (void)state;
+    NetworkSpec images = convolutional, rows = dense;
+    images.batch = 2;
+    rows.batch = 35;
+    check(images, (Toolchain){0});
+    check(rows, (Toolchain){.precision = PRECISION_FP32});
+}
+
+static void sums_broadcasts_and_permutes(void **state) {
+    (void)state;
+    check_variants(mixed, (Toolchain){.precision = PRECISION_FP32}, 2);
+    check_variants(spacious, (Toolchain){.precision = PRECISION_FP32}, 2);
+}
+
+static void random_networks(void **state) {
+    for (int seed = 0; seed < random_network_count(2); seed++) {
+        NetworkSpec spec = random_network(seed);
+        spec.batch = (spec.batch + 2) / 3;
+        check(spec,
+              (Toolchain){.precision = seed % 4 < 3 ? PRECISION_FP32 : (Precision)(seed / 4 % 4),
+                          .no_fuse = seed % 5 == 1,
+                          .rotate_tiles = seed % 3 == 2});
+        end_compilations(state);
+    }
+}
+
+// Also drops weights, whose layout would otherwise differ from target to target.
+static Node *dropout_everywhere(Network *net, Node *x) {
+    x = with_dropout(net, x);
+    net_layer(net, "last");
+    Node *weight = net_parameter(net, "weight", SHAPE(16, 10), 10);
+    return build_linear(net->graph, x, net_dropout(net, weight, 0.3, false));
+}
+
+static void dropout_draws_the_masks_of_the_cpu_and_order_changes_no_bit(void **state) {
+    (void)state;
+    NetworkSpec spec = {dropout_everywhere, 5, SHAPE(10, 12, 1), .optimizer = OPTIMIZER_SGD};
+    Compiled cpu = compile_network(spec, (Toolchain){0});
+    Compiled cuda = compile_network(
+        spec, (Toolchain){.cuda = true, .precision = PRECISION_FP32, .rotate_tiles = true});
+    Probed on_cpu = probe(&cpu, 2, 0), first = probe_variant(&cuda, 1, false);
+    assert_int_equal(first.count, on_cpu.count);
+    double *expected = NEW_ARRAY(cpu.program->train->arena, double, first.count);
+    for (size_t i = 0; i < first.count; i++)
+        expected[i] = on_cpu.values[i];
+    assert_true(relative_error(first.values, expected, first.count) < 1e-5);
+    assert_memory_equal(first.values, probe_variant(&cuda, 1, true).values,
+                        first.count * sizeof(float));
+}
+
+static Node *long_chain(Network *net, Node *x) {
+    x = net_linear(net, "first", net_flatten(net, x), 1000);
+    for (int i = 0; i < 7; i++) {
+        net_layer(net, "step");
+        x = build_unary(net->graph, OP_EXP, build_log_softmax(net->graph, x));
+        x = build_binary(net->graph, OP_MUL, x, build_constant(net->graph, 500));
+    }
+    return x;
+}
+
+static void a_chain_too_large_for_shared_memory_gives_the_same_bits(void **state) {
+    (void)state;
+    NetworkSpec spec = {long_chain, 3, SHAPE(2, 2, 1), .optimizer = OPTIMIZER_SGD};
+    Toolchain tools = {.cuda = true, .precision = PRECISION_FP32};
+    Compiled usual = compile_network(spec, tools);
+    tools.no_reuse = true;
+    Compiled roomy = compile_network(spec, tools);
+    assert_true(usual.emitted.thread_bytes < roomy.emitted.thread_bytes);
+    Probed probed = probe_variant(&roomy, 0, false);
+    assert_null(difference_from_reference(&roomy, probed));
+    assert_memory_equal(probed.values, probe_variant(&usual, 0, false).values,
+                        probed.count * sizeof(float));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(every_tile_in_fp32, end_compilations),
+        cmocka_unit_test_teardown(every_tile_on_tensor_cores, end_compilations),
+        cmocka_unit_test_teardown(odd_sizes, end_compilations),
+        cmocka_unit_test_teardown(sums_broadcasts_and_permutes, end_compilations),
+        cmocka_unit_test_teardown(random_networks, end_compilations),
+        cmocka_unit_test_teardown(dropout_draws_the_masks_of_the_cpu_and_order_changes_no_bit,
+                                  end_compilations),
+        cmocka_unit_test_teardown(a_chain_too_large_for_shared_memory_gives_the_same_bits,
+                                  end_compilations),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
