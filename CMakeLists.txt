@@ -42,6 +42,28 @@ function(gradcc_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+# Compiles C++ or CUDA sources for the simulator, and puts the objects' names in `objects`. The C
+# compiler takes them as C++, as it does in an emitted folder.
+function(gradcc_simulated objects)
+  set(cuda ${PROJECT_SOURCE_DIR}/templates/cuda)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${cuda}/*.h ${cuda}/*.cuh
+    ${PROJECT_SOURCE_DIR}/runtime/core/*.h ${CMAKE_CURRENT_SOURCE_DIR}/*.cuh)
+  get_directory_property(flags COMPILE_OPTIONS)
+  list(FILTER flags EXCLUDE REGEX "prototypes")
+  set(made)
+  foreach(source ${ARGN})
+    get_filename_component(name ${source} NAME)
+    get_filename_component(path ${source} ABSOLUTE)
+    add_custom_command(OUTPUT ${name}.o
+      COMMAND ${CMAKE_C_COMPILER} -x c++ -std=c++17 -fno-exceptions -fno-rtti -fno-strict-aliasing
+              -O1 ${flags} -I${PROJECT_SOURCE_DIR} -I${cuda} -I${cuda}/sim -c -o ${name}.o ${path}
+      DEPENDS ${path} ${headers}
+      VERBATIM)
+    list(APPEND made ${name}.o)
+  endforeach()
+  set(${objects} ${made} PARENT_SCOPE)
+endfunction()
+
 if(BUILD_TESTING)
   pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 endif()
@@ -63,7 +85,8 @@ gradcc_library(resources SOURCES compiler/support/resources.c resource_table.c)
 foreach(part
     compiler/support compiler/ir compiler/frontend/syntax compiler/frontend compiler/passes
     compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates
-    tests/support tests/syntax tests/frontend tests/passes tests/backend tests/runtime tests/driver)
+    tests/support tests/syntax tests/frontend tests/passes tests/backend tests/runtime tests/driver
+    tests/simt)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
