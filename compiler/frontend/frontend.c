@@ -9,7 +9,7 @@ Program *read_model_file(Session *session, const FrontendOptions *options) {
     const char *slash = strrchr(options->path, '/');
     program->file_name = slash ? slash + 1 : options->path;
 
-    torch_install(reader->py);
+    torch_install(reader->py, options->has_cuda);
     script_run(reader);
     model_read(reader);
     recipe_read(reader);

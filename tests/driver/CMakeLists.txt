@@ -1,4 +1,4 @@
-foreach(topic commands emit build fetch)
+foreach(topic commands emit build fetch cuda)
   gradcc_test(driver_${topic} SOURCES test_${topic}.c fixture.c
     LINKS gradcc_driver gradcc_test_support)
   add_dependencies(test_driver_${topic} gradcc)

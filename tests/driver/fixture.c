@@ -5,7 +5,8 @@
 
 int isolate(void **state) {
     (void)state;
-    for (const char *const *name = STRINGS("CC", "CPPFLAGS", "CFLAGS", "LDFLAGS", "MAKEFLAGS");
+    for (const char *const *name =
+             STRINGS("CC", "CPPFLAGS", "CFLAGS", "LDFLAGS", "MAKEFLAGS", "NVCC", "NVCCFLAGS");
          *name; name++)
         unsetenv(*name);
     setenv("GRADCC_CACHE", temp_folder(), 1);

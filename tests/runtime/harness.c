@@ -58,3 +58,24 @@ const char *stored(const char *run, const char *key) {
     gc_safetensors_close(&reader);
     return value;
 }
+
+static void assert_same_file(const char *run, const char *other, const char *name) {
+    assert_true(same_contents(path_in(run, name), path_in(other, name)));
+}
+
+void assert_same_results(const char *run, const char *other) {
+    assert_same_file(run, other, "model.safetensors");
+    json_t *rows = read_metrics(run, NULL), *other_rows = read_metrics(other, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_object_del(json_array_get(rows, i), "train_seconds");
+        json_object_del(json_array_get(other_rows, i), "train_seconds");
+    }
+    assert_true(json_equal(rows, other_rows));
+    json_decref(rows);
+    json_decref(other_rows);
+}
+
+void assert_same_run(const char *run, const char *other) {
+    assert_same_results(run, other);
+    assert_same_file(run, other, "checkpoint.safetensors");
+}

@@ -27,4 +27,9 @@ double number_in(const json_t *rows, size_t row, const char *key);
 // Of the run's checkpoint.
 const char *stored(const char *run, const char *key);
 
+// The weights, and the metrics but for their times.
+void assert_same_results(const char *run, const char *other);
+// The checkpoint too.
+void assert_same_run(const char *run, const char *other);
+
 #endif

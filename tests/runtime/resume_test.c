@@ -6,20 +6,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-static void assert_same_run(const char *run, const char *other) {
-    for (const char *const *name = STRINGS("model.safetensors", "checkpoint.safetensors"); *name;
-         name++)
-        assert_true(same_contents(path_in(run, *name), path_in(other, *name)));
-    json_t *rows = read_metrics(run, NULL), *other_rows = read_metrics(other, NULL);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_object_del(json_array_get(rows, i), "train_seconds");
-        json_object_del(json_array_get(other_rows, i), "train_seconds");
-    }
-    assert_true(json_equal(rows, other_rows));
-    json_decref(rows);
-    json_decref(other_rows);
-}
-
 static void a_run_stopped_at_any_step_ends_the_same(void **state) {
     (void)state;
     assert_status(TOY("--out=whole", "--seed=-7", "--lr=0.1", "--log-every=3", "--epochs=2"), 0);

@@ -104,7 +104,7 @@ static void misbehave(State *state, GcBatchResult *result) {
         state->value.weight[7][3] = INFINITY;
 }
 
-static void step(const GcContext *context, const GcSamples *samples, GcBatchResult *results) {
+void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results) {
     State *state = (State *)context->state;
     GcClock clock = context->clock;
     for (int64_t first = 0; first < samples->count; first += toy.train_batch, results++) {
@@ -122,8 +122,8 @@ static void step(const GcContext *context, const GcSamples *samples, GcBatchResu
     }
 }
 
-static void evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
-                     float *outputs) {
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
+                       float *outputs) {
     Layer unused = {0};
     for (int64_t first = 0; first < samples->count; first += toy.evaluate_batch)
         *results++ = run_batch(&((const State *)context->state)->value, samples, first,
@@ -167,8 +167,11 @@ int main(int argc, char **argv) {
         .nominal_lr = 0.25,
         .missing_cpu_feature = missing_cpu_feature,
         .step_limit = step_limit,
-        .step = step,
-        .evaluate = evaluate,
+        .step = gc_model_step,
+        .evaluate = gc_model_evaluate,
     };
+#ifdef TOY_ON_GPU // see toy_plan.cpp
+    toy.accelerator = &gc_cuda;
+#endif
     return gc_program_main(&toy, argc, argv);
 }

@@ -339,12 +339,28 @@ static void install_settings(Python *py) {
     py_define(py, names, "float", torch->float32);
 }
 
-void torch_install(Python *py) {
+static Value one_gpu(Python *py, const Call *call) {
+    (void)py;
+    return VARIANT == VALUE_BOOL ? BOOL_VALUE(true) : INT_VALUE(1);
+}
+
+static void install_gpu(Python *py) {
+    static const NativeRow present[] = {
+        {"is_available", "", one_gpu, VALUE_BOOL},
+        {"device_count", "", one_gpu, VALUE_INT},
+    };
+    PY_DEFINE(py, py_native_module(py, "torch.cuda"), present, NATIVE_PURE);
+    PY_DEFINE(py, py_native_module(py, "torch.accelerator"), present, NATIVE_PURE);
+}
+
+void torch_install(Python *py, bool has_cuda) {
     py->host.data = NEW(py->arena, Torch);
     py->host.is_harmless = is_harmless;
     py->host.has_no_instances = has_no_instances;
     torch_of(py)->graph = graph_create(py->arena, 1);
     install_settings(py);
+    if (has_cuda)
+        install_gpu(py);
     torch_install_tensor(py);
     torch_install_ops(py);
     torch_install_init(py);

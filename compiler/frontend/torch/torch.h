@@ -82,7 +82,7 @@ static inline Torch *torch_of(Python *py) {
 
 // ---- torch.c
 
-void torch_install(Python *py);
+void torch_install(Python *py, bool has_cuda);
 // Whether the module that `unknown` comes from is known to make no layers and draw no weights.
 bool torch_is_foreign(const Unknown *unknown);
 // Refuses `what` where it may not run, or runs on every step. Objects since `birth` are exempt.

@@ -15,17 +15,17 @@ bool cuda_succeeded(cudaError_t status, const char *call, GcError *error) {
 
 // CUDA has one status for a driver that is missing and one that is too old.
 static bool explain_driver(GcError *error) {
-    int driver = 0, needed = 0;
+    int driver = 0;
     if (!CUDA(cudaDriverGetVersion(&driver)))
         return false;
     if (!driver)
         return GC_FAIL(error, "this program needs an NVIDIA GPU, but no CUDA driver is installed; "
                               "install one, or build the model with --target cpu");
-    return CUDA(cudaRuntimeGetVersion(&needed)) &&
-           GC_FAIL(error,
+    return GC_FAIL(error,
                    "the NVIDIA driver supports CUDA %d.%d, but this program was built with CUDA "
                    "%d.%d; update the driver, or build it with an older nvcc",
-                   driver / 1000, driver % 1000 / 10, needed / 1000, needed % 1000 / 10);
+                   driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000,
+                   CUDART_VERSION % 1000 / 10);
 }
 
 static bool find_gpu(cudaDeviceProp *gpu, GcError *error) {
