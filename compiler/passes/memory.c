@@ -23,7 +23,8 @@ void hold_for_kernel(Buffer *buffer, const Stage *stage) {
 
 Buffer *plan_scratch(Plan *plan, const Stage *stage, Space space, int64_t bytes) {
     Buffer *buffer = NEW(plan->graph->arena, Buffer);
-    *buffer = (Buffer){space, padded_bytes(bytes), 0, stage->position, stage->position};
+    *buffer =
+        (Buffer){space, padded_bytes(plan->rules, bytes), 0, stage->position, stage->position};
     hold(buffer, stage, space == SPACE_WORKSPACE);
     PUSH(plan->graph->arena, plan->buffers, buffer);
     return buffer;

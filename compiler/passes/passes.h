@@ -18,6 +18,7 @@ struct TargetRules {
     int (*least_band)(const TargetRules *rules, const Node *anchor);
     int64_t band_bytes; // what one stage may touch for a band, and still be in cache
     // The rest may be zero.
+    int line_bytes;             // of a cache line, if that is not 64
     int64_t most_chained_bytes; // a stage that touches more for each sample is shared
     // Whether a max-pool can take its image straight from the convolution that makes it.
     bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
@@ -51,8 +52,9 @@ int64_t run_passes(const PassContext *context);
 
 // The room that a buffer takes: an odd number of cache lines, so that large buffers which are
 // walked together, like a weight and its moments, don't compete for the same cache sets.
-static inline int64_t padded_bytes(int64_t bytes) {
-    return ((bytes + 63) / 64 | 1) * 64;
+static inline int64_t padded_bytes(const TargetRules *rules, int64_t bytes) {
+    int line = rules->line_bytes ? rules->line_bytes : 64;
+    return ((bytes + line - 1) / line | 1) * line;
 }
 
 // The rate of an optimizer group, with --lr applied.

@@ -37,7 +37,8 @@ int64_t run_passes(const PassContext *context) {
         Tensor *tensor = program->tensors.items[index];
         tensor->index = index;
         tensor->offset = bytes;
-        bytes += padded_bytes(shape_elements(tensor->shape) * dtype_bytes(DTYPE_F32));
+        bytes +=
+            padded_bytes(context->rules, shape_elements(tensor->shape) * dtype_bytes(DTYPE_F32));
     }
     return bytes;
 }

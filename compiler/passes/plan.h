@@ -52,6 +52,7 @@ struct Kernel {
 };
 
 typedef struct {
+    const TargetRules *rules;
     Graph *graph;
     StageList stages;
     Stage **producer; // by node id; null for what no stage owns

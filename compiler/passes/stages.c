@@ -292,6 +292,7 @@ static void sort_unique(NodeList *list) {
 Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
     Arena *arena = graph->arena;
     Plan *plan = NEW(arena, Plan);
+    plan->rules = context->rules;
     plan->graph = graph;
     plan->producer = NEW_ARRAY(arena, Stage *, graph->nodes.count);
     Pass pass = {.rules = context->rules,

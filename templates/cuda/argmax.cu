@@ -20,11 +20,10 @@ INLINE void instance(instance_args a, Band band) {
         float peak = -INFINITY;
         unsigned best = COLUMNS;
         auto consider = [&](float x, unsigned col) {
-            bool ties = x == peak || (isnan(x) && isnan(peak));
-            if (ties ? col < best : x > peak || isnan(x)) {
-                peak = x;
-                best = col;
-            }
+            bool is_nan = isnan(x), ties = (x == peak) | (is_nan & (bool)isnan(peak));
+            bool wins = ties ? col < best : (x > peak) | is_nan;
+            peak = wins ? x : peak;
+            best = wins ? col : best;
         };
         for (unsigned col = member.rank; col < COLUMNS; col += GROUP)
             consider(a.input[row * COLUMNS + col], col);

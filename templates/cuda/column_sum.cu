@@ -19,10 +19,10 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 
 INLINE void instance(instance_args a, Band band, Split split = {}) {
     // BEGIN constants
-    enum { ROWS = 1, COLUMNS = 37, DEPTH = 500, OVER_BATCH = 1, ACROSS = 8, SPLITS = 3 };
+    enum { ROWS = 1, COLUMNS = 37, DEPTH = 500, OVER_BATCH = 1, ACROSS = 8, SPLITS = 3, LOADS = 4 };
     // END constants
     constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE);
+    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
     unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
     unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
     unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
@@ -31,10 +31,16 @@ INLINE void instance(instance_args a, Band band, Split split = {}) {
         return;
 
     vec sum = 0;
-    if (col < COLUMNS) {
-        UNROLL_SOME
-        for (unsigned k = share * DOWN + down; k < depth; k += SPLITS * DOWN)
-            sum = sum + instance_load(a, Place{row * depth + k, col, LANES});
+    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
+    NO_UNROLL
+    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
+         first += LOADS * STRIDE) {
+        UNROLL
+        for (unsigned n = 0; n < LOADS; n++) {
+            unsigned k = first + n * STRIDE;
+            vec x = instance_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
+            sum = sum + vec_select(ivec(k < depth), x, vec(0));
+        }
     }
     sum = block_sum<ACROSS>(sum, LANES);
     if (SPLITS > 1) {

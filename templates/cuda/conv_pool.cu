@@ -41,12 +41,11 @@ template <class T> INLINE void instance(instance_args a, Band band, Split split 
     auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
     Job job = job_of<T>(band, OUTPUTS, TILE_WINDOWS * CELLS);
     Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
-    if (!tile.sums)
+    if (!tile.exists)
         return;
 
-    unsigned first = job.top / CELLS;
-    for_each_in_tile<T, LANES>(min(windows - first, +TILE_WINDOWS), [&](unsigned row,
-                                                                        unsigned col) {
+    unsigned first = job.top / CELLS, count = min(windows - first, +TILE_WINDOWS);
+    for_each_in_tile<T, LANES>(count, [&](unsigned row, unsigned col) {
         Place at = {first + row, job.left + col, LANES};
         if (at.col >= OUTPUTS)
             return;

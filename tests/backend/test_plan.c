@@ -85,7 +85,7 @@ static void like_layers_share_code_and_gradients_share_memory(void **state) {
                      occurrences(emitted_text(&many, "step.c"), "\n// ---- "));
     // Each added layer keeps its activation for the backward pass, and nothing else.
     assert_true(many.emitted.workspace_bytes - few.emitted.workspace_bytes <=
-                100 * padded_bytes((int64_t)64 * 256 * 4));
+                100 * padded_bytes(&(TargetRules){0}, (int64_t)64 * 256 * 4));
 }
 
 static Node *awkward_names(Network *net, Node *x) {

@@ -63,14 +63,16 @@ static void lower_column_sum(Lowering *lowering, int64_t depth, int64_t columns)
     int across = power_of_two(vectors_in(columns), WIDEST_STRIP);
     int64_t strips =
         rows_of(lowering, sum->shape, columns) * divide_up(vectors_in(columns), across);
-    int64_t loads = depth * (over_batch ? lowering->samples : 1) * across / BLOCK_THREADS;
-    int64_t splits = clamp(loads / LOADS_IN_FLIGHT, 1, divide_up(MULTIPROCESSORS, strips));
+    int64_t loads = divide_up(depth * (over_batch ? lowering->samples : 1), BLOCK_THREADS / across);
+    int64_t splits =
+        clamp(divide_up(loads, LOADS_IN_FLIGHT), 1, divide_up(MULTIPROCESSORS, strips));
 
     Routine *routine = start_routine(lowering, "column_sum", INPUTS(""));
     routine->load_columns = routine->store_columns = columns;
     define_rows(routine, sum->shape, columns);
-    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, ACROSS = %d, SPLITS = %d", (int)depth,
-                   over_batch, across, (int)splits);
+    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, ACROSS = %d, SPLITS = %d, LOADS = %d",
+                   (int)depth, over_batch, across, (int)splits,
+                   (int)clamp(divide_up(loads, splits), 1, LOADS_IN_FLIGHT));
     lowering->blocks = strips * splits;
     lowering->uses_shared_memory = true;
     if (splits > 1)

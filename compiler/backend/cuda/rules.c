@@ -60,5 +60,6 @@ const TargetRules cuda_rules = {.stores_out_last = never,
                                 .reads_pooled = never,
                                 .least_band = least_band,
                                 .band_bytes = 0, // so every band is one sample
+                                .line_bytes = 128,
                                 .most_chained_bytes = MOST_CHAINED_BYTES,
                                 .pools_in_conv = pools_in_conv};

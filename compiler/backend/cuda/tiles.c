@@ -18,7 +18,7 @@ enum {
     MOST_SPLITS = 64,
     // What a multiprocessor does in a cycle, with a warp tile of 32 by 32.
     CORE_PRODUCTS = 100,
-    TENSOR_PRODUCTS = 600,
+    TENSOR_PRODUCTS = 450,
     CACHE_FLOATS = 8, // from the second-level cache
     WIDE_COPIES = 40, // floats whose copy it starts
     NARROW_COPIES = 6,

@@ -64,12 +64,12 @@ template <int ORDER, int LINES, int DEPTH> INLINE auto matrix(const float *value
     });
 }
 
-// A block's finished tile, in shared memory. Null if the block has none.
+// A block's finished tile, in shared memory.
 template <class T> struct Tile {
-    float *sums;
+    bool exists;
 
     METHOD float *at(unsigned row, unsigned col) const {
-        return sums + row * T::SUMS_PITCH + col;
+        return (float *)shared_memory() + (row * T::SUMS_PITCH + col);
     }
 };
 
@@ -135,15 +135,15 @@ template <int PRECISION, class T, class Left, class Right>
 INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split split) {
     constexpr unsigned PART = T::ROWS * T::COLUMNS;
     if (job.top >= left.lines) // the batch is short
-        return {nullptr};
-    Tile<T> tile = {(float *)shared_memory()};
+        return {false};
+    Tile<T> tile = {true};
     multiply_share<PRECISION>(job, left, right, depth, tile);
     if (T::SLICES == 1 && T::SPLITS == 1)
         return tile;
 
     unsigned rows = min(left.lines - job.top, (unsigned)T::ROWS);
     auto part = [&](unsigned index, unsigned row, unsigned col) {
-        return split.parts + (job.tile * T::SPLITS + index) * PART + row * T::COLUMNS + col;
+        return split.parts + (job.tile * T::SPLITS * PART + row * T::COLUMNS + col) + index * PART;
     };
     for_each_in_tile<T, 4>(rows, [&](unsigned row, unsigned col) {
         vec sum = vec_load(tile.at(row, col), 4);
@@ -154,10 +154,10 @@ INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split s
     });
     if (T::SPLITS > 1) {
         if (!is_last_block(split.tickets + job.tile, T::SPLITS))
-            return {nullptr};
+            return {false};
         for_each_in_tile<T, 4>(rows, [&](unsigned row, unsigned col) {
             vec sum = 0;
-            UNROLL_SOME
+            UNROLL
             for (int index = 0; index < T::SPLITS; index++)
                 sum = sum + vec_load_coherent(part(index, row, col), 4);
             vec_store(tile.at(row, col), sum, 4);
@@ -171,7 +171,7 @@ INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split s
 template <int COLUMNS, class T, class Store>
 INLINE void for_each_result(Tile<T> tile, Job job, unsigned rows, Store store) {
     constexpr int LANES = LANES_FOR(COLUMNS);
-    if (!tile.sums)
+    if (!tile.exists)
         return;
     rows = min(rows - job.top, (unsigned)T::ROWS);
     for_each_in_tile<T, LANES>(rows, [&](unsigned row, unsigned col) {
