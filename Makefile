@@ -4,6 +4,8 @@
 #   make demo       train the CNN for an epoch on Fashion-MNIST
 #   make test       the C test suite
 #   make parity     compare results with PyTorch
+#   make parity-cuda  the same for the CUDA kernels, in the simulator, in every combination
+#   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
 #   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
 #   make generated  rewrite generated/; `make check-generated` fails if it is stale
 #   make lint       formatting, clang-tidy, ruff, mypy and shellcheck; `make format` reformats
@@ -21,8 +23,12 @@ GENERATED_MODELS := mnist_cnn mnist_mlp
 GRADCC := $(BUILD)/gradcc
 BUILD_TARGET := MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 C_FILES = $(shell find compiler runtime templates tests -name '*.[ch]' | sort)
+CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' | sort)
+# clang-tidy reads them as the simulator's compiler does.
+SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
+    templates/cuda/sim)
 
-.PHONY: all configure demo test parity bench generated check-generated fresh-generated lint format \
+.PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated fresh-generated lint format \
     python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -48,8 +54,20 @@ test: configure
 	cd "$(BUILD)" && MAKEFLAGS= ctest --parallel $(JOBS) --output-on-failure
 
 parity: all python
-	@.ci/install-packages data
+	@.ci/install-packages data sanitize
 	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/parity
+
+parity-cuda: all python
+	@.ci/install-packages sanitize
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/parity/test_cuda.py --exhaustive
+
+check-cuda: all
+ifneq ($(shell command -v nvcc),)
+	@.ci/install-packages python
+	@.ci/install-python "$(VENV)" .ci/machine-code-requirements.txt
+endif
+	PATH="$$PATH:$$(echo "$(VENV)"/lib/*/site-packages/nvidia/cu13/bin)" \
+	    tests/backend/cuda/check-machine-code "$(GRADCC)"
 
 bench: all python
 	@.ci/install-packages data bench
@@ -65,6 +83,8 @@ fresh-generated: all
 	    for file in model.c step.c evaluate.c; do \
 	        cp "$(BUILD)/emitted/$$model/$$file" "$(BUILD)/generated/$$model"; \
 	    done; \
+	    "$(GRADCC)" emit models/$$model.py --target cuda -o "$(BUILD)/emitted/$$model" >/dev/null; \
+	    cp "$(BUILD)/emitted/$$model"/*.cu "$(BUILD)/generated/$$model"; \
 	done
 
 generated: fresh-generated
@@ -78,16 +98,18 @@ check-generated: fresh-generated
 
 lint: configure python
 	@.ci/install-packages lint
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES) $(CUDA_FILES)
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/mypy"
-	shellcheck .ci/run .ci/install-packages .ci/install-python
+	shellcheck .ci/run .ci/install-packages .ci/install-python tests/backend/cuda/check-machine-code
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p "$(BUILD)"
+	@printf '%s\n' $(filter-out %.cuh,$(CUDA_FILES)) | \
+	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SIMULATOR_FLAGS)
 
 format: python
 	@.ci/install-packages lint
-	@clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES) $(CUDA_FILES)
 	"$(VENV)/bin/ruff" format
 
 clean:

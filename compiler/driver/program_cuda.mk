@@ -29,8 +29,10 @@ LIBRARIES := $(if $(STATIC),-l:libz.a -l:libjansson.a,-lz -ljansson) -lm
 
 ifdef SIM
 SOURCES := $(KERNELS) $(RUNTIME) $(MODEL)
+# This one of clang's checks would need the C++ library, which nothing else here does.
+UNCHECKED := $(if $(findstring clang,$(shell $(CC) --version)),-fno-sanitize=function)
 CUDA_COMPILER := $(CC) -x c++ -std=c++17 -fno-exceptions -fno-rtti -fno-strict-aliasing -Isim \
-    -O1 $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS)
+    -O1 $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS) $(UNCHECKED)
 KERNEL_FLAGS :=
 LINK_FLAGS := $(CFLAGS) $(if $(STATIC),-static)
 LINKER := $(CC)
