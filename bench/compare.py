@@ -6,7 +6,6 @@ rounds. Run it on an idle machine; `taskset` chooses the cores for all of them.
 
 import argparse
 import json
-import math
 import os
 import platform
 import re
@@ -19,14 +18,21 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-import numpy as np
-
 from gradcc_runs import Program, check_seconds
-from job import EAGER, PEER_KEYS, Job, Prepared, Setting, Weights, peer_settings
+from job import (
+    EAGER,
+    ERROR_BOUNDS,
+    PEER_KEYS,
+    Job,
+    Prepared,
+    Setting,
+    Weights,
+    peer_settings,
+    update_error,
+)
 from report import FUSED, UNFUSED, Comparison, Entry, as_json, markdown
 from worker import RunFailed, Worker
 
-ERROR_BOUND = 0.02  # Adam turns the rounding error of a tiny gradient into a full step
 SETTLE_SECONDS = 0.3  # for the last contender's threads to stop spinning
 
 
@@ -40,18 +46,10 @@ class Reference:
     def __init__(self, worker: Worker, prepared: Prepared) -> None:
         self.before, self.after, _ = worker.call("train_for_check", prepared, EAGER)
 
-    def error(self, weights: Weights) -> float:
-        """Relative to the size of the update, over all parameters."""
-
-        def distance(other: Weights) -> float:
-            return math.hypot(*(np.linalg.norm(other[name] - w) for name, w in self.after.items()))
-
-        return distance(weights) / distance(self.before)
-
-    def verify(self, entry: Entry, weights: Weights) -> None:
-        entry.update_error = error = self.error(weights)
+    def verify(self, entry: Entry, weights: Weights, precision: str = "fp32") -> None:
+        entry.update_error = error = update_error(weights, self.before, self.after)
         say(f"  {entry.name} {entry.variant}: update error {error:.1e}")
-        if not error <= ERROR_BOUND:
+        if not error <= ERROR_BOUNDS[precision]:
             raise RunFailed(f"the updates of {entry.name} differ from PyTorch's by {error:.1%}")
 
 

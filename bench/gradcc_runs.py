@@ -30,6 +30,11 @@ def check_seconds(gradcc: Path, job: Job) -> float:
     return statistics.median(timed(command) for _ in range(CHECK_REPEATS))
 
 
+def epoch_seconds(run: Path) -> list[float]:
+    events = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    return [event["train_seconds"] for event in events if event["event"] == "epoch"]
+
+
 class Program:
     def __init__(self, gradcc: Path, job: Job, fused: bool, scratch: Path) -> None:
         self.job = job
@@ -55,7 +60,5 @@ class Program:
 
     def step_seconds(self, epoch_steps: int) -> float:
         """Over the first epoch of an ordinary run, with its shuffling, loading and logging."""
-        metrics = self.train(epoch_steps) / "metrics.jsonl"
-        events = [json.loads(line) for line in metrics.read_text().splitlines()]
-        (epoch,) = (event for event in events if event["event"] == "epoch")
-        return epoch["train_seconds"] / epoch_steps
+        (seconds,) = epoch_seconds(self.train(epoch_steps))
+        return seconds / epoch_steps

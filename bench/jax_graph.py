@@ -30,9 +30,17 @@ def pair(sizes: list[int]) -> tuple[int, int]:
 class Operations:
     """A method for each ATen operator, with its arguments in the order of ATen's schema."""
 
-    def __init__(self, channels_last: bool, key: Array) -> None:
+    def __init__(self, channels_last: bool, key: Array, precision: str | None = None) -> None:
         self.channels_last = channels_last
         self.key = key
+        # Unless told otherwise, JAX uses TF32 on a GPU.
+        self.matmul_precision = "highest" if precision in ("fp32", "default") else None
+        self.conv_precision = "highest" if precision == "fp32" else None
+        self.operand_type = jnp.bfloat16 if precision == "bf16" else jnp.float32
+
+    def operands(self, *arrays: Array) -> list[Array]:
+        """As under PyTorch's autocast."""
+        return [x if x is None else x.astype(self.operand_type) for x in arrays]
 
     def stored(self, x: Array) -> Array:
         return x.transpose(IMAGE_ORDER) if self.channels_last and x.ndim == 4 else x
@@ -53,13 +61,14 @@ class Operations:
         return jax.nn.relu(x)
 
     def softmax(self, x: Array, axis: int, _dtype: object) -> Array:
-        return self.stored(jax.nn.softmax(self.logical(x), axis))
+        return self.stored(jax.nn.softmax(self.logical(x).astype(jnp.float32), axis))
 
     def log_softmax(self, x: Array, axis: int, _dtype: object) -> Array:
-        return self.stored(jax.nn.log_softmax(self.logical(x), axis))
+        return self.stored(jax.nn.log_softmax(self.logical(x).astype(jnp.float32), axis))
 
     def linear(self, x: Array, weight: Array, bias: Array) -> Array:
-        y = self.logical(x) @ (weight if self.channels_last else weight.T)
+        x, weight, bias = self.operands(x, weight if self.channels_last else weight.T, bias)
+        y = jnp.matmul(self.logical(x), weight, precision=self.matmul_precision)
         return self.stored(y if bias is None else y + bias)
 
     def conv2d(
@@ -72,6 +81,7 @@ class Operations:
         dilation: list[int],
         groups: int,
     ) -> Array:
+        x, weight, bias = self.operands(x, weight, bias)
         image, kernel = ("NHWC", "HWIO") if self.channels_last else ("NCHW", "OIHW")
         y = jax.lax.conv_general_dilated(
             x,
@@ -81,6 +91,7 @@ class Operations:
             rhs_dilation=pair(dilation),
             dimension_numbers=(image, kernel, image),
             feature_group_count=groups,
+            precision=self.conv_precision,
         )
         return y if bias is None else y + self.stored(bias.reshape(1, -1, 1, 1))
 
@@ -132,7 +143,7 @@ class Operations:
         ignore_index: int,
         smoothing: float,
     ) -> Array:
-        x = jax.nn.log_softmax(x)
+        x = jax.nn.log_softmax(x.astype(jnp.float32))
         if smoothing:
             x = (1 - smoothing) * x + smoothing * x.mean(axis=1, keepdims=True)
         return self.nll_loss_nd(x, labels, weight, reduction, ignore_index)

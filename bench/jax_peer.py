@@ -55,10 +55,11 @@ def update(
 
 class JaxPeer:
     def __init__(self, recipe: Recipe, setting: Setting, batches: list[Batch]) -> None:
-        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_platforms", setting.device)
         jax.config.update("jax_cpu_enable_async_dispatch", not setting.synchronous)
         self.recipe = recipe
         self.channels_last = setting.channels_last
+        self.precision = setting.precision
         self.kind = type(recipe.optimizer).__name__
         self.groups = recipe.optimizer.param_groups
         self.network = ModelWithLoss(recipe)
@@ -100,7 +101,7 @@ class JaxPeer:
             if spec.target
         ]
         values = [trained[id(t)] if id(t) in trained else self.stored_weight(t) for t in inputs]
-        operations = Operations(self.channels_last, jax.random.key(step))
+        operations = Operations(self.channels_last, jax.random.key(step), self.precision)
         return evaluate(self.exported.graph, operations, [*values, samples, labels])
 
     def advance(self, state: Any, samples: Array, labels: Array, rates: Array) -> Any:

@@ -1,6 +1,7 @@
 """What is timed: a model file with its options, and the settings that peers run it under."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 Weights = dict[str, NDArray[np.float32]]
+
+# For update_error, by gradcc's --precision. Adam turns the rounding error of a tiny gradient into a
+# full step, and coarser operands send more ReLUs and pools to their other branch.
+ERROR_BOUNDS = {"fp32": 0.02, "default": 0.15, "tf32": 0.15, "bf16": 0.35}
+
+
+def update_error(found: Weights, before: Weights, after: Weights) -> float:
+    """The distance from `after`, relative to the size of the update, over all parameters."""
+
+    def distance(other: Weights) -> float:
+        return math.hypot(*(np.linalg.norm(other[name] - w) for name, w in after.items()))
+
+    return distance(found) / distance(before)
 
 
 @dataclass(frozen=True)
@@ -43,12 +57,15 @@ class Setting:
 
     peer: str
     variant: str = ""
-    engine: Literal["eager", "compile", "jax"] = "eager"
+    engine: Literal["eager", "graph", "compile", "jax"] = "eager"
     tuned: bool = True  # the fused optimizer, no denormals, an allocator that keeps its memory
     channels_last: bool = False  # for JAX, also dense weights as [in, out]
     one_thread: bool = False
     compile_optimizer: bool = False
     synchronous: bool = False
+    device: str = "cpu"
+    precision: str | None = None  # gradcc's --precision, or "default"; None changes nothing
+    compile_mode: str | None = None
 
 
 EAGER = Setting("PyTorch eager", tuned=False)
@@ -82,3 +99,21 @@ def peer_settings(key: str, has_images: bool) -> list[Setting]:
         for name, last in [("PyTorch's layouts", False), ("Flax's layouts", True)]
         for dispatch in ("", ", synchronous")
     ]
+
+
+GPU_PEERS = {
+    "eager": EAGER,
+    "tuned": Setting("PyTorch tuned"),
+    "graph": Setting("CUDA graph", engine="graph"),
+    "compile": Setting("torch.compile", engine="compile", compile_mode="reduce-overhead"),
+    "jax": Setting("JAX jit", engine="jax"),
+}
+
+
+def gpu_settings(key: str, has_images: bool, device: str, precision: str) -> list[Setting]:
+    first = replace(GPU_PEERS[key], device=device, precision=precision)
+    last = replace(first, variant="channels last", channels_last=True)
+    if key == "eager" or not has_images:
+        return [first]
+    # Without tensor cores either layout may win. Compiling both would take too long.
+    return [last] if key in ("compile", "jax") else [last, first]

@@ -6,6 +6,7 @@ import re
 import struct
 import sys
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -132,19 +133,19 @@ def load_recipe(job: Job, channels_last: bool = False) -> Recipe:
     )
 
 
-def full_batches(job: Job, recipe: Recipe) -> list[Batch]:
+def full_batches(job: Job, recipe: Recipe, most: int | None = None) -> list[Batch]:
     """Leaves out a short last batch, for which the compiling peers would compile again."""
     shape = [int(size) for size in re.split("[xX,]", job.input)] if job.input else None
     return [
         (samples.reshape(len(labels), *shape) if shape else samples, labels)
-        for samples, labels in recipe.loader
+        for samples, labels in islice(recipe.loader, most)
         if len(labels) == recipe.loader.batch_size
     ]
 
 
-def prepare(job: Job, folder: Path) -> Prepared:
+def prepare(job: Job, folder: Path, most_batches: int | None = None) -> Prepared:
     recipe = load_recipe(job)
-    batches = full_batches(job, recipe)
+    batches = full_batches(job, recipe, most_batches)
     torch.save(batches, folder / "batches.pt")
     batch_size = len(batches[0][1])
 

@@ -12,7 +12,7 @@ import torch
 from job import Job, Prepared, Setting, Weights
 from model_file import Batch, Recipe, full_batches, load_recipe
 from model_file import prepare as prepare
-from torch_peer import TorchPeer
+from torch_peer import GraphPeer, TorchPeer, set_gpu_flags
 
 WARM_UP_SECONDS = 1.0
 
@@ -34,19 +34,20 @@ def start(job: Job, setting: Setting) -> Recipe:
     cores = 1 if setting.one_thread else len(os.sched_getaffinity(0))
     if cores < torch.get_num_threads():
         torch.set_num_threads(cores)
+    set_gpu_flags(setting)
     return load_recipe(job, setting.channels_last)
 
 
 def make_peer(recipe: Recipe, setting: Setting, batches: list[Batch]) -> Peer:
     if setting.engine != "jax":
-        return TorchPeer(recipe, setting, batches)
+        return (GraphPeer if setting.engine == "graph" else TorchPeer)(recipe, setting, batches)
     from jax_peer import JaxPeer  # kept out of PyTorch's processes
 
     return JaxPeer(recipe, setting, batches)
 
 
 def snapshot(peer: Peer) -> Weights:
-    return {name: tensor.detach().numpy().copy() for name, tensor in peer.weights().items()}
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in peer.weights().items()}
 
 
 def train_for_check(prepared: Prepared, setting: Setting) -> tuple[Weights, Weights, float]:
@@ -97,3 +98,22 @@ class Timer:
         """Without the ready-made batches, which an ordinary run would not hold."""
         status = Path("/proc/self/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024 - self.batch_bytes
+
+
+class Timers:
+    """Several models or precisions in one process, since starting one on a GPU takes seconds."""
+
+    def __init__(self) -> None:
+        self.timers: dict[tuple[Job, Setting], Timer] = {}
+
+    def check(self, prepared: Prepared, setting: Setting) -> Weights:
+        return train_for_check(prepared, setting)[1]
+
+    def add(self, job: Job, prepared: Prepared, setting: Setting) -> None:
+        self.timers[job, setting] = Timer(job, prepared, setting)
+
+    def measure(self, job: Job, setting: Setting, seconds: float) -> float:
+        set_gpu_flags(setting)
+        timer = self.timers[job, setting]
+        timer.step_seconds = timer.run(10)  # the others were busy when it last ran
+        return timer.measure(seconds)

@@ -5,7 +5,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-FUSED, UNFUSED = "gradcc", "gradcc --no-fuse"
+FUSED, UNFUSED, TUNED = "gradcc", "gradcc --no-fuse", "gradcc --tune"
 
 
 @dataclass

@@ -51,10 +51,10 @@ class Worker:
 
     def call(self, name: str, *arguments: object) -> Any:
         assert self.process.stdin and self.process.stdout
-        send(self.process.stdin, (name, arguments))
         try:
+            send(self.process.stdin, (name, arguments))
             error, result = pickle.load(self.process.stdout)
-        except EOFError:
+        except (EOFError, BrokenPipeError):
             error = f"its process ended with status {self.process.wait()}"
         if error:
             raise RunFailed(error)
