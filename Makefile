@@ -7,6 +7,7 @@
 #   make parity-cuda  the same for the CUDA kernels, in the simulator, in every combination
 #   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
 #   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
+#   make gpu-check  pack a folder that tests and times the CUDA back end, and run it if there is a GPU
 #   make generated  rewrite generated/; `make check-generated` fails if it is stale
 #   make lint       formatting, clang-tidy, ruff, mypy and shellcheck; `make format` reformats
 
@@ -29,7 +30,7 @@ SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common
     templates/cuda/sim)
 
 .PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated fresh-generated lint format \
-    python clean
+    gpu-check test-gpu-check python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -74,6 +75,16 @@ bench: all python
 	@.ci/install-python "$(VENV)" bench/requirements.txt
 	"$(VENV)/bin/python" bench/compare.py $(MODELS) --gradcc "$(GRADCC)" --data "$(DATA)" \
 	    $(BENCH_FLAGS)
+
+gpu-check: all python
+	@.ci/install-packages data
+	"$(VENV)/bin/python" tests/gpu_check/pack.py --gradcc "$(GRADCC)" --data "$(DATA)" \
+	    -o "$(BUILD)/gpu-check"
+	@if nvidia-smi -L >/dev/null 2>&1; then PYTHON="$(VENV)/bin/python" "$(BUILD)/gpu-check/run"; \
+	else echo "There is no GPU here, so nothing was checked: copy the folder to a machine with one."; fi
+
+test-gpu-check: all python
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/gpu_check
 
 fresh-generated: all
 	@rm -rf "$(BUILD)/emitted" "$(BUILD)/generated"

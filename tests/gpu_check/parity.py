@@ -1,0 +1,40 @@
+"""Runs the parity suite's check of every tile variant, on a program that is already built.
+
+parity.py MODEL PRECISION PROGRAM [BATCH], in an empty folder
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+pytest.register_assert_rewrite("compare", "program")
+
+from case import Case  # noqa: E402
+from test_cuda import check_every_variant  # noqa: E402
+from test_tutorials import TUTORIALS, tutorial_case  # noqa: E402
+
+# Stands in for `gradcc build model.py -o PATH ...`.
+SUPPLIER = '#!/bin/sh\nexec cp "$READY_PROGRAM" "$4"\n'
+
+
+def case_of(model: str, batch: int | None, random: bool = False) -> Case:
+    """Two full batches and a short one."""
+    rows = batch or TUTORIALS[model][1]
+    return tutorial_case(model, 2 * rows + 1, rows + 1, batch, random)
+
+
+def main(model: str, precision: str, program: str, batch: str = "0") -> None:
+    torch.set_num_threads(2)
+    supplier = Path("gradcc").absolute()
+    supplier.write_text(SUPPLIER)
+    supplier.chmod(0o755)
+    os.environ |= {"GRADCC": str(supplier), "READY_PROGRAM": program}
+    case = case_of(model, int(batch) or None)
+    check_every_variant(model, case, True, precision, pytest.MonkeyPatch())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
