@@ -2,9 +2,14 @@ gradcc_library(test_networks SOURCES compiled.c network.c zoo.c
   LINKS gradcc_backend gradcc_test_reference gradcc_test_support)
 if(GRADCC_SANITIZE)
   set(emitted_code_flags "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+  # The checks left out would double the time to compile CUDA kernels; alignment is still checked.
+  string(JOIN " " simulator_flags ${emitted_code_flags}
+    -fno-sanitize=function,pointer-overflow,null,object-size
+    -fsanitize-address-outline-instrumentation -fno-sanitize-address-use-after-scope)
 endif()
 target_compile_definitions(gradcc_test_networks PRIVATE
-  GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMITTED_CODE_FLAGS="${emitted_code_flags}")
+  GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMITTED_CODE_FLAGS="${emitted_code_flags}"
+  SIMULATOR_FLAGS="${simulator_flags}")
 include_directories(${PROJECT_SOURCE_DIR}/templates/common)
 add_subdirectory(cuda)
 

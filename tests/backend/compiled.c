@@ -99,7 +99,7 @@ static void build_for_cpu(const Compiled *compiled) {
 }
 
 static void build_for_simulator(const Compiled *compiled) {
-#define COMMON "clang -O1 -Wall -Wextra -Werror " EMITTED_CODE_FLAGS
+#define COMMON "clang -O1 -Wall -Wextra -Werror " SIMULATOR_FLAGS
     static const char c[] = COMMON " -c -std=c11", link[] = COMMON " -o probe",
                       cuda[] = COMMON
                       " -c -x c++ -std=c++17 -fno-exceptions -fno-rtti -fno-strict-aliasing";

@@ -2,7 +2,7 @@
 #include "tests/backend/compiled.h"
 #include "tests/backend/zoo.h"
 
-#include <string.h>
+#include <math.h>
 
 // Channels in fours, so that every copy is 16 bytes. A pool inside its convolution, with rows and
 // columns left over; strides that leave pixels unreached, or share a factor with the dilation.
@@ -29,7 +29,7 @@ static Node *large(Network *net, Node *x) {
 static const NetworkSpec in_fours = {aligned, 5, {3, false, {19, 17, 4}}, OPTIMIZER_SGD, 0, 0};
 static const NetworkSpec spacious = {large, 2, {3, false, {67, 68, 1}}, OPTIMIZER_SGD, 0, 0};
 
-static void check_variants(NetworkSpec spec, Toolchain toolchain, int variants) {
+static Compiled check_variants(NetworkSpec spec, Toolchain toolchain, int variants) {
     toolchain.cuda = true;
     Compiled compiled = compile_network(spec, toolchain);
     for (int variant = 0; variant < variants; variant++) {
@@ -38,22 +38,31 @@ static void check_variants(NetworkSpec spec, Toolchain toolchain, int variants) 
         if (fault)
             fail_msg("network %d, variant %d: %s", (int)spec.variant, variant, fault);
     }
+    return compiled;
 }
 
 static void check(NetworkSpec spec, Toolchain toolchain) {
     check_variants(spec, toolchain, 3);
 }
 
+static void check_every_tile(Precision precision, bool no_fuse) {
+    static const char *const tiles[] = {"128, 128", "128, 64", "64, 128", "64, 64", "128, 32",
+                                        "32, 128",  "64, 32",  "32, 64",  "32, 32", "32, 16"};
+    Toolchain tools = {.no_fuse = no_fuse, .precision = precision, .rotate_tiles = true};
+    Compiled compiled = check_variants(in_fours, tools, 3);
+    for (int i = 0; i < COUNT_OF(tiles); i++)
+        assert_contains(emitted_text(&compiled, "step.cu"), formatted("Tiling<%s,", tiles[i]));
+}
+
 static void every_tile_in_fp32(void **state) {
     (void)state;
-    check(in_fours, (Toolchain){.precision = PRECISION_FP32, .rotate_tiles = true});
+    check_every_tile(PRECISION_FP32, false);
 }
 
 static void every_tile_on_tensor_cores(void **state) {
     (void)state;
-    check(in_fours, (Toolchain){.precision = PRECISION_TF32, .rotate_tiles = true});
-    check(in_fours,
-          (Toolchain){.precision = PRECISION_BF16, .rotate_tiles = true, .no_fuse = true});
+    check_every_tile(PRECISION_TF32, false);
+    check_every_tile(PRECISION_BF16, true);
 }
 
 static void odd_sizes(void **state) {
@@ -69,6 +78,49 @@ static void sums_broadcasts_and_permutes(void **state) {
     (void)state;
     check_variants(mixed, (Toolchain){.precision = PRECISION_FP32}, 2);
     check_variants(spacious, (Toolchain){.precision = PRECISION_FP32}, 2);
+}
+
+static void start_as_zeros(Network *net) {
+    InitStep *step = &net->program->init.items[net->program->init.count - 1];
+    if (net->training)
+        step->a = step->b = 0;
+}
+
+// Adds a weight of zeros, whose gradient shows which cell of each window won.
+static Node *mark_cells(Network *net, const char *name, Node *x) {
+    net_layer(net, name);
+    Node *marks = net_parameter(net, "weight", SHAPE(x->shape.dims[2], x->shape.dims[3]), 1);
+    start_as_zeros(net);
+    return build_binary(net->graph, OP_ADD, x, marks);
+}
+
+// Every window is a tie, and the padded ones hold negative numbers. With `variant`, a NaN is added
+// to each image's first pixel.
+static Node *ties(Network *net, Node *x) {
+    Graph *graph = net->graph;
+    if (net->variant)
+        x = build_unary(graph, OP_SQRT,
+                        build_binary(graph, OP_SUB, x, build_constant(graph, 1e-3)));
+    x = build_binary(graph, OP_MUL, x, build_constant(graph, 0));
+    x = mark_cells(net, "inner", net_conv(net, "conv", x, 4, square_window(1, 1, 0)));
+    x = net_relu(net, net_pool(net, x, square_window(2, 2, 0)));
+    x = mark_cells(net, "outer", build_binary(graph, OP_SUB, x, build_constant(graph, 2)));
+    x = net_pool(net, x, square_window(3, 2, 1));
+    return net_linear(net, "head", net_flatten(net, x), 3);
+}
+
+static void the_first_of_equals_wins_a_pool_and_nan_passes(void **state) {
+    (void)state;
+    NetworkSpec spec = {ties, 2, SHAPE(6, 8, 1), .optimizer = OPTIMIZER_SGD};
+    check_variants(spec, (Toolchain){.precision = PRECISION_FP32}, 1);
+    spec.variant = 1;
+    Compiled compiled = compile_network(spec, (Toolchain){.cuda = true});
+    assert_contains(emitted_text(&compiled, "step.cu"), "POOL_H");
+    Probed probed = probe_variant(&compiled, 0, false);
+    size_t first_loss = 0;
+    FOR_EACH (tensor, compiled.program->tensors)
+        first_loss += (size_t)shape_elements(tensor->shape);
+    assert_true(isnan(probed.values[first_loss]));
 }
 
 static void random_networks(void **state) {
@@ -137,6 +189,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test_teardown(every_tile_on_tensor_cores, end_compilations),
         cmocka_unit_test_teardown(odd_sizes, end_compilations),
         cmocka_unit_test_teardown(sums_broadcasts_and_permutes, end_compilations),
+        cmocka_unit_test_teardown(the_first_of_equals_wins_a_pool_and_nan_passes, end_compilations),
         cmocka_unit_test_teardown(random_networks, end_compilations),
         cmocka_unit_test_teardown(dropout_draws_the_masks_of_the_cpu_and_order_changes_no_bit,
                                   end_compilations),
