@@ -21,10 +21,12 @@ def relative_error(found: Any, wanted: Any) -> float:
     return 0.0 if difference == 0 else (difference / wanted.norm()).item()
 
 
-def assert_close(what: str, found: dict[str, Any], wanted: dict[str, Any]) -> None:
+def assert_close(
+    what: str, found: dict[str, Any], wanted: dict[str, Any], bound: float = BOUND
+) -> None:
     assert sorted(found) == sorted(wanted), what
     errors = {name: relative_error(found[name], wanted[name]) for name in wanted}
-    failures = [f"{name} by {error:.2g}" for name, error in errors.items() if not error <= BOUND]
+    failures = [f"{name} by {error:.2g}" for name, error in errors.items() if not error <= bound]
     assert not failures, f"{what} differ: {', '.join(failures)}"
 
 

@@ -11,7 +11,20 @@ import torch
 pytest.register_assert_rewrite("compare", "program")
 
 
-def pytest_configure() -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--exhaustive", action="store_true", help="also run the tests so marked")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--exhaustive"):
+        config.hook.pytest_deselected(
+            items=[i for i in items if i.get_closest_marker("exhaustive")]
+        )
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "exhaustive: too slow for CI; `make parity-cuda` runs it")
     compiler = shutil.which(os.environ.get("GRADCC", ""))
     if not compiler:
         raise pytest.UsageError("set GRADCC to the compiler's path, or run `make parity`")

@@ -12,21 +12,26 @@ from case import DEFAULT_BATCH, Case
 from program import Tensors
 
 KINK_MARGIN = 2e-5  # of a tensor's root mean square
+NARROW = 128  # values a sample
 
 
 class KinkFinder(TorchDispatchMode):
     """Marks the samples in which a ReLU's input is nearly 0 or a pool's two best nearly tie.
 
     Rounding decides those cases, and one of them can move a gradient by more than the bound
-    allows. Exact ties are not marked: they have a right answer.
+    allows. Exact ties are not marked: they have a right answer. Narrow layers, where one
+    flip weighs most, may be given a wider margin.
     """
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, narrow_margin: float = KINK_MARGIN) -> None:
         super().__init__()
+        self.narrow_margin = narrow_margin
         self.marked = torch.zeros(rows, dtype=torch.bool)
 
     def mark(self, gaps: torch.Tensor, values: torch.Tensor) -> None:
-        near = (gaps > 0) & (gaps < KINK_MARGIN * values.square().mean().sqrt())
+        is_narrow = gaps.numel() <= NARROW * len(self.marked)
+        margin = self.narrow_margin if is_narrow else KINK_MARGIN
+        near = (gaps > 0) & (gaps < margin * values.square().mean().sqrt())
         self.marked |= near.reshape(len(self.marked), -1).any(1)
 
     def mark_pool(self, x: torch.Tensor, size: Any, stride: Any = (), pad: Any = (0, 0)) -> None:
@@ -73,6 +78,7 @@ class Oracle:
         case.write()
         torch.manual_seed(seed)
         self.case = case
+        self.narrow_margin = KINK_MARGIN
         self.names = run_file(case.source, case.settings | {k: str(v) for k, v in settings.items()})
         self.model = self.names["model"].double()
         self.optimizer = self.names["optimizer"]
@@ -105,7 +111,7 @@ class Oracle:
         images, rows = self.case.train.images, torch.tensor(batch)
         for _ in range(500):
             inputs = self.inputs(images[rows])
-            with KinkFinder(len(rows)) as finder:
+            with KinkFinder(len(rows), self.narrow_margin) as finder:
                 self.model(inputs)
             rows = rows[finder.marked]
             if not len(rows):

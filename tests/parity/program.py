@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from case import Case
@@ -46,20 +48,24 @@ class Run:
         stored = read_tensors(self.folder / "checkpoint.safetensors")
         return {name: value for name, value in stored.items() if name not in weights}
 
+    def metadata(self, key: str) -> str:
+        with safe_open(self.folder / "checkpoint.safetensors", "pt") as checkpoint:
+            return checkpoint.metadata()[key]
+
     def column(self, event: str, key: str) -> list[float]:
         rows = map(json.loads, (self.folder / "metrics.jsonl").read_text().splitlines())
         return [row[key] for row in rows if row["event"] == event]
 
 
 class Program:
-    def __init__(self, case: Case, fuse: bool = True) -> None:
+    def __init__(self, case: Case, fuse: bool = True, flags: Sequence[str] = ()) -> None:
         case.write()
         self.path = Path(tempfile.mkdtemp(prefix="build-", dir="."), "train").absolute()
         options = ["--input", "x".join(map(str, case.shape))] if case.shape != (1, 28, 28) else []
         options += [] if fuse else ["--no-fuse"]
         for name, expression in case.settings.items():
             options += ["--set", f"{name}={expression}"]
-        execute(os.environ["GRADCC"], "build", "model.py", "-o", self.path, *options)
+        execute(os.environ["GRADCC"], "build", "model.py", "-o", self.path, *options, *flags)
 
     def run(self, *options: object, status: int = 0) -> subprocess.CompletedProcess[str]:
         return execute(self.path, *options, "--data", "data", status=status)

@@ -22,21 +22,20 @@ TUTORIALS = {
 }
 
 
-@pytest.mark.parametrize("name", TUTORIALS)
-def test_tutorial(name, fuse):
-    dataset, batch, lr = TUTORIALS[name]
+def tutorial_case(name, samples, test_samples, batch=None):
     source = (MODELS / f"{name}.py").read_text()
     source = re.sub(r"(shuffle|download)=True", r"\1=False", source)
     source = re.sub(r"(nn\.Dropout(2d)?)\([0-9.]+\)", r"\1(0.0)", source)
-    case = Case(
-        source,
-        (1, 28, 28),
-        samples=2 * batch + 7,
-        classes=10,
-        test_samples=batch + 3,
-        dataset=dataset,
-        settings={"epochs": "1"},
-    )
+    settings = {"epochs": "1"}
+    if batch:
+        settings |= dict.fromkeys(re.findall(r"^(\w*batch_size) =", source, re.M), str(batch))
+    return Case(source, (1, 28, 28), samples, 10, test_samples, TUTORIALS[name][0], settings)
+
+
+@pytest.mark.parametrize("name", TUTORIALS)
+def test_tutorial(name, fuse):
+    _, batch, lr = TUTORIALS[name]
+    case = tutorial_case(name, samples=2 * batch + 7, test_samples=batch + 3)
     program = check_parity(case, fuse, lr=lr)
     found, wanted = program.train("--steps", 0).weights(), Oracle(case).weights()
     torch.testing.assert_close(found, wanted, rtol=1e-6, atol=1e-7, check_dtype=False)
