@@ -22,7 +22,7 @@ MODELS ?= $(addprefix models/,fashion_linear.py mnist_mlp.py mnist_deep_mlp.py m
 GENERATED_MODELS := mnist_cnn mnist_mlp
 
 GRADCC := $(BUILD)/gradcc
-BUILD_TARGET := MAKEFLAGS= cmake --build "$(BUILD)" --parallel $(JOBS) --target
+BUILD_TARGET := MAKEFLAGS= MAKELEVEL= cmake --build "$(BUILD)" --parallel $(JOBS) --target
 C_FILES = $(shell find compiler runtime templates tests -name '*.[ch]' | sort)
 CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' | sort)
 # clang-tidy reads them as the simulator's compiler does.
@@ -52,7 +52,7 @@ demo: all
 test: configure
 	@.ci/install-packages data test
 	@$(BUILD_TARGET) all
-	cd "$(BUILD)" && MAKEFLAGS= ctest --parallel $(JOBS) --output-on-failure
+	cd "$(BUILD)" && MAKEFLAGS= MAKELEVEL= ctest --parallel $(JOBS) --output-on-failure
 
 parity: all python
 	@.ci/install-packages data sanitize

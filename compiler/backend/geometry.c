@@ -44,3 +44,16 @@ int stage_samples(const Plan *plan, const Stage *stage) {
         return stage->kernel->band ? stage->kernel->band : plan->graph->batch;
     return anchor && anchor->attr.window.size[0] ? (int)anchor->operands[0]->shape.dims[0] : 1;
 }
+
+Strides weight_strides(const Node *anchor) {
+    Geometry g = geometry_of(anchor);
+    int taps = g.window.size[0] * g.window.size[1];
+    Strides s = anchor->attr.out_last ? (Strides){g.channels * g.outputs, g.outputs, 1}
+                                      : (Strides){g.channels, 1, taps * g.channels};
+    return anchor->op == OP_CONV_INPUT_GRAD ? (Strides){s.tap, s.column, s.depth} : s;
+}
+
+void define_strides(Routine *routine, Strides s) {
+    routine_define(routine, "TAP_STRIDE = %d, DEPTH_STRIDE = %d, COLUMN_STRIDE = %d", s.tap,
+                   s.depth, s.column);
+}

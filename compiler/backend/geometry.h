@@ -34,4 +34,12 @@ static inline int64_t clamp(int64_t value, int64_t least, int64_t most) {
     return value > most ? most : value < least ? least : value;
 }
 
+// Where a weight's elements lie. The depth is the axis that `anchor` sums over.
+typedef struct {
+    int tap, depth, column;
+} Strides;
+
+Strides weight_strides(const Node *anchor);
+void define_strides(Routine *routine, Strides strides);
+
 #endif

@@ -92,7 +92,8 @@ static const char *fetch_by_name(Session *session, const Options *options, const
     if (!dataset)
         fail_at(session, (Span){0}, "'%s' is neither a model file nor one of the data sets %s",
                 name, dataset_names(session->arena));
-    return fetch_dataset(session, dataset, root,
+    GcPath expanded = gc_expand_home(root);
+    return fetch_dataset(session, dataset, expanded.text,
                          options->mirror ? options->mirror : environment_value("GRADCC_MIRROR"));
 }
 

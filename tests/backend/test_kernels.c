@@ -1,10 +1,26 @@
 // Emitted code against the interpreter: every template, on awkward sizes, for every vector width.
+#include "support/resources.h"
 #include "tests/backend/compiled.h"
 #include "tests/backend/zoo.h"
 
+#include <string.h>
+
+// Weights too large to read for each band, so the workers share each layer.
+static Node *heavy_convolutions(Network *net, Node *x) {
+    x = net_relu(net, net_conv(net, "widen", x, 88, square_window(1, 1, 0)));
+    x = net_relu(net, net_conv(net, "dense", x, 90, square_window(3, 1, 1)));
+    x = net_pool(net, net_conv(net, "pooled", x, 85, square_window(3, 1, 0)),
+                 square_window(2, 2, 0));
+    x = net_conv(net, "strided", x, 99, square_window(3, 2, 1));
+    return net_linear(net, "head", net_flatten(net, x), 3);
+}
+
+static const NetworkSpec heavy = {heavy_convolutions, 6, {3, false, {8, 8, 1}},
+                                  OPTIMIZER_SGD,      0, 0};
+
 // Workers take their own samples with few threads, and share each sample with many.
 static void check(NetworkSpec spec, Toolchain toolchain) {
-    static const struct { int threads, percent_blank; } runs[] = {{1, 80}, {3, 0}, {11, 80}};
+    static const struct { int threads, percent_blank; } runs[] = {{1, 80}, {3, 0}, {6, 80}};
     Compiled compiled = compile_network(spec, toolchain);
     for (int i = 0; i < COUNT_OF(runs); i++) {
         Probed probed = probe(&compiled, runs[i].threads, runs[i].percent_blank);
@@ -23,6 +39,25 @@ static void check_all(Toolchain toolchain) {
 static void fused(void **state) {
     (void)state;
     check_all((Toolchain){0});
+    check(heavy, (Toolchain){0});
+}
+
+static void every_template_is_among_these_networks(void **state) {
+    (void)state;
+    Text code = {0};
+    const NetworkSpec specs[] = {convolutional, convolutional, heavy, dense, mixed};
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        Compiled compiled =
+            emit_network(specs[i], (Toolchain){.cpu = "x86-64-v3", .no_fuse = i == 0});
+        code.arena = compiled.program->train->arena;
+        text_puts(&code, emitted_text(&compiled, "step.c"));
+    }
+    for (int i = 0; i < resource_count; i++) {
+        const char *path = resources[i].path, *text = resources[i].text;
+        if (strstr(path, "templates/cpu/") && !strstr(path, "kernels/") &&
+            !strstr(text_string(&code), formatted("%.*s", (int)strcspn(text, "\n"), text)))
+            fail_msg("no network uses %s", path);
+    }
 }
 
 static void unfused_under_gcc(void **state) {
@@ -93,6 +128,7 @@ static void dropout_and_memory_reuse_change_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(fused, end_compilations),
+        cmocka_unit_test_teardown(every_template_is_among_these_networks, end_compilations),
         cmocka_unit_test_teardown(unfused_under_gcc, end_compilations),
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),

@@ -33,6 +33,8 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);
 
 void lower_matmul(Lowering *lowering);
 void lower_conv(Lowering *lowering);
+bool winograd_pays(const Lowering *lowering);
+void lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);
 bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor);
 
