@@ -2,6 +2,8 @@
 #include "backend/cuda/step_file.h"
 #include "backend/model_file.h"
 
+#include <assert.h>
+
 enum { MOST_CHAIN_SHARED_BYTES = 48 << 10 };
 
 static int64_t larger(int64_t a, int64_t b) {
@@ -32,6 +34,7 @@ static double block_cycles(const Lowering *lowering) {
 
 static void plan_ranges(Session *session, Launch *launch) {
     Lowering **stages = launch->stages.items;
+    assert(launch->stages.count > 0);
     for (int i = 0; i < launch->stages.count; i++) {
         Lowering *next = stages[i];
         int at = i;
@@ -52,8 +55,10 @@ static void plan_ranges(Session *session, Launch *launch) {
     }
 }
 
-// The most that is in use at once of the buffers whose size the batch doesn't set.
+// The most that is in use at once of the buffers whose size the batch doesn't set, and room for the
+// parts of split sums, of which a smaller batch may have more.
 static int64_t fixed_workspace_bytes(const CudaFile *file) {
+    enum { SPLIT_ALLOWANCE = 16 << 20 };
     const Plan *plan = file->plan;
     int64_t *change = NEW_ARRAY(plan->graph->arena, int64_t, plan->stages.count + 1);
     FOR_EACH (node, plan->graph->nodes) {
@@ -66,7 +71,7 @@ static int64_t fixed_workspace_bytes(const CudaFile *file) {
     int64_t in_use = 0, most = 0;
     for (int position = 0; position < plan->stages.count; position++)
         most = larger(most, in_use += change[position]);
-    return most;
+    return most + SPLIT_ALLOWANCE;
 }
 
 static CudaFile plan_step(const PassContext *context, const BackendOptions *options,

@@ -54,7 +54,7 @@ struct Phase {
 // A phase's taps are TAP_STEP apart.
 template <int KERNEL, int STRIDE, int PAD, int DILATION, int TAP_STEP>
 INLINE Phase phase_of(unsigned pixel) {
-    for (int tap = 0; tap < TAP_STEP && tap < KERNEL; tap++) {
+    for (int tap = 0; tap < min(TAP_STEP, KERNEL); tap++) {
         int reach = (int)pixel + PAD - tap * DILATION;
         if (reach % STRIDE == 0)
             return {pixel, (unsigned)tap, (unsigned)DIVIDE_UP(KERNEL - tap, TAP_STEP),

@@ -24,6 +24,7 @@ template <int PRECISION> INLINE vec rounded(vec x) {
 // of reading it over all 32 banks.
 template <int LINES, int DEPTH, bool ALONG_DEPTH_> struct Panel {
     static constexpr bool ALONG_DEPTH = ALONG_DEPTH_;
+    // NOLINTNEXTLINE(bugprone-branch-clone): a panel may be square
     static constexpr int INNER = ALONG_DEPTH ? DEPTH : LINES, OUTER = LINES * DEPTH / INNER;
     static constexpr int PITCH = INNER + (ALONG_DEPTH ? 4 : 8), FLOATS = OUTER * PITCH;
     float *first;
