@@ -4,8 +4,8 @@ programs/common   the files that all emitted folders share
 programs/NAME     the rest of one
 native            headers and static libraries for them
 python            the Python packages that PyTorch does not bring
-data              real data, and in data/MODEL a batch and a bit
-expected          each model's weights on the CPU target, before and after a few steps
+data              real data, and in data/MODEL nearly three batches
+expected          each model's weights on the CPU target, after a few steps
 """
 
 import json

@@ -17,7 +17,7 @@ sys.path.append(str(ROOT / "tests/parity"))
 from case import Case  # noqa: E402
 from manifest import OWN_FILES, STEPS_AGAINST_THE_CPU, Manifest, Subject  # noqa: E402
 from parity import case_of  # noqa: E402
-from test_tutorials import TUTORIALS  # noqa: E402
+from test_tutorials import MODELS, TUTORIALS  # noqa: E402
 
 PRECISIONS = ("default", "fp32", "tf32", "bf16")
 SOURCES = ("bench", "models", "tests/gpu_check", "tests/parity", "tests/simt", "templates/cuda")
@@ -86,7 +86,8 @@ class Packer:
 
     def real_case(self, model: str) -> Case:
         """The file as it is, but for a simulated batch size."""
-        case = case_of(model, self.batch, random=True)
+        case = case_of(model, self.batch)
+        case.source = (MODELS / f"{model}.py").read_text()
         del case.settings["epochs"]
         return case
 
@@ -109,11 +110,9 @@ class Packer:
         case.train.write(data / "train")
         case.test.write(data / "t10k")
         output_of(self.gradcc, "build", *self.arguments(case), "-o", "cpu")
-        for steps in (0, STEPS_AGAINST_THE_CPU):
-            run = Path(f"{model}-{steps}")
-            real_data = data if self.batch else self.folder / "data/real"
-            output_of("./cpu", "--data", real_data, "--steps", steps, "--out", run)
-            copy(run / "model.safetensors", self.folder / "expected" / f"{run}.safetensors")
+        real_data = data if self.batch else self.folder / "data/real"
+        output_of("./cpu", "--data", real_data, "--steps", STEPS_AGAINST_THE_CPU, "--out", model)
+        copy(Path(model, "model.safetensors"), self.folder / "expected" / f"{model}.safetensors")
 
     def add_subject(self, subject: Subject) -> None:
         self.emit(subject, subject.plain_name, case_of(subject.model, self.batch))
@@ -122,7 +121,7 @@ class Packer:
 
 
 def subjects_of(model: str, precisions: list[str]) -> list[Subject]:
-    has_convolutions = "Conv2d" in (ROOT / "models" / f"{model}.py").read_text()
+    has_convolutions = "Conv2d" in (MODELS / f"{model}.py").read_text()
     names = [name if has_convolutions or name != "default" else "fp32" for name in precisions]
     fused = [Subject(model, name) for name in dict.fromkeys(names)]
     return [*fused, Subject(model, names[0], fused=False)]

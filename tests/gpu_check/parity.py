@@ -13,17 +13,17 @@ import torch
 pytest.register_assert_rewrite("compare", "program")
 
 from case import Case  # noqa: E402
-from test_cuda import check_every_variant  # noqa: E402
+from test_cuda import Precision, check_every_variant  # noqa: E402
 from test_tutorials import TUTORIALS, tutorial_case  # noqa: E402
 
 # Stands in for `gradcc build model.py -o PATH ...`.
 SUPPLIER = '#!/bin/sh\nexec cp "$READY_PROGRAM" "$4"\n'
 
 
-def case_of(model: str, batch: int | None, random: bool = False) -> Case:
+def case_of(model: str, batch: int | None) -> Case:
     """Two full batches and a short one."""
     rows = batch or TUTORIALS[model][1]
-    return tutorial_case(model, 2 * rows + 1, rows + 1, batch, random)
+    return tutorial_case(model, 3 * rows - 1, rows + 1, batch)
 
 
 def main(model: str, precision: str, program: str, batch: str = "0") -> None:
@@ -33,7 +33,7 @@ def main(model: str, precision: str, program: str, batch: str = "0") -> None:
     supplier.chmod(0o755)
     os.environ |= {"GRADCC": str(supplier), "READY_PROGRAM": program}
     case = case_of(model, int(batch) or None)
-    check_every_variant(model, case, True, precision, pytest.MonkeyPatch())
+    check_every_variant(model, case, True, Precision(precision), pytest.MonkeyPatch())
 
 
 if __name__ == "__main__":

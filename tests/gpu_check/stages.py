@@ -16,7 +16,7 @@ from pathlib import Path
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from job import ERROR_BOUNDS, update_error
+from job import ERROR_BOUNDS, Weights, update_error
 from manifest import STEPS_AGAINST_THE_CPU, Manifest, Subject
 from tasks import OUT_OF_TIME, Failed, Outcome, Tasks
 
@@ -161,17 +161,20 @@ class Stages:
 
     def tune(self) -> None:
         """The tuned program, dropout and shuffling included, must train as the CPU target did."""
+        initial: dict[str, Weights] = {}
+
+        def train(subject: Subject, *options: object) -> Weights:
+            out, data = self.new_folder(), self.real_data(subject)
+            command = [self.program(subject.name), *options, "--data", data, "--out", out]
+            self.tasks.run(f"tune-{subject.name}", command, None, {"GRADCC_CACHE": self.tuned})
+            return load_file(out / "model.safetensors")
 
         def check(subject: Subject) -> str:
-            out = self.new_folder()
-            options = ["--data", self.real_data(subject), "--steps", STEPS_AGAINST_THE_CPU]
-            command = [self.program(subject.name), "--tune", *options, "--out", out]
-            self.tasks.run(f"tune-{subject.name}", command, None, {"GRADCC_CACHE": self.tuned})
-            before, after = (
-                load_file(self.pack / "expected" / f"{subject.model}-{steps}.safetensors")
-                for steps in (0, STEPS_AGAINST_THE_CPU)
-            )
-            error = update_error(load_file(out / "model.safetensors"), before, after)
+            if subject.model not in initial:
+                initial[subject.model] = train(subject, "--steps", 0)
+            found = train(subject, "--tune", "--steps", STEPS_AGAINST_THE_CPU)
+            wanted = load_file(self.pack / "expected" / f"{subject.model}.safetensors")
+            error = update_error(found, initial[subject.model], wanted)
             if not error <= ERROR_BOUNDS[subject.precision]:
                 raise Failed(f"its updates differ from the CPU target's by {error:.1%}")
             return f"ok, {error:.0e}"

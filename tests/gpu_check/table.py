@@ -1,5 +1,7 @@
 """The results, as one Markdown table with the problems above it."""
 
+import re
+
 from job import GPU_PEERS
 from manifest import Subject
 from report import FUSED, TUNED
@@ -13,15 +15,14 @@ MOST_PROBLEMS = 20
 
 def problems(results: Results) -> list[str]:
     """Those with one cause are told together."""
-    places: dict[str, list[str]] = {}
-    if results.wrappers and results.wrappers.problem:
-        places[results.wrappers.problem] = ["PTX wrappers"]
-    for (subject, column), outcome in results.cells.items():
-        if outcome.problem:
-            places.setdefault(outcome.problem, []).append(f"{subject.name} {column}")
+    named = {f"{subject.name} {column}": each for (subject, column), each in results.cells.items()}
+    causes: dict[str, list[str]] = {}
+    for place, outcome in {"PTX wrappers": results.wrappers, **named}.items():
+        if outcome and outcome.problem:
+            cause = re.sub(r" \(\S+\.log\)$", "", outcome.problem)
+            causes.setdefault(cause, []).append(f"{place}: {outcome.problem}")
     return [
-        f"{first}{f' and {len(rest)} more' if rest else ''}: {problem}"
-        for problem, (first, *rest) in places.items()
+        first + (f"; {len(rest)} more alike" if rest else "") for first, *rest in causes.values()
     ]
 
 

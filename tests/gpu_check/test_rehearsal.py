@@ -1,6 +1,7 @@
 """Packs a small folder and runs it in the simulator. The variable GRADCC names the compiler."""
 
 import os
+import struct
 import subprocess
 import sys
 import time
@@ -64,10 +65,8 @@ def test_a_stage_that_fails_hides_no_other(pack, tmp_path):
     assert "SIMULATED: nothing ran on a GPU" in output
 
     assert run(pack, tmp_path, "--stages", "tune")[0] == 0
-    expected = pack / "expected"
-    (expected / "fashion_linear-5.safetensors").write_bytes(
-        (expected / "fashion_linear-0.safetensors").read_bytes()[:-4] + b"\0\0\x80?"
-    )
+    expected = pack / "expected/fashion_linear.safetensors"
+    expected.write_bytes(expected.read_bytes()[:-4] + struct.pack("<f", 1))
     status, output, _ = run(pack, tmp_path, "--stages", "tune")
     assert status == 1
     assert "its updates differ from the CPU target's" in output

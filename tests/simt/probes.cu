@@ -180,6 +180,7 @@ static void print(const char *name, const uint32_t *words, int count) {
 }
 
 int main() {
+    setvbuf(stdout, nullptr, _IOLBF, 0); // so that a failure follows the last probe that worked
     static uint32_t words[WORDS];
     make_input(words);
     print("input", words, WORDS);
