@@ -4,7 +4,8 @@
 #   make demo       train the CNN for an epoch on Fashion-MNIST
 #   make test       the C test suite
 #   make parity     compare results with PyTorch
-#   make parity-cuda  the same for the CUDA kernels, in the simulator, in every combination
+#   make parity-cuda
+#                   the same for the CUDA kernels, in the simulator, in every combination
 #   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
 #   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
 #   make gpu-check  pack a folder that tests and times the CUDA back end, and run it if there is a GPU
@@ -29,8 +30,8 @@ CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name
 SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
     templates/cuda/sim)
 
-.PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated fresh-generated lint format \
-    gpu-check test-gpu-check python clean
+.PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated \
+    fresh-generated lint format gpu-check test-gpu-check python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 

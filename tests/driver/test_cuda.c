@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FASHION_FILE (GRADCC_SOURCE_DIR "/models/fashion_linear.py")
+
 static const char *model(void) {
     return write_model(path_in(temp_folder(), "net.py"));
 }
@@ -111,6 +113,30 @@ static void a_simulated_program_needs_no_toolkit_and_learns(void **state) {
         same_contents(path_in(tuned, "model.safetensors"), path_in(later, "model.safetensors")));
 }
 
+// Returns the batch size that the refusal suggests; 0 if the model fits.
+static int suggested_batch(int batch, const char *limit) {
+    const char *program = path_in(temp_folder(), "train");
+    assert_status(GRADCC_WITH(STRINGS("CFLAGS=-Werror"), "build", FASHION_FILE, "--target=cuda-sim",
+                              "--set", formatted("batch_size=%d", batch), "-o", program),
+                  0);
+    const char *out = path_in(temp_folder(), "run");
+    Outcome tried = run_program((Invocation){
+        .arguments = STRINGS(program, "--steps=0", "--data", small_dataset(), "--out", out),
+        .environment = STRINGS(limit)});
+    if (tried.status == 0)
+        return 0;
+    assert_contains(tried.err, "were over ");
+    return (int)strtol(strrchr(tried.err, ' '), NULL, 10);
+}
+
+static void the_suggested_batch_size_fits(void **state) {
+    (void)state;
+    const char *limit = "GRADCC_GPU_MEMORY=50000000";
+    int batch = suggested_batch(60000, limit);
+    assert_in_range(batch, 2048, 16384);
+    assert_int_equal(suggested_batch(batch, limit), 0);
+}
+
 static void a_static_program_needs_only_the_driver_and_says_so(void **state) {
     (void)state;
     need_nvcc();
@@ -145,6 +171,7 @@ int main(void) {
         cmocka_unit_test(summary_gives_the_gpus_plan),
         cmocka_unit_test(without_nvcc_only_build_fails),
         cmocka_unit_test(a_simulated_program_needs_no_toolkit_and_learns),
+        cmocka_unit_test(the_suggested_batch_size_fits),
         cmocka_unit_test(a_static_program_needs_only_the_driver_and_says_so),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);

@@ -57,7 +57,7 @@ struct LaunchPlan {
     int launch_count;
     int batch;
     int ticket_count;
-    // This plan's share of the workspace, and the part of it that a smaller batch would need too.
+    // This plan's share of the workspace, and a bound on what would not shrink with the batch.
     // They serve to suggest a batch size when memory is short.
     size_t workspace_bytes, fixed_workspace_bytes;
 

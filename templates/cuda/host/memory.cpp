@@ -123,7 +123,7 @@ static bool refuse(const GcDevice *device, size_t needed, GcError *error) {
             return false;
         }
     }
-    gc_error_append(error, "no batch size would fit, since even 1 needs %zu bytes",
+    gc_error_append(error, "no batch size would fit, since even 1 may need %zu bytes",
                     sizes_at(model, 1).on_device());
     return false;
 }

@@ -37,7 +37,7 @@ static bool load_variant(const GcDevice *device, const Variant &variant, GcError
            (variant.shared_bytes <= SHARED_WITHOUT_OPT_IN ||
             CUDA(cudaFuncSetAttribute(kernel_of(variant),
                                       cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      (int)device->shared_limit)));
+                                      (int)(device->shared_limit - attributes.sharedSizeBytes))));
 }
 
 static bool may_run(const GcDevice *device, const Launch &launch, int variant) {
