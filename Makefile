@@ -115,7 +115,7 @@ lint: configure python
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/mypy"
 	shellcheck .ci/run .ci/install-packages .ci/install-python tests/backend/cuda/check-machine-code
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p "$(BUILD)"
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p "$(BUILD)"
 	@printf '%s\n' $(filter-out %.cuh,$(CUDA_FILES)) | \
 	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SIMULATOR_FLAGS)
 
