@@ -31,7 +31,7 @@ typedef struct {
 
 // A step can be over in microseconds, and some OpenMP barriers make a system call every time.
 KERNEL void wait_for_team(Team team) {
-    enum { SPINS_BEFORE_YIELDING = 2000 };
+    enum { SPINS_BEFORE_YIELDING = 256 };
     Barrier *barrier = team.barrier;
     unsigned round = atomic_load_explicit(&barrier->round, memory_order_relaxed);
     unsigned earlier = atomic_fetch_add_explicit(&barrier->arrived, 1, memory_order_acq_rel);
