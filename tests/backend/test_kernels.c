@@ -70,6 +70,13 @@ static void sixteen_lanes(void **state) {
     Toolchain portable = {.cpu = "x86-64-v4", .portable = true};
     check(convolutional, portable);
     check(dense, portable);
+#ifdef __x86_64__
+    Toolchain avx512 = {.cpu = "x86-64-v4"};
+    if (__builtin_cpu_supports("avx512vl"))
+        check(convolutional, avx512);
+    else
+        compile_network(convolutional, avx512);
+#endif
 }
 
 static void neon_under_emulation(void **state) {

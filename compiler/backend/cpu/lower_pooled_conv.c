@@ -27,14 +27,15 @@ static PatchTile choose_patch_tile(const CpuTarget *cpu, Geometry g) {
 }
 
 bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor) {
-    enum { MOST_CELLS = 16 };
+    enum { MOST_CELLS = 16, MOST_WINDOWS_A_LINE = 1024 }; // a line's words of bits are on the stack
     // Of the pooled gradient, a ReLU usually leaves about half.
     const double density = 0.6;
     Geometry g = geometry_of(anchor), pool = geometry_of(anchor->operands[0]);
     for (int axis = 0; axis < 2; axis++)
         if (g.window.dilation[axis] != 1 || pool.window.dilation[axis] != 1)
             return false;
-    if (pool.window.size[0] * pool.window.size[1] > MOST_CELLS)
+    if (pool.window.size[0] * pool.window.size[1] > MOST_CELLS ||
+        pool.out_width > MOST_WINDOWS_A_LINE)
         return false;
     double patch = g.window.size[0] * patch_run(g);
     double dense = (0.55 * patch + 2) / cpu->lanes * g.out_height * g.out_width;
