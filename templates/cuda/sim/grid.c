@@ -85,7 +85,7 @@ static _Noreturn void report_divergence(const Stop *first, const char *what, Sim
     char places[2][512] = {"", ""};
     const SimSite sites[2] = {first->site, site};
     for (int i = 0; i < 2; i++)
-        if (sites[i].file)
+        if (sites[i].line)
             snprintf(places[i], sizeof places[i], " at %s:%d", sites[i].file, sites[i].line);
     sim_fault("threads diverge: thread %u reached %s%s, but thread %u reached %s%s", first->thread,
               first->what, places[0], threadIdx.x, what, places[1]);
@@ -140,7 +140,7 @@ UNCHECKED static void run_thread(void) {
     for (;;) {
         running->call(running->kernel, running->argument);
         sim_end_copies();
-        if (arrive_at("the kernel's end", (SimSite){0}))
+        if (arrive_at("the kernel's end", (SimSite){"", 0}))
             sim_switch_fiber(&fibers[threadIdx.x], &host);
         else
             resume_next();
