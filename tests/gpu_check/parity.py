@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 import torch
 
-pytest.register_assert_rewrite("compare", "program")
-
-from case import Case  # noqa: E402
-from test_cuda import Precision, check_every_variant  # noqa: E402
-from test_tutorials import TUTORIALS, tutorial_case  # noqa: E402
+from case import Case
+from test_cuda import Precision, check_every_variant
+from test_tutorials import TUTORIALS, tutorial_case
 
 # Stands in for `gradcc build model.py -o PATH ...`.
 SUPPLIER = '#!/bin/sh\nexec cp "$READY_PROGRAM" "$4"\n'
