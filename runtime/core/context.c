@@ -70,7 +70,7 @@ bool gc_context_create(GcContext *context, const GcModel *model, int threads, ui
 bool gc_context_close_device(GcContext *context, const GcModel *model, GcError *error) {
     GcDevice *device = context->device;
     context->device = NULL;
-    return !device || model->accelerator->close(device, error);
+    return !model->accelerator || !device || model->accelerator->close(device, error);
 }
 
 void gc_context_destroy(GcContext *context, const GcModel *model) {
