@@ -7,9 +7,9 @@ if(GRADCC_SANITIZE)
     -fno-sanitize=function,pointer-overflow,null,object-size
     -fsanitize-address-outline-instrumentation -fno-sanitize-address-use-after-scope)
 endif()
-target_compile_definitions(gradcc_test_networks PRIVATE
-  GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" EMITTED_CODE_FLAGS="${emitted_code_flags}"
-  SIMULATOR_FLAGS="${simulator_flags}")
+target_compile_definitions(gradcc_test_networks
+  PUBLIC EMITTED_CODE_FLAGS="${emitted_code_flags}"
+  PRIVATE GRADCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SIMULATOR_FLAGS="${simulator_flags}")
 include_directories(${PROJECT_SOURCE_DIR}/templates/common)
 add_subdirectory(cuda)
 

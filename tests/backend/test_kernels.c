@@ -81,6 +81,10 @@ static void sixteen_lanes(void **state) {
 
 static void neon_under_emulation(void **state) {
     (void)state;
+    if (*EMITTED_CODE_FLAGS) {
+        print_message("skipped: the emulated program has no sanitizers\n");
+        skip();
+    }
     if (RUN("sh", "-c", "command -v aarch64-linux-gnu-gcc && command -v qemu-aarch64").status) {
         print_message("skipped: needs gcc-aarch64-linux-gnu and qemu-user\n");
         skip();
