@@ -180,7 +180,7 @@ Graph *differentiate(const PassContext *context, Graph *graph) {
         // Inputs come before weights, so that a weight's update can join its gradient.
         for (int i = 0; i < node->operand_count; i++) {
             const Node *operand = node->operands[i];
-            if (!trained[operand->id])
+            if (!trained[operand->id] || !rules[node->op])
                 continue;
             Node *part = rules[node->op](graph, node, g, i);
             if (node_class(node) == CLASS_ELEMENTWISE)

@@ -19,7 +19,7 @@ KERNEL void instance(instance_args a, Band band) {
     for (int task = tasks.begin; task < tasks.end; task++) {
         int pass = task / (OUTPUTS * TILE_ROWS), col = pass % PANELS * PANEL;
         size_t output = (size_t)task / TILE_ROWS % OUTPUTS;
-        size_t kh = (size_t)(pass / PANELS * TILE_ROWS + task % TILE_ROWS);
+        size_t kh = (size_t)pass / PANELS * TILE_ROWS + (size_t)task % TILE_ROWS;
         const float *from = a.weight + output * OUTPUT_STRIDE + (kh * RUN + col) * RUN_STRIDE;
         for (int c = 0; c < PANEL; c++)
             a.packed[(size_t)task * PANEL + c] = col + c < RUN ? from[(size_t)c * RUN_STRIDE] : 0;

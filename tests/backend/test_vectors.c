@@ -36,7 +36,7 @@ static void relu_keeps_nan(void **state) {
 
 static void log_softmax_of_large_inputs_is_finite(void **state) {
     (void)state;
-    float input[37 + LANES] = {1e30f, -1e30f, 1e30f}, output[37];
+    float input[37 + LANES] = {1e30f, -1e30f, 1e30f}, output[37] = {0};
     input[37] = NAN; // beyond the row
     instance((instance_args){input, output}, one_sample);
     assert_true(fabsf(output[0] + logf(2)) < 1e-6f && output[1] == -2e30f && output[36] == -1e30f);

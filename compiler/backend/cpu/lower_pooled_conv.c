@@ -13,7 +13,7 @@ static int patch_run(Geometry g) {
 }
 
 static PatchTile choose_patch_tile(const CpuTarget *cpu, Geometry g) {
-    PatchTile best = {.cycles = INFINITY};
+    PatchTile best = {{1, 1}, INFINITY};
     int64_t run = divide_up(patch_run(g), cpu->lanes);
     for (int rows = 1; rows <= g.window.size[0]; rows++) {
         for (int v = 1; g.window.size[0] % rows == 0 && rows * v <= cpu->registers * 7 / 8; v++) {

@@ -56,7 +56,7 @@ INLINE void team_sync(Team team) {
 
 // This worker's part of `count` tasks.
 INLINE Range share(Team team, int count) {
-    if (team.size == 1)
+    if (team.size <= 1)
         return (Range){0, count};
     return (Range){(int)((int64_t)count * team.rank / team.size),
                    (int)((int64_t)count * (team.rank + 1) / team.size)};
@@ -79,9 +79,10 @@ KERNEL Patch share_matrix(Team team, int rows, int row_unit, int columns, int co
     int across = 1;
     int64_t least = INT64_MAX;
     for (int n = team.size; n >= 1; n--) {
-        if (team.size % n)
+        int tall = team.size / n;
+        if (tall < 1 || tall * n != team.size)
             continue;
-        int64_t height = (int64_t)DIVIDE_UP(DIVIDE_UP(rows, row_unit), team.size / n) * row_unit;
+        int64_t height = (int64_t)DIVIDE_UP(DIVIDE_UP(rows, row_unit), tall) * row_unit;
         int64_t width = (int64_t)DIVIDE_UP(DIVIDE_UP(columns, column_unit), n) * column_unit;
         int64_t cost = height * width + READING_COST * (height + width);
         if (cost < least) {
