@@ -78,14 +78,14 @@ KERNEL Patch share_matrix(Team team, int rows, int row_unit, int columns, int co
     enum { READING_COST = 8 };
     int across = 1;
     int64_t least = INT64_MAX;
-    for (int n = team.size; n >= 1; n--) {
+    for (int n = 1; n <= team.size; n++) {
         int tall = team.size / n;
         if (tall < 1 || tall * n != team.size)
             continue;
         int64_t height = (int64_t)DIVIDE_UP(DIVIDE_UP(rows, row_unit), tall) * row_unit;
         int64_t width = (int64_t)DIVIDE_UP(DIVIDE_UP(columns, column_unit), n) * column_unit;
         int64_t cost = height * width + READING_COST * (height + width);
-        if (cost < least) {
+        if (cost <= least) {
             least = cost;
             across = n;
         }
