@@ -48,12 +48,12 @@ KERNEL void instance(instance_args a, Band band) {
                         TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
                     }
                 }
-                _Alignas(64) float sums[TILE_ROWS][PANEL];
-                TILE_STORE(tile, sums[0], PANEL);
+                _Alignas(64) float sums[TILE_ROWS * PANEL];
+                TILE_STORE(tile, sums, PANEL);
                 for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
                     for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
                         instance_store(a, place(top + row + r, col + c, OUTPUTS),
-                                       vec_load(sums[r] + c));
+                                       vec_load(sums + r * PANEL + c));
             }
         }
     }

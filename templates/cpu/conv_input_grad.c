@@ -56,13 +56,13 @@ KERNEL void instance(instance_args a, Band band) {
                         TILE_MULTIPLY(tile, gradient + shift * OUTPUTS, corners + row, 1,
                                       weights + (size_t)tap * OUTPUTS * PANEL, PANEL, OUTPUTS);
                     }
-                    _Alignas(64) float sums[TILE_ROWS][PANEL];
-                    TILE_STORE(tile, sums[0], PANEL);
+                    _Alignas(64) float sums[TILE_ROWS * PANEL];
+                    TILE_STORE(tile, sums, PANEL);
                     for (int r = 0; r < min_int(TILE_ROWS, count - row); r++) {
                         int pixel = (int)pixels[row + r] + y * WIDTH + x;
                         for (int c = 0; c < panel_width(col, PANEL, CHANNELS); c += LANES)
                             instance_store(a, place(pixel, col + c, CHANNELS),
-                                           vec_load(sums[r] + c));
+                                           vec_load(sums + r * PANEL + c));
                     }
                 }
             }

@@ -39,7 +39,7 @@ KERNEL void instance(instance_args a, Band band) {
         size_t offsets[BLOCK_ROWS], run_start = 0;
         list_offsets(offsets, OUT_LAST ? patch : (Grid){1, ROWS, 0, 0, 1}, top, count, TILE_ROWS);
         list_offsets(&run_start, patch, run * RUN, 1, 1);
-        _Alignas(64) float sums[BLOCK_ROWS][PANEL] = {{0}};
+        _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};
 
         for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
             int line_count = min_int(BLOCK_LINES, band.rows * OUT_HEIGHT - first);
@@ -58,12 +58,12 @@ KERNEL void instance(instance_args a, Band band) {
                         TILE_MULTIPLY(tile, g, offsets + row, OUTPUTS, x + run_start + col,
                                       (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
                 }
-                TILE_ADD_TO(tile, sums[row], PANEL);
+                TILE_ADD_TO(tile, sums + row * PANEL, PANEL);
             }
         }
         for (int r = 0; r < count; r++)
             for (int c = 0; c < panel_width(col, PANEL, RUN); c += LANES)
                 instance_store(a, place((top + r) * RUNS + run, col + c, RUN),
-                               vec_load(sums[r] + c));
+                               vec_load(sums + r * PANEL + c));
     }
 }

@@ -31,12 +31,12 @@ KERNEL void instance(instance_args a, Band band) {
 
         vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * DEPTH + (size_t)k * PANEL);
         for (int i = 0; i < count * TILE_VECTORS; i++) {
-            vec half[WINOGRAD_IN][3];
+            vec half[WINOGRAD_IN * 3];
             for (int x = 0; x < 3; x++)
-                winograd_weight(&half[0][0] + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
+                winograd_weight(half + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
             for (size_t y = 0; y < WINOGRAD_IN; y++)
-                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[y][0],
-                                half[y][1], half[y][2]);
+                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[3 * y],
+                                half[3 * y + 1], half[3 * y + 2]);
         }
     }
 }

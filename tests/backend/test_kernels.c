@@ -36,6 +36,20 @@ static void check_all(Toolchain toolchain) {
     check(mixed, toolchain);
 }
 
+// Sanitized kernels compile slowly, so that build leaves other toolchains to the plain one.
+static bool is_sanitized(void) {
+    return *EMITTED_CODE_FLAGS != 0;
+}
+
+static void skip_under_sanitizers(void) {
+    if (is_sanitized())
+        skip();
+}
+
+static const char *second_compiler(void) {
+    return is_sanitized() ? "clang" : "gcc";
+}
+
 static void fused(void **state) {
     (void)state;
     check_all((Toolchain){0});
@@ -60,13 +74,14 @@ static void every_template_is_among_these_networks(void **state) {
     }
 }
 
-static void unfused_under_gcc(void **state) {
+static void unfused(void **state) {
     (void)state;
-    check_all((Toolchain){.compiler = "gcc", .no_fuse = true});
+    check_all((Toolchain){.compiler = second_compiler(), .no_fuse = true});
 }
 
 static void sixteen_lanes(void **state) {
     (void)state;
+    skip_under_sanitizers();
     Toolchain portable = {.cpu = "x86-64-v4", .portable = true};
     check(convolutional, portable);
     check(dense, portable);
@@ -81,10 +96,7 @@ static void sixteen_lanes(void **state) {
 
 static void neon_under_emulation(void **state) {
     (void)state;
-    if (*EMITTED_CODE_FLAGS) {
-        print_message("skipped: the emulated program has no sanitizers\n");
-        skip();
-    }
+    skip_under_sanitizers();
     if (RUN("sh", "-c", "command -v aarch64-linux-gnu-gcc && command -v qemu-aarch64").status) {
         print_message("skipped: needs gcc-aarch64-linux-gnu and qemu-user\n");
         skip();
@@ -96,8 +108,8 @@ static void neon_under_emulation(void **state) {
 
 static void random_networks(void **state) {
     for (int seed = 0; seed < random_network_count(4); seed++) {
-        check(random_network(seed),
-              (Toolchain){.compiler = seed % 2 ? "gcc" : "clang", .no_fuse = seed % 5 == 3});
+        check(random_network(seed), (Toolchain){.compiler = seed % 2 ? second_compiler() : "clang",
+                                                .no_fuse = seed % 5 == 3});
         end_compilations(state);
     }
 }
@@ -140,7 +152,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(fused, end_compilations),
         cmocka_unit_test_teardown(every_template_is_among_these_networks, end_compilations),
-        cmocka_unit_test_teardown(unfused_under_gcc, end_compilations),
+        cmocka_unit_test_teardown(unfused, end_compilations),
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),
         cmocka_unit_test_teardown(random_networks, end_compilations),
