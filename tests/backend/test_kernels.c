@@ -107,7 +107,7 @@ static void neon_under_emulation(void **state) {
 }
 
 static void random_networks(void **state) {
-    for (int seed = 0; seed < random_network_count(4); seed++) {
+    for (int seed = 0; seed < random_network_count(is_sanitized() ? 2 : 4); seed++) {
         check(random_network(seed), (Toolchain){.compiler = seed % 2 ? second_compiler() : "clang",
                                                 .no_fuse = seed % 5 == 3});
         end_compilations(state);
