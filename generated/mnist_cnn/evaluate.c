@@ -108,12 +108,12 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                         TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
                     }
                 }
-                _Alignas(64) float sums[TILE_ROWS][PANEL];
-                TILE_STORE(tile, sums[0], PANEL);
+                _Alignas(64) float sums[TILE_ROWS * PANEL];
+                TILE_STORE(tile, sums, PANEL);
                 for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
                     for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
                         conv1_forward_store(a, place(top + row + r, col + c, OUTPUTS),
-                                       vec_load(sums[r] + c));
+                                       vec_load(sums + r * PANEL + c));
             }
         }
     }
@@ -146,12 +146,12 @@ KERNEL void conv2_forward_pack(conv2_forward_pack_args a, Band band) {
 
         vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * DEPTH + (size_t)k * PANEL);
         for (int i = 0; i < count * TILE_VECTORS; i++) {
-            vec half[WINOGRAD_IN][3];
+            vec half[WINOGRAD_IN * 3];
             for (int x = 0; x < 3; x++)
-                winograd_weight(&half[0][0] + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
+                winograd_weight(half + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
             for (size_t y = 0; y < WINOGRAD_IN; y++)
-                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[y][0],
-                                half[y][1], half[y][2]);
+                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[3 * y],
+                                half[3 * y + 1], half[3 * y + 2]);
         }
     }
 }

@@ -124,12 +124,12 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                         TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
                     }
                 }
-                _Alignas(64) float sums[TILE_ROWS][PANEL];
-                TILE_STORE(tile, sums[0], PANEL);
+                _Alignas(64) float sums[TILE_ROWS * PANEL];
+                TILE_STORE(tile, sums, PANEL);
                 for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
                     for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
                         conv1_forward_store(a, place(top + row + r, col + c, OUTPUTS),
-                                       vec_load(sums[r] + c));
+                                       vec_load(sums + r * PANEL + c));
             }
         }
     }
@@ -162,12 +162,12 @@ KERNEL void conv2_forward_pack(conv2_forward_pack_args a, Band band) {
 
         vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * DEPTH + (size_t)k * PANEL);
         for (int i = 0; i < count * TILE_VECTORS; i++) {
-            vec half[WINOGRAD_IN][3];
+            vec half[WINOGRAD_IN * 3];
             for (int x = 0; x < 3; x++)
-                winograd_weight(&half[0][0] + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
+                winograd_weight(half + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
             for (size_t y = 0; y < WINOGRAD_IN; y++)
-                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[y][0],
-                                half[y][1], half[y][2]);
+                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[3 * y],
+                                half[3 * y + 1], half[3 * y + 2]);
         }
     }
 }
@@ -889,14 +889,14 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
                     _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left = left_panel;
+                    const float *left =
+                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
                     if (LEFT_TRANSPOSED) {
                         pack_panels(
                             left_panel, LEFT_PITCH, 0,
                             (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
                         TILE_OFFSETS(offsets, TILE_ROWS, 1);
                     } else {
-                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
@@ -967,14 +967,14 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
                     _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left = left_panel;
+                    const float *left =
+                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
                     if (LEFT_TRANSPOSED) {
                         pack_panels(
                             left_panel, LEFT_PITCH, 0,
                             (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
                         TILE_OFFSETS(offsets, TILE_ROWS, 1);
                     } else {
-                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
@@ -1628,7 +1628,7 @@ KERNEL void conv2_input_grad_pack(conv2_input_grad_pack_args a, Band band) {
     for (int task = tasks.begin; task < tasks.end; task++) {
         int pass = task / (OUTPUTS * TILE_ROWS), col = pass % PANELS * PANEL;
         size_t output = (size_t)task / TILE_ROWS % OUTPUTS;
-        size_t kh = (size_t)(pass / PANELS * TILE_ROWS + task % TILE_ROWS);
+        size_t kh = (size_t)pass / PANELS * TILE_ROWS + (size_t)task % TILE_ROWS;
         const float *from = a.weight + output * OUTPUT_STRIDE + (kh * RUN + col) * RUN_STRIDE;
         for (int c = 0; c < PANEL; c++)
             a.packed[(size_t)task * PANEL + c] = col + c < RUN ? from[(size_t)c * RUN_STRIDE] : 0;
@@ -1910,7 +1910,7 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
         size_t offsets[BLOCK_ROWS], run_start = 0;
         list_offsets(offsets, OUT_LAST ? patch : (Grid){1, ROWS, 0, 0, 1}, top, count, TILE_ROWS);
         list_offsets(&run_start, patch, run * RUN, 1, 1);
-        _Alignas(64) float sums[BLOCK_ROWS][PANEL] = {{0}};
+        _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};
 
         for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
             int line_count = min_int(BLOCK_LINES, band.rows * OUT_HEIGHT - first);
@@ -1929,13 +1929,13 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
                         TILE_MULTIPLY(tile, g, offsets + row, OUTPUTS, x + run_start + col,
                                       (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
                 }
-                TILE_ADD_TO(tile, sums[row], PANEL);
+                TILE_ADD_TO(tile, sums + row * PANEL, PANEL);
             }
         }
         for (int r = 0; r < count; r++)
             for (int c = 0; c < panel_width(col, PANEL, RUN); c += LANES)
                 conv1_weight_grad_store(a, place((top + r) * RUNS + run, col + c, RUN),
-                               vec_load(sums[r] + c));
+                               vec_load(sums + r * PANEL + c));
     }
 }
 

@@ -186,14 +186,14 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
                     _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left = left_panel;
+                    const float *left =
+                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
                     if (LEFT_TRANSPOSED) {
                         pack_panels(
                             left_panel, LEFT_PITCH, 0,
                             (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
                         TILE_OFFSETS(offsets, TILE_ROWS, 1);
                     } else {
-                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
