@@ -1,9 +1,11 @@
 gradcc_library(test_networks SOURCES compiled.c network.c zoo.c
   LINKS gradcc_backend gradcc_test_reference gradcc_test_support)
 if(GRADCC_SANITIZE)
-  set(emitted_code_flags "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+  set(sanitizers "-fsanitize=address,undefined -fno-sanitize-recover=all")
+  # Unrolled tiles with a check on every access take minutes to optimise.
+  set(emitted_code_flags "-O0 ${sanitizers}")
   # The checks left out would double the time to compile CUDA kernels; alignment is still checked.
-  string(JOIN " " simulator_flags ${emitted_code_flags}
+  string(JOIN " " simulator_flags -O1 ${sanitizers}
     -fno-sanitize=function,pointer-overflow,null,object-size
     -fsanitize-address-outline-instrumentation -fno-sanitize-address-use-after-scope)
 endif()
