@@ -15,7 +15,7 @@ typedef struct {
 // From [N,C,H,W] pixels to [N,classes].
 typedef Node *NetworkBody(Network *net, Node *x);
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in reading order
     NetworkBody *body;
     int batch;
     Shape sample; // [H,W,C]
