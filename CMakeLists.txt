@@ -24,10 +24,19 @@ endif()
 find_package(PkgConfig REQUIRED)
 include(CTest)
 
-# One static library for each folder of the compiler.
+# One static library for each folder of the compiler. SOURCES may hold patterns, of which EXCEPT
+# takes some matches back.
 function(gradcc_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
-  add_library(gradcc_${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "" "SOURCES;EXCEPT;LINKS" ${ARGN})
+  set(sources)
+  foreach(source ${ARG_SOURCES})
+    if(source MATCHES "[*]")
+      file(GLOB source CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+    endif()
+    list(APPEND sources ${source})
+  endforeach()
+  list(REMOVE_ITEM sources "" ${ARG_EXCEPT})
+  add_library(gradcc_${name} STATIC ${sources})
   target_include_directories(gradcc_${name} PUBLIC ${PROJECT_SOURCE_DIR}/compiler)
   target_link_libraries(gradcc_${name} PUBLIC ${ARG_LINKS})
 endfunction()
@@ -73,8 +82,9 @@ endif()
 
 # The files that gradcc writes out are built into it, so that bin/gradcc stands alone.
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  compiler/driver/*.mk runtime/*.[ch] templates/*.[ch] templates/*.cpp templates/*.cu
-  templates/*.cuh)
+  compiler/driver/*.mk models/library/*.py runtime/*.[ch] templates/*.[ch] templates/*.cpp
+  templates/*.cu templates/*.cuh compiler/*.html compiler/*.css compiler/*.js runtime/*.html
+  runtime/*.css runtime/*.js)
 list(SORT resources)
 list(JOIN resources "\n" resource_lines)
 file(CONFIGURE OUTPUT resources.txt CONTENT "${resource_lines}\n")
@@ -87,10 +97,14 @@ gradcc_library(resources SOURCES compiler/support/resources.c resource_table.c)
 
 foreach(part
     compiler/support compiler/ir compiler/frontend/syntax compiler/frontend compiler/passes
-    compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates
-    tests/support tests/syntax tests/frontend tests/passes tests/backend tests/runtime tests/driver
-    tests/simt)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+    compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates)
+  add_subdirectory(${part})
 endforeach()
+
+if(BUILD_TESTING)
+  file(GLOB suites CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+  foreach(suite ${suites})
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endif()

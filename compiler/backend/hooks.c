@@ -182,9 +182,9 @@ static Term generator_term(Hook *hook, const Node *node) {
 }
 
 static Level level_of(const char *expression) {
-    if (strchr(expression, '('))
+    if (strncmp(expression, "vec_", 4) == 0)
         return LEVEL_ATOM;
-    return strchr(expression, '=')     ? LEVEL_COMPARISON
+    return strpbrk(expression, "=<")   ? LEVEL_COMPARISON
            : strpbrk(expression, "+-") ? LEVEL_SUM
                                        : LEVEL_PRODUCT;
 }
@@ -196,14 +196,15 @@ static Term elementwise_term(Hook *hook, const Node *node) {
         terms[i] = value_of(hook, node->operands[i], node->shape);
         all_scalar &= terms[i].is_scalar;
     }
-    if (node->op == OP_COPY)
+    if (node->op == OP_COPY || node->op == OP_DETACH)
         return terms[0];
     const char *expression = op_table[node->op].expression;
     Level level = level_of(expression);
     const char *texts[MAX_OPERANDS] = {0};
     for (int i = 0; i < node->operand_count; i++) {
-        bool binds_tighter =
-            i == node->operand_count - 1 ? terms[i].level < level : terms[i].level <= level;
+        bool binds_tighter = node->operand_count > 2        ? terms[i].level == LEVEL_ATOM
+                             : i == node->operand_count - 1 ? terms[i].level < level
+                                                            : terms[i].level <= level;
         if (level == LEVEL_ATOM || (all_scalar && i == 0))
             texts[i] = as_vector(hook, terms[i]);
         else

@@ -1,65 +1,14 @@
 #include "backend/model_file.h"
 
+#include "backend/literals.h"
 #include "backend/names.h"
+#include "backend/split_tables.h"
+#include "backend/state_tables.h"
 #include "ir/print.h"
 #include "support/resources.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static const char *yes_no(bool value) {
-    return value ? "true" : "false";
-}
-
-static const char *real(Arena *arena, double value) {
-    return scalar_text(arena, scalar_constant(arena, value));
-}
-
-static const char *numbers(Arena *arena, const int64_t *values, int count) {
-    Text text = {.arena = arena};
-    for (int i = 0; i < count; i++)
-        text_printf(&text, "%s%" PRId64, i ? ", " : "", values[i]);
-    return arena_printf(arena, "{%s}", count ? text_string(&text) : "0");
-}
-
-static void print_tensor(Text *out, const Tensor *tensor, const char *name) {
-    static const char *const roles[] = {"GC_PARAMETER", "GC_BUFFER", "GC_OPTIMIZER_STATE"};
-    Arena *arena = out->arena;
-    Layout layout = tensor->layout;
-    if (!layout.split.rank)
-        layout = (Layout){.split = SHAPE(shape_elements(tensor->shape))};
-    Shape stored = shape_permute(layout.split, layout.order);
-    int64_t strides[MAX_RANK];
-    for (int i = 0; i < stored.rank; i++)
-        strides[layout.order[i]] = shape_product(stored, i + 1, stored.rank);
-    text_printf(out, "    {%s, %s, %" PRId64 ",\n     %d, %s, %d, %s, %s},\n",
-                string_literal(arena, name), roles[tensor->role], tensor->offset,
-                tensor->shape.rank, numbers(arena, tensor->shape.dims, tensor->shape.rank),
-                stored.rank, numbers(arena, layout.split.dims, stored.rank),
-                numbers(arena, strides, stored.rank));
-}
-
-static void print_tables(Text *out, const Program *program) {
-    static const char *const kinds[] = {"SEED", "CONSTANT", "UNIFORM", "NORMAL"};
-    int *entry = NEW_ARRAY(out->arena, int, program->tensors.count), entries = 0;
-    text_puts(out,
-              "// Name, role, offset; the shape in files; how that is split, and its strides.\n"
-              "static const GcTensor tensors[] = {\n");
-    FOR_EACH (tensor, program->tensors) {
-        entry[tensor->index] = entries;
-        entries += tensor->names.count;
-        FOR_EACH (name, tensor->names)
-            print_tensor(out, tensor, name);
-    }
-    text_puts(out, "    {0},\n};\n\n// Kind, tensor, count, two parameters, seed.\n"
-                   "static const GcInitStep init[] = {\n");
-    FOR_EACH (step, program->init)
-        text_printf(out, "    {GC_INIT_%s, %d, %" PRId64 ", %s, %s, %" PRIu64 "u},\n",
-                    kinds[step.kind], step.tensor ? entry[step.tensor->index] : -1, step.count,
-                    real(out->arena, step.a), real(out->arena, step.b),
-                    step.kind == INIT_SEED ? step.seed - program->recipe.seed : 0);
-    text_puts(out, "    {0},\n};\n\n");
-}
 
 static void print_cpu_check(Text *out, const char *const *features) {
     text_puts(out, "static const char *missing_cpu_feature(void) {\n");
@@ -74,15 +23,6 @@ static void print_step_limit(Text *out, const Recipe *recipe) {
                 "static double step_limit(const GcClock *clock) {\n"
                 "    (void)clock;\n    return %s;\n}\n\n",
                 recipe->step_limit ? scalar_text(out->arena, recipe->step_limit) : "INFINITY");
-}
-
-static void print_split(Text *out, const char *field, const Split *split) {
-    text_printf(out,
-                "    .%s = {.present = %s, .dataset = %s, .root = %s,\n"
-                "        .train_files = %s, .shuffle = %s, .drop_last = %s},\n",
-                field, yes_no(split->present), string_literal(out->arena, split->dataset),
-                string_literal(out->arena, split->root), yes_no(split->train_files),
-                yes_no(split->shuffle), yes_no(split->drop_last));
 }
 
 uint64_t text_digest(const Text *text) {
@@ -125,7 +65,7 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
                 "#include \"runtime/core/model.h\"\n\n#include <math.h>\n\n",
                 comment_text(arena, program->name), comment_text(arena, program->file_name),
                 features ? " Compile it without the target's flags: it checks the CPU." : "");
-    print_tables(&out, program);
+    print_state_tables(&out, program);
     if (features)
         print_cpu_check(&out, features);
     print_step_limit(&out, recipe);
@@ -144,21 +84,24 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
     text_printf(&out,
                 "    .sample_rank = %d,\n    .sample_shape = %s,\n    .classes = %d,\n"
                 "    .loss_is_sum = %s,\n    .train_batch = %d,\n    .evaluate_batch = %d,\n",
-                recipe->sample.rank, numbers(arena, recipe->sample.dims, recipe->sample.rank),
-                recipe->classes, yes_no(recipe->loss_is_sum), program->train->batch,
+                recipe->sample.rank, list_literal(arena, recipe->sample.dims, recipe->sample.rank),
+                recipe->classes, bool_literal(recipe->loss_is_sum), program->train->batch,
                 program->evaluate->batch);
     text_printf(&out,
                 "    .compiler = \"gradcc " GRADCC_VERSION "\",\n    .digest = \"%016" PRIx64
                 "\",\n"
                 "    .schedule_uses_epochs = %s,\n",
-                digest, yes_no(schedule_uses_epochs(recipe)));
+                digest, bool_literal(schedule_uses_epochs(recipe)));
+    static const char *const tasks[] = {"CLASSIFY", "BINARY", "REGRESS", "RECONSTRUCT"};
+    text_printf(&out, "    .sample_is_float = %s,\n    .task = GC_%s,\n",
+                bool_literal(recipe->sample_is_float), tasks[recipe->task]);
     print_split(&out, "train", &recipe->train);
     print_split(&out, "test", &recipe->test);
     text_printf(&out,
                 "    .epochs = %d,\n    .epochs_fixed_by = %s,\n    .seed = %" PRIu64 "u,\n"
                 "    .nominal_lr = %s,\n    .step_limit = step_limit,\n",
                 recipe->epochs, string_literal(arena, recipe->epochs_fixed_by), recipe->seed,
-                real(arena, recipe->nominal_lr));
+                double_literal(arena, recipe->nominal_lr));
     text_puts(&out, features
                         ? "    .missing_cpu_feature = missing_cpu_feature,\n"
                           "    .step = gc_model_step,\n    .evaluate = gc_model_evaluate,\n};\n"

@@ -2,7 +2,7 @@ pkg_check_modules(driver_libraries REQUIRED IMPORTED_TARGET libcurl nettle zlib)
 
 # The runtime is linked so that `run` reads arguments and finds data just as the program will.
 gradcc_library(driver
-  SOURCES build.c cache.c commands.c datasets.c digest.c fetch.c files.c options.c source_folder.c
+  SOURCES *.c EXCEPT main.c
   LINKS gradcc_frontend gradcc_backend gradcc_inspect gradcc_target gradcc_resources gradcc_runtime
         PkgConfig::driver_libraries)
 target_compile_definitions(gradcc_driver PUBLIC _GNU_SOURCE GRADCC_VERSION="${PROJECT_VERSION}")

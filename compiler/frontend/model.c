@@ -1,5 +1,6 @@
 // Finds the model, lists its tensors, and traces its two graphs.
 #include "frontend/reader.h"
+#include "frontend/torch/data.h"
 
 #include <string.h>
 

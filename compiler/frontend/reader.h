@@ -3,6 +3,7 @@
 #define GRADCC_FRONTEND_READER_H
 
 #include "frontend/frontend.h"
+#include "frontend/torch/data.h"
 #include "frontend/torch/torch.h"
 
 // A top-level name whose value the command line gives.

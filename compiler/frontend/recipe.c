@@ -1,5 +1,7 @@
 // Reads the training recipe from the file's top-level names, and describes it.
 #include "frontend/reader.h"
+#include "frontend/torch/data.h"
+#include "frontend/torch/optim.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,2 +1,2 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-gradcc_library(inspect SOURCES summary.c LINKS gradcc_ir PkgConfig::jansson unistring)
+gradcc_library(inspect SOURCES *.c LINKS gradcc_ir PkgConfig::jansson unistring)

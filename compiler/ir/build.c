@@ -66,7 +66,8 @@ static Node *build_elementwise(Graph *graph, Node node) {
             !node.operands[i] || shape_broadcast(node.shape, node.operands[i]->shape, &node.shape);
         assert(fits);
     }
-    node.dtype = node.op == OP_EQUAL || node.op == OP_LESS_EQUAL ? DTYPE_BOOL : DTYPE_F32;
+    bool compares = node.op == OP_EQUAL || node.op == OP_LESS_EQUAL || node.op == OP_LESS;
+    node.dtype = compares ? DTYPE_BOOL : DTYPE_F32;
     return graph_add(graph, node);
 }
 
@@ -95,6 +96,35 @@ Node *build_sum(Graph *graph, Node *x, int first_axis, int end_axis) {
     node.shape.batched &= first_axis > 0;
     for (int axis = first_axis; axis < end_axis; axis++)
         node.shape.dims[axis] = 1;
+    return graph_add(graph, node);
+}
+
+static Node *build_strided(Graph *graph, Op op, Node *x, Attributes attr, int64_t length) {
+    assert(x->shape.batched <= attr.axis && attr.axis < x->shape.rank);
+    Node node = {.op = op, .shape = x->shape, .operands = {x}, .attr = attr};
+    node.shape.dims[attr.axis] = length;
+    int64_t smaller = (op == OP_SLICE ? node.shape : x->shape).dims[attr.axis];
+    int64_t larger = (op == OP_SLICE ? x->shape : node.shape).dims[attr.axis];
+    assert(attr.start >= 0 && attr.step > 0 && attr.start + (smaller - 1) * attr.step < larger);
+    return graph_add(graph, node);
+}
+
+Node *build_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t step, int64_t length) {
+    return build_strided(graph, OP_SLICE, x,
+                         (Attributes){.axis = axis, .start = start, .step = step}, length);
+}
+
+Node *build_pad(Graph *graph, Node *x, int axis, int64_t start, int64_t step, int64_t length) {
+    return build_strided(graph, OP_PAD, x, (Attributes){.axis = axis, .start = start, .step = step},
+                         length);
+}
+
+Node *build_concat(Graph *graph, Node *a, Node *b, int axis) {
+    assert(a->shape.batched <= axis && axis < a->shape.rank);
+    Node node = {.op = OP_CONCAT, .shape = a->shape, .operands = {a, b}, .attr.axis = axis};
+    node.shape.dims[axis] = b->shape.dims[axis];
+    assert(shape_equal(node.shape, b->shape));
+    node.shape.dims[axis] += a->shape.dims[axis];
     return graph_add(graph, node);
 }
 
@@ -128,6 +158,20 @@ Node *build_matmul(Graph *graph, Node *a, bool a_transposed, Node *b, bool b_tra
     return graph_add(graph, node);
 }
 
+Node *build_batch_matmul(Graph *graph, Node *a, bool a_transposed, Node *b, bool b_transposed) {
+    int rows = a->shape.rank - 2;
+    assert(rows >= 1 && b->shape.rank == a->shape.rank && a->shape.batched == b->shape.batched);
+    assert(shape_product(a->shape, 0, rows) == shape_product(b->shape, 0, rows));
+    assert(a->shape.dims[rows + !a_transposed] == b->shape.dims[rows + b_transposed]);
+    Node node = {.op = OP_BATCH_MATMUL,
+                 .shape = a->shape,
+                 .operands = {a, b},
+                 .attr.transposed = {a_transposed, b_transposed}};
+    node.shape.dims[rows] = a->shape.dims[rows + a_transposed];
+    node.shape.dims[rows + 1] = b->shape.dims[rows + !b_transposed];
+    return graph_add(graph, node);
+}
+
 Node *build_linear(Graph *graph, Node *x, Node *weight) {
     return build_matmul(graph, x, false, weight, true);
 }
@@ -135,7 +179,12 @@ Node *build_linear(Graph *graph, Node *x, Node *weight) {
 int64_t window_count(Window window, int axis, int64_t input) {
     int64_t extent = (int64_t)window.dilation[axis] * (window.size[axis] - 1) + 1;
     int64_t room = input + 2 * (int64_t)window.padding[axis] - extent;
-    return room < 0 ? 0 : room / window.stride[axis] + 1;
+    if (window.ceil_mode)
+        room += window.stride[axis] - 1;
+    int64_t last = room / window.stride[axis];
+    if (window.ceil_mode && last * window.stride[axis] >= input + window.padding[axis])
+        last--;
+    return room < 0 ? 0 : last + 1;
 }
 
 static Shape windowed_shape(Shape image, Window window) {
@@ -152,7 +201,7 @@ Node *build_conv_as(Graph *graph, Node *image, Node *weight, Attributes attr) {
     const int64_t *patch = weight->shape.dims + !attr.out_last;
     assert(weight->shape.rank == 4 && !weight->shape.batched);
     assert(patch[0] == attr.window.size[0] && patch[1] == attr.window.size[1]);
-    assert(patch[2] == image->shape.dims[3]);
+    assert(attr.groups != 1 && patch[2] * (attr.groups ? attr.groups : 1) == image->shape.dims[3]);
     Shape shape = windowed_shape(image->shape, attr.window);
     shape.dims[3] = weight->shape.dims[attr.out_last ? 3 : 0];
     return graph_add(

@@ -38,7 +38,8 @@ typedef struct {
     TensorRole role;
     Shape shape; // as files hold it
     bool requires_grad;
-    int group; // its optimizer group; -1 if the optimizer was not given it
+    bool is_count; // files hold it as int64
+    int group;     // its optimizer group; -1 if the optimizer was not given it
 
     bool has_layout; // this and the rest are set by the passes
     Layout layout;
@@ -49,6 +50,7 @@ typedef struct {
 // A convolution's or a pool's window, as {vertical, horizontal}.
 typedef struct {
     int size[2], stride[2], padding[2], dilation[2];
+    int ceil_mode; // pools: 1 keeps a last window that starts inside the image and overhangs it
 } Window;
 
 typedef enum {
@@ -66,12 +68,15 @@ typedef struct {
     int stream;           // random: nodes with different streams are independent
     ResultKind result;    // result
     int order[MAX_RANK];  // permute
-    int first_axis;       // sum
+    int first_axis;       // sum, variance
     int end_axis;
-    bool transposed[2]; // matmul: the operand is stored [K,M] or [N,K]
-    Window window;      // convolutions, pools
-    bool out_last;      // convolutions: the weight is [KH,KW,C,OUT] rather than [OUT,KH,KW,C]
-    bool partial;       // a sum over the batch that each worker takes over its own samples
+    int axis;            // slice, pad, concat
+    int64_t start, step; // slice, pad: the smaller tensor's i is the larger one's start + i * step
+    bool transposed[2];  // matmul: the operand is stored [K,M] or [N,K]
+    Window window;       // convolutions, pools
+    int groups;          // convolutions; 0 for one. The weight's C is that of one group
+    bool out_last;       // convolutions: the weight is [KH,KW,C,OUT] rather than [OUT,KH,KW,C]
+    bool partial;        // a sum over the batch that each worker takes over its own samples
 } Attributes;
 
 enum { MAX_OPERANDS = 3 };
@@ -133,15 +138,22 @@ Node *build_expand(Graph *graph, Node *x, Shape shape);
 
 // Sums axes first_axis up to but not including end_axis.
 Node *build_sum(Graph *graph, Node *x, int first_axis, int end_axis);
+// These three never take the batch axis.
+Node *build_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t step, int64_t length);
+Node *build_pad(Graph *graph, Node *x, int axis, int64_t start, int64_t step, int64_t length);
+Node *build_concat(Graph *graph, Node *a, Node *b, int axis);
+
 Node *build_argmax(Graph *graph, Node *x);
 Node *build_log_softmax(Graph *graph, Node *x);
 // An operand's leading axes together are its rows. At most one operand is transposed.
 Node *build_matmul(Graph *graph, Node *a, bool a_transposed, Node *b, bool b_transposed);
+// The last two axes are matrices. The rest are the same in both operands.
+Node *build_batch_matmul(Graph *graph, Node *a, bool a_transposed, Node *b, bool b_transposed);
 // x [..., IN] times the transpose of weight [OUT,IN].
 Node *build_linear(Graph *graph, Node *x, Node *weight);
 // image [N,H,W,C], weight [OUT,KH,KW,C].
 Node *build_conv(Graph *graph, Node *image, Node *weight, Window window);
-// Takes the window and the weight's order from `attr`.
+// Takes the window, the groups and the weight's order from `attr`.
 Node *build_conv_as(Graph *graph, Node *image, Node *weight, Attributes attr);
 Node *build_max_pool(Graph *graph, Node *image, Window window);
 

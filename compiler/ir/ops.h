@@ -24,10 +24,16 @@ typedef enum {
     ROW(COLUMN, "column", GENERATOR, 0, "") /* each element's index along the last axis */         \
     ROW(RANDOM, "random", GENERATOR, 0, "") /* uniform in [0,1), new each step */                  \
     ROW(RESHAPE, "reshape", VIEW, 1, "")                                                           \
-    ROW(COPY, "copy", ELEMENTWISE, 1, "$0") /* converts to float and expands */                    \
+    ROW(COPY, "copy", ELEMENTWISE, 1, "$0")     /* converts to float and expands */                \
+    ROW(DETACH, "detach", ELEMENTWISE, 1, "$0") /* passes no gradient */                           \
     ROW(NEG, "neg", ELEMENTWISE, 1, "-$0")                                                         \
     ROW(EXP, "exp", ELEMENTWISE, 1, "vec_exp($0)")                                                 \
     ROW(SQRT, "sqrt", ELEMENTWISE, 1, "vec_sqrt($0)")                                              \
+    ROW(LOG, "log", ELEMENTWISE, 1, "vec_log($0)")                                                 \
+    ROW(TANH, "tanh", ELEMENTWISE, 1, "vec_tanh($0)")                                              \
+    ROW(SIGMOID, "sigmoid", ELEMENTWISE, 1, "vec_sigmoid($0)")                                     \
+    ROW(ERF, "erf", ELEMENTWISE, 1, "vec_erf($0)")                                                 \
+    ROW(ABS, "abs", ELEMENTWISE, 1, "vec_abs($0)")                                                 \
     ROW(RELU, "relu", ELEMENTWISE, 1, "vec_relu($0)")                                              \
     ROW(ADD, "add", ELEMENTWISE, 2, "$0 + $1")                                                     \
     ROW(SUB, "sub", ELEMENTWISE, 2, "$0 - $1")                                                     \
@@ -35,8 +41,16 @@ typedef enum {
     ROW(DIV, "div", ELEMENTWISE, 2, "$0 / $1")                                                     \
     ROW(EQUAL, "equal", ELEMENTWISE, 2, "$0 == $1")                                                \
     ROW(LESS_EQUAL, "less_equal", ELEMENTWISE, 2, "$0 <= $1")                                      \
+    ROW(LESS, "less", ELEMENTWISE, 2, "$0 < $1")                                                   \
     ROW(SELECT, "select", ELEMENTWISE, 3, "vec_select($0, $1, $2)")                                \
+    ROW(STANDARDIZE, "standardize", ELEMENTWISE, 3, "($0 - $1) * $2") /* see statistics.h */       \
     ROW(PERMUTE, "permute", ANCHOR, 1, "")                                                         \
+    ROW(SLICE, "slice", ANCHOR, 1, "")                                                             \
+    ROW(PAD, "pad", ANCHOR, 1, "") /* the reverse of a slice, with zeros for the rest */           \
+    ROW(CONCAT, "concat", ANCHOR, 2, "")                                                           \
+    ROW(VARIANCE, "variance", ANCHOR, 1, "") /* biased; over a run of axes, like a sum */          \
+    ROW(MEAN, "mean", ANCHOR, 1, "")         /* (variance): the mean that it was taken about */    \
+    ROW(BATCH_MATMUL, "batch_matmul", ANCHOR, 2, "") /* a product for each of the leading axes */  \
     ROW(SUM, "sum", ANCHOR, 1, "")                 /* over a run of axes, which stay as size 1 */  \
     ROW(ARGMAX, "argmax", ANCHOR, 1, "")           /* over the last axis, which stays as size 1 */ \
     ROW(LOG_SOFTMAX, "log_softmax", ANCHOR, 1, "") /* over the last axis */                        \

@@ -3,23 +3,8 @@
 #ifndef GRADCC_IR_PROGRAM_H
 #define GRADCC_IR_PROGRAM_H
 
-#include "ir/graph.h"
-
-typedef enum {
-    INIT_SEED,     // restart the generator from `seed`
-    INIT_CONSTANT, // a
-    INIT_UNIFORM,  // from a to b
-    INIT_NORMAL,   // mean a, deviation b
-} InitKind;
-
-// Replayed in order with PyTorch's generator.
-typedef struct {
-    InitKind kind;
-    Tensor *tensor; // null if the values go to a tensor outside the model: they are still drawn
-    int64_t count;
-    double a, b;
-    uint64_t seed;
-} InitStep;
+#include "ir/init.h"
+#include "ir/split.h"
 
 typedef enum {
     OPTIMIZER_SGD,
@@ -40,16 +25,6 @@ typedef struct {
     bool nesterov, amsgrad, centered, maximize;
 } OptimizerGroup;
 
-typedef struct {
-    bool present;
-    const char *dataset; // torchvision's class, "MNIST"; null if only --data can name the data
-    const char *root;
-    bool train_files; // the data set's `train` argument
-    bool download;
-    int batch_size;
-    bool shuffle, drop_last;
-} Split;
-
 // One line of what `check` and `build` print.
 typedef struct {
     const char *topic; // "optimizer"
@@ -57,8 +32,13 @@ typedef struct {
     bool is_default;
 } RecipeLine;
 
+// As the runtime's GcTask.
+typedef enum { TASK_CLASSIFY, TASK_BINARY, TASK_REGRESS, TASK_RECONSTRUCT } Task;
+
 typedef struct {
     Split train, test;
+    Task task;
+    bool sample_is_float; // a row of a table, rather than bytes
     Shape sample;     // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
     int classes;      // outputs per sample
     bool loss_is_sum; // over the batch, rather than its mean

@@ -16,6 +16,7 @@
     ROW(STEP, 0, "clock->step")                                                                    \
     ROW(EPOCH, 0, "clock->epoch")                                                                  \
     ROW(ROWS, 0, "clock->rows")                                                                    \
+    ROW(PLATEAUS, 0, "clock->plateaus")                                                            \
     ROW(ADD, 2, "($0 + $1)")                                                                       \
     ROW(SUB, 2, "($0 - $1)")                                                                       \
     ROW(MUL, 2, "($0 * $1)")                                                                       \

@@ -1,4 +1,5 @@
 // Reverse-mode differentiation. Gradients are ordinary nodes, so they fuse like any other.
+#include "ir/statistics.h"
 #include "passes/passes.h"
 
 #include <assert.h>
@@ -42,6 +43,18 @@ static Node *relu_gradient(Graph *graph, Node *node, Node *g, int index) {
 static Node *select_gradient(Graph *graph, Node *node, Node *g, int index) {
     Node *zero = build_constant(graph, 0);
     return build_select(graph, node->operands[0], index == 1 ? g : zero, index == 1 ? zero : g);
+}
+
+// The statistics pass no gradient of their own: their share is here, where it takes two sums.
+static Node *standardize_gradient(Graph *graph, Node *node, Node *g, int index) {
+    assert(index == 0);
+    Shape kept = node->operands[1]->shape;
+    Node *count = build_scalar(graph, "count", statistic_count(graph->arena, node->shape, kept));
+    Node *mean = build_binary(graph, OP_DIV, build_sum_to(graph, g, kept), count);
+    Node *along = build_sum_to(graph, build_binary(graph, OP_MUL, g, node), kept);
+    Node *projection = build_binary(graph, OP_MUL, node, build_binary(graph, OP_DIV, along, count));
+    Node *rest = build_binary(graph, OP_SUB, build_binary(graph, OP_SUB, g, mean), projection);
+    return build_binary(graph, OP_MUL, rest, node->operands[2]);
 }
 
 static Node *reshape_gradient(Graph *graph, Node *node, Node *g, int index) {
@@ -110,6 +123,7 @@ static GradientRule *const rules[OP_COUNT] = {
     [OP_SQRT] = sqrt_gradient,
     [OP_RELU] = relu_gradient,
     [OP_SELECT] = select_gradient,
+    [OP_STANDARDIZE] = standardize_gradient,
     [OP_RESHAPE] = reshape_gradient,
     [OP_PERMUTE] = permute_gradient,
     [OP_SUM] = sum_gradient,
@@ -121,20 +135,6 @@ static GradientRule *const rules[OP_COUNT] = {
 
 bool has_gradient_rule(Op op) {
     return rules[op] != NULL;
-}
-
-// Undoes a broadcast: one sum for each run of axes that `shape` lacks.
-static Node *sum_to_shape(Graph *graph, Node *g, Shape shape) {
-    Shape padded = shape_with_rank(shape, g->shape.rank);
-    for (int end = padded.rank; end > 0;) {
-        int first = end;
-        while (first > padded.batched && padded.dims[first - 1] == 1)
-            first--;
-        if (shape_product(g->shape, first, end) > 1 || (first == 0 && g->shape.batched))
-            g = build_sum(graph, g, first, end);
-        end = first - 1;
-    }
-    return build_reshape(graph, g, shape);
 }
 
 static bool *find_trained(const Graph *graph) {
@@ -184,7 +184,7 @@ Graph *differentiate(const PassContext *context, Graph *graph) {
                 continue;
             Node *part = rules[node->op](graph, node, g, i);
             if (node_class(node) == CLASS_ELEMENTWISE)
-                part = sum_to_shape(graph, part, operand->shape);
+                part = build_sum_to(graph, part, operand->shape);
             Node **sum = &gradients[operand->id];
             *sum = *sum ? build_binary(graph, OP_ADD, *sum, part) : part;
         }

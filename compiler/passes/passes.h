@@ -22,12 +22,17 @@ struct TargetRules {
     int64_t most_chained_bytes; // a stage that touches more for each sample is shared
     // Whether a max-pool can take its image straight from the convolution that makes it.
     bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
+    // Whether it has a kernel for this OP_VARIANCE and its OP_MEAN. If not, they become sums.
+    bool (*takes_variance)(const TargetRules *rules, const Node *variance);
 };
 
 typedef struct {
     Session *session;
     Program *program;
     const TargetRules *rules;
+    // If set, it is shown each graph as the front end made it ("trace"), and after each pass.
+    void (*observe)(void *observer, const char *pass, const Graph *graph, bool training);
+    void *observer;
 } PassContext;
 
 // Moves permutes until they cancel or fold into the way a tensor is stored, and so sets the layout
@@ -43,6 +48,8 @@ Graph *differentiate(const PassContext *context, Graph *graph);
 bool has_gradient_rule(Op op);
 // Replaces each OP_GRADIENT with the recipe's update, adding its state to the program's tensors.
 Graph *apply_optimizer(const PassContext *context, Graph *graph);
+// Writes the variances that the target has no kernel for, and their means, as sums.
+Graph *expand_variances(const PassContext *context, Graph *graph);
 // Turns sums over the batch that can run in bands into a partial sum and an OP_SUM_PARTS.
 Graph *split_batch_sums(const PassContext *context, Graph *graph);
 

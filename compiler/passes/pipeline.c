@@ -7,13 +7,15 @@ static const struct {
     Graph *(*run)(const PassContext *context, Graph *graph);
     bool training_only;
 } passes[] = {
-    {"layout", choose_layouts, false},       {"metrics", count_correct, false},
-    {"simplify", simplify, false},           {"differentiate", differentiate, true},
-    {"optimizer", apply_optimizer, true},    {"simplify-step", simplify, true},
-    {"batch-sums", split_batch_sums, false},
+    {"layout", choose_layouts, false},    {"metrics", count_correct, false},
+    {"simplify", simplify, false},        {"differentiate", differentiate, true},
+    {"optimizer", apply_optimizer, true}, {"variances", expand_variances, false},
+    {"simplify-step", simplify, false},   {"batch-sums", split_batch_sums, false},
 };
 
 static Graph *run_on(const PassContext *context, Graph *graph, bool training) {
+    if (context->observe)
+        context->observe(context->observer, "trace", graph, training);
     for (int i = 0; i < COUNT_OF(passes); i++) {
         if (passes[i].training_only && !training)
             continue;
@@ -23,6 +25,8 @@ static Graph *run_on(const PassContext *context, Graph *graph, bool training) {
             fail_at(context->session, (Span){0},
                     "internal fault after the %s pass, please report it: %s", passes[i].name,
                     fault);
+        if (context->observe)
+            context->observe(context->observer, passes[i].name, graph, training);
     }
     return graph;
 }

@@ -26,7 +26,8 @@ static bool same_attributes(const Attributes *a, const Attributes *b) {
     return a->tensor == b->tensor && a->table == b->table && a->stream == b->stream &&
            a->result == b->result && a->first_axis == b->first_axis && a->end_axis == b->end_axis &&
            a->transposed[0] == b->transposed[0] && a->transposed[1] == b->transposed[1] &&
-           a->out_last == b->out_last && a->partial == b->partial &&
+           a->axis == b->axis && a->start == b->start && a->step == b->step &&
+           a->groups == b->groups && a->out_last == b->out_last && a->partial == b->partial &&
            memcmp(a->order, b->order, sizeof a->order) == 0 &&
            memcmp(&a->window, &b->window, sizeof a->window) == 0 &&
            (!a->scalar || scalar_equal(a->scalar, b->scalar));
@@ -55,7 +56,9 @@ static bool is_constant(const Node *node, double value) {
 
 // `value` in the place of `node`, which may be larger.
 static Node *replace_with(Graph *out, const Node *node, Node *value) {
-    bool in_memory_as_float = value->dtype == DTYPE_F32 && node_class(value) != CLASS_GENERATOR;
+    bool is_gathered = node_base(value)->op == OP_SAMPLES || node_base(value)->op == OP_LABELS;
+    bool in_memory_as_float =
+        value->dtype == DTYPE_F32 && node_class(value) != CLASS_GENERATOR && !is_gathered;
     if (value->op == OP_SCALAR && node->shape.rank == 0)
         return value;
     if (in_memory_as_float && shape_same_size(value->shape, node->shape))

@@ -1,1 +1,1 @@
-gradcc_library(support SOURCES arena.c session.c text.c)
+gradcc_library(support SOURCES *.c EXCEPT resources.c)

@@ -3,49 +3,30 @@
 #ifndef GRADCC_RUNTIME_CORE_MODEL_H
 #define GRADCC_RUNTIME_CORE_MODEL_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "runtime/core/split.h"
+#include "runtime/core/state.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-enum { GC_MAX_RANK = 8 };
-
-typedef enum { GC_PARAMETER, GC_BUFFER, GC_OPTIMIZER_STATE } GcRole;
-
-// Float32. Files hold it row-major in `shape`. That same order, split into the axes of `split`,
-// lies in the state at `strides` (in elements). Tied tensors are entries with the same offset.
-typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order that tables read
-    const char *name; // a state_dict key; optimizer state adds PyTorch's key: "fc.weight.exp_avg"
-    GcRole role;
-    size_t offset; // bytes into the state
-    int rank;
-    int64_t shape[GC_MAX_RANK];
-    int split_rank; // at least 1
-    int64_t split[GC_MAX_RANK];
-    int64_t strides[GC_MAX_RANK];
-} GcTensor;
-
-typedef enum { GC_INIT_SEED, GC_INIT_CONSTANT, GC_INIT_UNIFORM, GC_INIT_NORMAL } GcInitKind;
-
-// Replayed in order on a zeroed state, with PyTorch's generator started from the run's seed.
-typedef struct {
-    GcInitKind kind;
-    int tensor; // an index into the tensors; -1 to draw `count` values and drop them
-    int64_t count;
-    double a, b;   // the constant; the bounds; or the mean and deviation
-    uint64_t seed; // GC_INIT_SEED restarts the generator from the run's seed plus this
-} GcInitStep;
-
 // The run-time values that schedules are written in.
 typedef struct {
     double epochs, train_samples;
     double lr_scale;
-    double step, epoch; // how many are done
+    double step, epoch; // how many batches and epochs are done
     double rows;        // of the current batch; the model's functions set it in their own copy
+    double plateaus;    // how often the rates have been lowered for lack of progress
 } GcClock;
+
+// PyTorch's ReduceLROnPlateau, told one figure at the end of each epoch.
+typedef struct {
+    bool present;
+    bool watches_training, watches_accuracy; // rather than the test split, and the loss
+    bool maximizes, relative_threshold;
+    int patience, cooldown;
+    double threshold;
+} GcPlateau;
 
 typedef struct GcAccelerator GcAccelerator; // see accelerator.h
 typedef struct GcDevice GcDevice;
@@ -64,24 +45,16 @@ typedef struct {
 // Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].
 typedef struct {
     const uint8_t *samples;
-    const int32_t *labels; // each below the model's `classes`
+    const int32_t *labels; // each a class; for GC_REGRESS, the bits of a float
     const int32_t *indices;
     int64_t count;
 } GcSamples;
 
 typedef struct {
     float loss;
-    float correct;
-    double lr; // the first group's; `step` only
+    float correct; // how many samples; if they have no class, the sum of their mean absolute errors
+    double lr;     // the first group's; `step` only
 } GcBatchResult;
-
-typedef struct {
-    bool present;
-    const char *dataset; // torchvision's class, "MNIST"; null if only --data can name the data
-    const char *root;
-    bool train_files; // train-*, not t10k-*
-    bool shuffle, drop_last;
-} GcSplit;
 
 typedef struct {
     const char *name;
@@ -98,7 +71,9 @@ typedef struct {
 
     int sample_rank; // 3: [H,W,C] bytes. 1: any grey image with that many pixels
     int64_t sample_shape[3];
-    int classes;
+    bool sample_is_float; // a row of a table, rather than bytes
+    GcTask task;
+    int classes;      // outputs per sample
     bool loss_is_sum; // over the batch, rather than its mean
     int train_batch, evaluate_batch;
     GcSplit train, test;
@@ -107,6 +82,9 @@ typedef struct {
     bool schedule_uses_epochs;   // then --resume can't change the count
     uint64_t seed;
     double nominal_lr; // --lr X means lr_scale = X / nominal_lr
+    GcPlateau plateau;
+    // How many optimizer steps the clock's batches hold. Null if that is one each.
+    double (*updates_done)(const GcClock *clock);
 
     // Null for the CPU. Otherwise it stands in for missing_cpu_feature, step and evaluate.
     const GcAccelerator *accelerator;

@@ -149,9 +149,18 @@ static Model *const models[OP_COUNT] = {
 
 // Their values are whole numbers, or they appear only once a graph has been differentiated.
 static const bool needs_no_rule[OP_COUNT] = {
-    [OP_EQUAL] = true,           [OP_LESS_EQUAL] = true,       [OP_ARGMAX] = true,
-    [OP_CONV_INPUT_GRAD] = true, [OP_CONV_WEIGHT_GRAD] = true, [OP_POOL_WINNER] = true,
-    [OP_UNPOOL] = true,          [OP_SUM_PARTS] = true,
+    [OP_EQUAL] = true,
+    [OP_LESS_EQUAL] = true,
+    [OP_ARGMAX] = true,
+    [OP_CONV_INPUT_GRAD] = true,
+    [OP_CONV_WEIGHT_GRAD] = true,
+    [OP_POOL_WINNER] = true,
+    [OP_UNPOOL] = true,
+    [OP_SUM_PARTS] = true,
+    [OP_DETACH] = true,
+    [OP_LESS] = true,
+    [OP_VARIANCE] = true,
+    [OP_MEAN] = true,
 };
 
 static void every_differentiable_op_has_a_rule_and_a_model(void **state) {

@@ -30,7 +30,7 @@ static int64_t room_for(int64_t a, int64_t b) {
 Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions *options) {
     Arena *arena = session->arena;
     CpuRules rules = cpu_rules(options->cpu);
-    PassContext context = {session, program, &rules.rules};
+    PassContext context = {.session = session, .program = program, .rules = &rules.rules};
     uint64_t digest = program_digest(arena, program);
     Emitted emitted = {.state_bytes = run_passes(&context) + OVERREAD_BYTES};
     StepFile step = plan_step(&context, options, true),

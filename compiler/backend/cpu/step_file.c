@@ -58,7 +58,9 @@ static const char *at_band(Printer *p, const char *pointer, int64_t sample_eleme
 
 static const char *value_pointer(Printer *p, const Node *value) {
     if (value->op == OP_SAMPLES || value->op == OP_LABELS)
-        return arena_printf(p->arena, "step->%s", op_table[value->op].name);
+        return arena_printf(p->arena, "%sstep->%s",
+                            value->dtype == DTYPE_F32 ? "(const float *)" : "",
+                            op_table[value->op].name);
     if (value->op == OP_RESULT && value->attr.result != RESULT_OUTPUT)
         return arena_printf(p->arena, "&step->result->%s", result_name(value->attr.result));
     if (value->op == OP_RESULT)
@@ -182,7 +184,9 @@ static void print_entry(Printer *p, const char *steps) {
                 "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
-                recipe->classes, (int)shape_elements(recipe->sample),
+                recipe->classes,
+                (int)(shape_elements(recipe->sample) *
+                      dtype_bytes(recipe->sample_is_float ? DTYPE_F32 : DTYPE_U8)),
                 file->training ? "NULL" : "outputs");
 }
 

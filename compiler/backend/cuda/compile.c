@@ -102,7 +102,7 @@ static CudaFile plan_step(const PassContext *context, const BackendOptions *opti
 
 Emitted compile_for_cuda(Session *session, Program *program, const BackendOptions *options) {
     Arena *arena = session->arena;
-    PassContext context = {session, program, &cuda_rules};
+    PassContext context = {.session = session, .program = program, .rules = &cuda_rules};
     uint64_t digest = program_digest(arena, program);
     Emitted emitted = {.state_bytes = run_passes(&context)};
     CudaFile step = plan_step(&context, options, true);

@@ -1,5 +1,7 @@
 // Data sets, transforms and loaders. They only keep their arguments, which are checked once the
 // recipe turns out to use them.
+#include "frontend/torch/data.h"
+#include "frontend/torch/optim.h"
 #include "frontend/torch/torch.h"
 
 #include <math.h>

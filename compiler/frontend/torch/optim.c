@@ -1,5 +1,6 @@
 // The optimizers. As in PyTorch, their settings are the dicts of `param_groups`, which a file may
 // change; they are read once it has run.
+#include "frontend/torch/optim.h"
 #include "frontend/torch/torch.h"
 
 #include <math.h>

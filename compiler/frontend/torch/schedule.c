@@ -1,4 +1,5 @@
 // The learning-rate schedules, each in closed form: a Scalar of the scheduler's calls so far.
+#include "frontend/torch/optim.h"
 #include "frontend/torch/torch.h"
 
 #include <math.h>

@@ -1,6 +1,8 @@
 // The rules for calls that are not followed, the calls that change nothing, and what native
 // classes share.
 #include "frontend/torch/torch.h"
+#include "frontend/torch/data.h"
+#include "frontend/torch/optim.h"
 
 #include <math.h>
 #include <string.h>

@@ -80,6 +80,11 @@ typedef struct {
     bool tracing, training;
     int streams;
     LIST(Layer) layers;
+
+    // Each is private to the files of its name.
+    struct DataState *data;
+    struct ScriptState *script;
+    struct WeightsState *weights;
 } Torch;
 
 static inline Torch *torch_of(Python *py) {
@@ -215,39 +220,5 @@ typedef struct {
 } LayerRow;
 void torch_define_layers(Python *py, Class *base, const LayerRow *rows, int count);
 void torch_install_layers(Python *py);
-
-// ---- data.c, optim.c, schedule.c
-
-typedef struct {
-    Split split;
-    Value dataset;            // None where only --data names the data
-    ValueList normalizations; // what follows ToTensor
-} Feed;
-
-Feed loader_feed(Python *py, Value loader);
-// Its data set's `train` argument.
-bool loader_is_training(Python *py, Value loader);
-// Refuses a run-time value that counts the samples of another data set than the feed's.
-void feed_check_counts(Python *py, const Feed *feed, const Scalar *scalar);
-const Scalar *feed_batches(Python *py, const Feed *feed);
-// The raw samples' shape, and their shape for the model. `input` is --input.
-void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *shaped);
-// Builds the model's input in the graph being traced.
-Value feed_input(Python *py, const Feed *feed, Shape raw, Shape shaped);
-const char *feed_text(Python *py, const Feed *feed);
-void torch_install_data(Python *py);
-
-// Sets the recipe's optimizer and groups, and the group of each of the model's tensors.
-void optimizer_read(Python *py, Value optimizer, Recipe *recipe);
-// One group's settings: "Adam(lr=0.001)".
-const char *optimizer_text(Python *py, Value optimizer, int group);
-// "StepLR(step_size=2)", from what the constructor was given.
-const char *torch_object_text(Python *py, Value object);
-void torch_install_optimizers(Python *py);
-
-bool scheduler_is_per_step(Value scheduler);
-// Writes the groups' rates in terms of `clock`. Returns where the schedule ends, or null.
-const Scalar *scheduler_apply(Python *py, Value scheduler, const Scalar *clock, Recipe *recipe);
-void torch_install_schedulers(Python *py);
 
 #endif

@@ -134,12 +134,21 @@ INLINE void ivec_store_bytes(uint8_t *to, ivec x, int lanes) {
     _Generic(*(to), uint8_t : ivec_store_bytes, int32_t : ivec_store_words)(to, x, lanes)
 
 // The caller's samples have no room after them, so this reads no further than it must.
-INLINE vec vec_load_sample(const uint8_t *from, int lanes) {
+INLINE vec vec_load_sample_bytes(const uint8_t *from, int lanes) {
     uint8_t bytes[LANES] = {0};
     if (lanes < LANES)
         from = memcpy(bytes, from, (size_t)lanes);
     return vec_from_int(widen_bytes(from));
 }
+
+INLINE vec vec_load_sample_floats(const float *from, int lanes) {
+    vec x = {0};
+    memcpy(&x, from, sizeof(float) * (size_t)lanes);
+    return x;
+}
+
+#define vec_load_sample(from, lanes)                                                               \
+    _Generic(*(from), uint8_t : vec_load_sample_bytes, float : vec_load_sample_floats)(from, lanes)
 
 INLINE ivec ivec_select(ivec condition, ivec then, ivec otherwise) {
     return (condition & then) | (~condition & otherwise);

@@ -1,0 +1,10 @@
+// model.c's arrays `tensors` and `init`.
+#ifndef GRADCC_BACKEND_STATE_TABLES_H
+#define GRADCC_BACKEND_STATE_TABLES_H
+
+#include "ir/program.h"
+#include "support/text.h"
+
+void print_state_tables(Text *out, const Program *program);
+
+#endif
