@@ -57,7 +57,7 @@ test: configure
 
 parity: all python
 	@.ci/install-packages data sanitize
-	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/parity
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" -n $(JOBS) tests/parity
 
 parity-cuda: all python
 	@.ci/install-packages sanitize

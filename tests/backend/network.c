@@ -5,7 +5,7 @@
 static const int to_channels_last[] = {0, 2, 3, 1}, to_channels_first[] = {0, 3, 1, 2};
 
 Window square_window(int size, int stride, int padding) {
-    return (Window){{size, size}, {stride, stride}, {padding, padding}, {1, 1}};
+    return (Window){{size, size}, {stride, stride}, {padding, padding}, {1, 1}, 0};
 }
 
 void net_layer(Network *net, const char *name) {

@@ -9,11 +9,11 @@ static Node *affine(Network *net, Node *x, double shift, double scale) {
 
 // Direct, Winograd and pooled convolutions; overlapping, padded pools.
 static Node *convolutions(Network *net, Node *x) {
-    x = net_relu(net, net_conv(net, "strided", x, 19, (Window){{5, 3}, {2, 1}, {2, 0}, {1, 2}}));
+    x = net_relu(net, net_conv(net, "strided", x, 19, (Window){{5, 3}, {2, 1}, {2, 0}, {1, 2}, 0}));
     x = net_relu(net, net_conv(net, "dense", x, 33, square_window(3, 1, 1)));
     x = net_relu(net, net_conv(net, "pooled", x, 70, square_window(3, 1, 1)));
     x = net_pool(net, x, square_window(3, 2, 1));
-    x = net_conv(net, "last", x, 7, (Window){{2, 3}, {3, 2}, {1, 1}, {1, 1}});
+    x = net_conv(net, "last", x, 7, (Window){{2, 3}, {3, 2}, {1, 1}, {1, 1}, 0});
     return net_linear(net, "head", net_flatten(net, net_pool(net, x, square_window(2, 1, 0))), 11);
 }
 

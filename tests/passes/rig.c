@@ -95,7 +95,7 @@ TensorState *state_of(Rig *rig, const Node *weight) {
 }
 
 Window square_window(int size, int stride, int padding) {
-    return (Window){{size, size}, {stride, stride}, {padding, padding}, {1, 1}};
+    return (Window){{size, size}, {stride, stride}, {padding, padding}, {1, 1}, 0};
 }
 
 Node *total_of(Rig *rig, Node *x) {

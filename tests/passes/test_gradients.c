@@ -105,10 +105,10 @@ static Node *matmul_model(Rig *rig, Op op, int variant) {
 }
 
 static const Window windows[] = {
-    {{1, 1}, {1, 1}, {0, 0}, {1, 1}}, {{2, 2}, {2, 2}, {0, 0}, {1, 1}},
-    {{3, 3}, {1, 1}, {1, 1}, {1, 1}}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}},
-    {{2, 2}, {3, 3}, {0, 0}, {1, 1}}, {{2, 2}, {1, 1}, {0, 0}, {2, 3}},
-    {{3, 2}, {2, 1}, {1, 0}, {2, 1}}, {{2, 3}, {1, 2}, {0, 1}, {1, 2}},
+    {{1, 1}, {1, 1}, {0, 0}, {1, 1}, 0}, {{2, 2}, {2, 2}, {0, 0}, {1, 1}, 0},
+    {{3, 3}, {1, 1}, {1, 1}, {1, 1}, 0}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, 0},
+    {{2, 2}, {3, 3}, {0, 0}, {1, 1}, 0}, {{2, 2}, {1, 1}, {0, 0}, {2, 3}, 0},
+    {{3, 2}, {2, 1}, {1, 0}, {2, 1}, 0}, {{2, 3}, {1, 2}, {0, 1}, {1, 2}, 0},
 };
 
 // Each window with the weight in both orders.
@@ -254,7 +254,7 @@ static void assert_pool_gradient(Shape shape, Window window, const double *image
 static void a_pools_gradient_goes_to_the_winner(void **state) {
     (void)state;
     Shape square = SHAPE(1, 2, 2, 1);
-    Window whole = square_window(2, 2, 0), overlapping = {{1, 3}, {1, 1}, {0, 0}, {1, 1}};
+    Window whole = square_window(2, 2, 0), overlapping = {{1, 3}, {1, 1}, {0, 0}, {1, 1}, 0};
     assert_pool_gradient(square, whole, VALUES(1, 2, 2, 2), VALUES(0, 1, 0, 0));
     assert_pool_gradient(square, whole, VALUES(NAN, 9, NAN, 2), VALUES(0, 0, 1, 0));
     assert_pool_gradient(square, square_window(3, 1, 1), VALUES(-4, -3, -1, -2),

@@ -26,7 +26,7 @@ static void convolution_in_both_weight_orders(void **state) {
     Graph *graph = rig->graph;
     Node *image = add_samples(rig, SHAPE(4, 5, 2), ramp(rig, 40));
     Node *weight = add_weight(rig, SHAPE(2, 2, 2, 2), ramp(rig, 16));
-    Attributes attr = {.window = {{2, 2}, {2, 1}, {1, 0}, {1, 3}}, .out_last = true};
+    Attributes attr = {.window = {{2, 2}, {2, 1}, {1, 0}, {1, 3}, 0}, .out_last = true};
     const double *expected = VALUES(90, 202, 134, 310, 624, 1808, 680, 1992, 214, 1286, 226, 1362);
     assert_close(rig, values_of(rig, build_conv(graph, image, weight, attr.window)), expected, 12,
                  0);

@@ -109,7 +109,10 @@ static void simplify_removes_what_changes_nothing(void **state) {
     x = build_binary(graph, OP_ADD, build_binary(graph, OP_MUL, one, x), build_constant(graph, 0));
     finish_graph(rig, x);
     assert_keeps_results(rig, simplify);
-    assert_int_equal(graph_find_result(rig->graph, RESULT_OUTPUT)->operands[0]->op, OP_SAMPLES);
+    // Samples are found through their indices, which only element-wise work can do.
+    const Node *gather = graph_find_result(rig->graph, RESULT_OUTPUT)->operands[0];
+    assert_int_equal(gather->op, OP_COPY);
+    assert_int_equal(gather->operands[0]->op, OP_SAMPLES);
 }
 
 static void simplify_merges_twins_but_not_random_streams(void **state) {

@@ -34,7 +34,7 @@ static void a_context_too_large_is_an_error(void **state) {
 // A linear layer after a flatten: [2, C*HW] in files, and [HW, C, 2 padded to 4] in the state.
 static void tensors_follow_their_strides_in_any_pieces(void **state) {
     (void)state;
-    const GcTensor tensor = {"w", GC_PARAMETER, 8, 2, {2, 15}, 3, {2, 3, 5}, {1, 4, 12}};
+    const GcTensor tensor = {"w", GC_PARAMETER, 8, 2, {2, 15}, 3, {2, 3, 5}, {1, 4, 12}, false};
     float values[30];
     for (int i = 0; i < 30; i++)
         values[i] = (float)i + 1;
@@ -59,11 +59,7 @@ static void tensors_follow_their_strides_in_any_pieces(void **state) {
 }
 
 #define VECTOR(first, count)                                                                       \
-    {                                                                                              \
-        "v", GC_PARAMETER, (first) * sizeof(float), 1, {count}, 1, {count}, {                      \
-            1                                                                                      \
-        }                                                                                          \
-    }
+    { "v", GC_PARAMETER, (first) * sizeof(float), 1, {count}, 1, {count}, {1}, false }
 
 // The expected values are PyTorch 2.16's for the same calls on torch.empty(n).
 static void initial_values_are_pytorchs(void **state) {

@@ -19,16 +19,11 @@ typedef struct {
 
 #define WEIGHT(name, role, field)                                                                  \
     {                                                                                              \
-        name, role, offsetof(State, field), 2, {CLASSES, PIXELS}, 2, {CLASSES, PIXELS}, {          \
-            1, CLASSES                                                                             \
-        }                                                                                          \
+        name, role, offsetof(State, field), 2, {CLASSES, PIXELS}, 2, {CLASSES, PIXELS},            \
+            {1, CLASSES}, false                                                                    \
     }
 #define BIAS(name, role, field)                                                                    \
-    {                                                                                              \
-        name, role, offsetof(State, field), 1, {CLASSES}, 1, {CLASSES}, {                          \
-            1                                                                                      \
-        }                                                                                          \
-    }
+    { name, role, offsetof(State, field), 1, {CLASSES}, 1, {CLASSES}, {1}, false }
 
 static const GcTensor TENSORS[] = {
     WEIGHT("fc.weight", GC_PARAMETER, value.weight),

@@ -9,9 +9,9 @@ static GcError error;
 
 // A transposed matrix with two names, and its optimizer state.
 static const GcTensor TENSORS[] = {
-    {"a.weight", GC_PARAMETER, 0, 2, {2, 2}, 2, {2, 2}, {1, 2}},
-    {"b.weight", GC_PARAMETER, 0, 2, {2, 2}, 2, {2, 2}, {1, 2}},
-    {"a.weight.exp_avg", GC_OPTIMIZER_STATE, 16, 2, {2, 2}, 1, {4}, {1}},
+    {"a.weight", GC_PARAMETER, 0, 2, {2, 2}, 2, {2, 2}, {1, 2}, false},
+    {"b.weight", GC_PARAMETER, 0, 2, {2, 2}, 2, {2, 2}, {1, 2}, false},
+    {"a.weight.exp_avg", GC_OPTIMIZER_STATE, 16, 2, {2, 2}, 1, {4}, {1}, false},
 };
 static const GcModel MODEL = {.name = "Net", .tensors = TENSORS, .tensor_count = 3};
 static float loaded[8];

@@ -49,7 +49,7 @@ static Value conv2d_init(Python *py, const Call *call) {
     Argument mode = py_argument(call, "padding_mode");
     if (strcmp(py_text(py, mode.value, mode.name), "zeros") != 0)
         py_refuse_at(py, mode.span, "only padding_mode='zeros' is supported; remove it");
-    Window window;
+    Window window = {0};
     read_pair(py, call, "kernel_size", 1, window.size);
     read_pair(py, call, "stride", 1, window.stride);
     read_pair(py, call, "dilation", 1, window.dilation);

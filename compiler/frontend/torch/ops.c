@@ -178,7 +178,7 @@ Value op_max_pool2d(Python *py, const Call *call) {
     Step step = step_begin(py, call);
     refuse_if_set(&step, "ceil_mode");
     refuse_if_set(&step, "return_indices");
-    Window window;
+    Window window = {0};
     Argument size = step_option(&step, "kernel_size"), stride = step_option(&step, "stride");
     Argument padding = step_option(&step, "padding"), dilation = step_option(&step, "dilation");
     torch_pair(py, size, 1, window.size);

@@ -8,9 +8,9 @@
 // columns left over; strides that leave pixels unreached, or share a factor with the dilation.
 static Node *aligned(Network *net, Node *x) {
     x = net_relu(net, net_conv(net, "pooled", x, 36, square_window(3, 1, 1)));
-    x = net_pool(net, x, (Window){{3, 2}, {3, 2}, {0, 0}, {1, 1}});
+    x = net_pool(net, x, (Window){{3, 2}, {3, 2}, {0, 0}, {1, 1}, 0});
     x = net_relu(net, net_conv(net, "halved", x, 20, square_window(3, 2, 1)));
-    x = net_conv(net, "sparse", x, 8, (Window){{1, 3}, {2, 4}, {0, 2}, {1, 2}});
+    x = net_conv(net, "sparse", x, 8, (Window){{1, 3}, {2, 4}, {0, 2}, {1, 2}, 0});
     x = net_relu(net, net_linear(net, "wide", net_flatten(net, x), 260));
     x = net_linear(net, "tiled", x, 132);
     return net_linear(net, "head", x, 12);
