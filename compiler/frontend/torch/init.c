@@ -46,7 +46,10 @@ Value torch_stored_tensor(Python *py, Shape shape, TensorKind kind) {
     torch_check_size(py, shape, kind == TENSOR_PARAMETER ? "this layer's weight" : "this tensor");
     Storage *storage = NEW(py->arena, Storage);
     storage->stored = NEW(py->arena, Tensor);
-    *storage->stored = (Tensor){.shape = shape, .requires_grad = true, .group = -1};
+    *storage->stored = (Tensor){.role = kind == TENSOR_PARAMETER ? ROLE_PARAMETER : ROLE_BUFFER,
+                                .shape = shape,
+                                .requires_grad = kind == TENSOR_PARAMETER,
+                                .group = -1};
     storage->definition = py->at.span;
     storage->birth = py->births;
     storage->has_parameter = kind == TENSOR_PARAMETER;
@@ -82,6 +85,7 @@ static Value new_parameter(Python *py, const Call *call) {
         py_refuse(py, "an nn.Parameter must come straight from torch.zeros, ones, empty, rand or "
                       "randn, with at least one dimension; set its values with nn.init");
     data.storage->has_parameter = true;
+    data.storage->stored->role = ROLE_PARAMETER;
     data.storage->stored->requires_grad = py_truth(py, ARG(1));
     data.kind = TENSOR_PARAMETER;
     return tensor_object(py, data);

@@ -1,17 +1,17 @@
 // The layers and containers of torch.nn. A layer is a row: its constructor's arguments become
 // attributes, which the op that is its forward reads.
-#include "frontend/torch/torch.h"
+#include "frontend/torch/ops.h"
 
 #include <string.h>
 
-static Value plain_init(Python *py, const Call *call) {
+Value layer_init(Python *py, const Call *call) {
     module_init(py, ARG(0));
     torch_require_float32(py, py_argument(call, "dtype"));
     torch_keep_arguments(py, call, " bias device dtype args kwargs ");
     return NONE;
 }
 
-static int64_t size_argument(Python *py, const Call *call, const char *name) {
+int64_t layer_size(Python *py, const Call *call, const char *name) {
     return torch_int(py, py_argument(call, name), 1, MAX_ELEMENTS);
 }
 
@@ -32,9 +32,9 @@ static Value reset_parameters(Python *py, const Call *call) {
 }
 
 static Value linear_init(Python *py, const Call *call) {
-    plain_init(py, call);
-    int64_t inputs = size_argument(py, call, "in_features");
-    return add_weights(py, call, SHAPE(size_argument(py, call, "out_features"), inputs));
+    layer_init(py, call);
+    int64_t inputs = layer_size(py, call, "in_features");
+    return add_weights(py, call, SHAPE(layer_size(py, call, "out_features"), inputs));
 }
 
 // Also stores it as a tuple, as PyTorch does.
@@ -44,7 +44,7 @@ static void read_pair(Python *py, const Call *call, const char *name, int least,
 }
 
 static Value conv2d_init(Python *py, const Call *call) {
-    plain_init(py, call);
+    layer_init(py, call);
     torch_require_one_group(py, py_argument(call, "groups"));
     Argument mode = py_argument(call, "padding_mode");
     if (strcmp(py_text(py, mode.value, mode.name), "zeros") != 0)
@@ -55,8 +55,8 @@ static Value conv2d_init(Python *py, const Call *call) {
     read_pair(py, call, "dilation", 1, window.dilation);
     if (py_argument(call, "padding").value.kind != VALUE_STR)
         read_pair(py, call, "padding", 0, window.padding);
-    int64_t inputs = size_argument(py, call, "in_channels");
-    int64_t outputs = size_argument(py, call, "out_channels");
+    int64_t inputs = layer_size(py, call, "in_channels");
+    int64_t outputs = layer_size(py, call, "out_channels");
     return add_weights(py, call, SHAPE(outputs, inputs, window.size[0], window.size[1]));
 }
 
@@ -221,13 +221,6 @@ void torch_define_layers(Python *py, Class *base, const LayerRow *rows, int coun
     }
 }
 
-#define LAYER(name, parameters, init, op, variant)                                                 \
-    {                                                                                              \
-        {name, "self, " parameters, init, 0}, {                                                    \
-            "forward", "self, input", op, variant                                                  \
-        }                                                                                          \
-    }
-
 void torch_install_layers(Python *py) {
     static const LayerRow weighted[] = {
         LAYER("Linear", "in_features, out_features, bias=True, device=None, dtype=None",
@@ -238,17 +231,17 @@ void torch_install_layers(Python *py) {
               conv2d_init, op_conv2d, 0),
     };
     static const LayerRow plain[] = {
-        LAYER("Identity", "*args, **kwargs", plain_init, op_identity, 0),
-        LAYER("ReLU", "inplace=False", plain_init, op_relu, false),
+        LAYER("Identity", "*args, **kwargs", layer_init, op_identity, 0),
+        LAYER("ReLU", "inplace=False", layer_init, op_relu, false),
         LAYER("MaxPool2d",
               "kernel_size, stride=None, padding=0, dilation=1, return_indices=False, "
               "ceil_mode=False",
-              plain_init, op_max_pool2d, 0),
-        LAYER("Dropout", "p=0.5, inplace=False", plain_init, op_dropout, false),
-        LAYER("Dropout2d", "p=0.5, inplace=False", plain_init, op_dropout, true),
-        LAYER("Flatten", "start_dim=1, end_dim=-1", plain_init, op_flatten, 0),
-        LAYER("Softmax", "dim=None", plain_init, op_softmax, false),
-        LAYER("LogSoftmax", "dim=None", plain_init, op_softmax, true),
+              layer_init, op_max_pool2d, 0),
+        LAYER("Dropout", "p=0.5, inplace=False", layer_init, op_dropout, false),
+        LAYER("Dropout2d", "p=0.5, inplace=False", layer_init, op_dropout, true),
+        LAYER("Flatten", "start_dim=1, end_dim=-1", layer_init, op_flatten, 0),
+        LAYER("Softmax", "dim=None", layer_init, op_softmax, false),
+        LAYER("LogSoftmax", "dim=None", layer_init, op_softmax, true),
     };
     static const NativeRow resetting[] = {{"reset_parameters", "self", reset_parameters, 0}};
     Class *base = py_native_class(py, NULL, "Module", torch_of(py)->module);
@@ -256,4 +249,6 @@ void torch_install_layers(Python *py) {
     torch_define_layers(py, base, weighted, COUNT_OF(weighted));
     torch_define_layers(py, torch_of(py)->module, plain, COUNT_OF(plain));
     install_containers(py);
+    torch_install_norms(py);
+    torch_install_pools(py);
 }

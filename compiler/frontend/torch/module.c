@@ -9,6 +9,7 @@ void module_init(Python *py, Value module) {
     Dict *attributes = module.instance->attributes;
     py_set_name(py, attributes, "training", BOOL_VALUE(true));
     py_set_name(py, attributes, "_parameters", DICT_VALUE(py_dict(py)));
+    py_set_name(py, attributes, "_buffers", DICT_VALUE(py_dict(py)));
     py_set_name(py, attributes, "_modules", DICT_VALUE(py_dict(py)));
 }
 
@@ -37,7 +38,7 @@ static const char *joined(Python *py, const char *path, const char *name) {
 static void add_members(Python *py, Member owner, const char *registry, Dict *seen,
                         MemberList *members) {
     Torch *torch = torch_of(py);
-    Class *type = !strcmp(registry, "_modules") ? torch->module : torch->parameter;
+    Class *type = !strcmp(registry, "_modules") ? torch->module : torch->tensor;
     Dict *entries = module_registry(py, owner.value, registry);
     FOR_EACH_ENTRY(entry, entries) {
         py_spend(py, 1);
@@ -83,12 +84,25 @@ static MemberList own_members(Python *py, Value module, const char *registry) {
     return members;
 }
 
-MemberList module_parameters(Python *py, Value module, bool repeats) {
-    MemberList tree = module_tree(py, module, repeats), parameters = {0};
-    Dict *seen = repeats ? NULL : py_dict(py);
+static MemberList all_members(Python *py, Value module, const char *registry) {
+    MemberList tree = module_tree(py, module, false), members = {0};
+    Dict *seen = py_dict(py);
     FOR_EACH (owner, tree)
-        add_members(py, owner, "_parameters", seen, &parameters);
-    return parameters;
+        add_members(py, owner, registry, seen, &members);
+    return members;
+}
+
+MemberList module_parameters(Python *py, Value module, bool repeats) {
+    return repeats ? module_state(py, module) : all_members(py, module, "_parameters");
+}
+
+MemberList module_state(Python *py, Value module) {
+    MemberList tree = module_tree(py, module, true), tensors = {0};
+    FOR_EACH (owner, tree) {
+        add_members(py, owner, "_parameters", NULL, &tensors);
+        add_members(py, owner, "_buffers", NULL, &tensors);
+    }
+    return tensors;
 }
 
 enum { CHILDREN, MODULES, PARAMETERS, BUFFERS, NAMED = 4 };
@@ -100,9 +114,9 @@ static Value module_members(Python *py, const Call *call) {
         members = own_members(py, ARG(0), "_modules");
     else if (part == MODULES)
         members = module_tree(py, ARG(0), false);
-    else if (part == PARAMETERS)
-        members = py_truth(py, ARG(1)) ? module_parameters(py, ARG(0), false)
-                                       : own_members(py, ARG(0), "_parameters");
+    else
+        members = (py_truth(py, ARG(1)) ? all_members : own_members)(
+            py, ARG(0), part == BUFFERS ? "_buffers" : "_parameters");
     Value items = py_list(py);
     FOR_EACH (member, members)
         py_append(py, items,
@@ -131,7 +145,7 @@ static Value module_forward(Python *py, const Call *call) {
     py_refuse(py, "%s has no forward method; define one", py_type_name(py, ARG(0)));
 }
 
-static const char *const registries[] = {"_parameters", "_modules"};
+static const char *const registries[] = {"_parameters", "_modules", "_buffers"};
 
 static Value module_getattr(Python *py, const Call *call) {
     const char *name = py_text(py, ARG(1), "the name");
@@ -220,6 +234,15 @@ static Value module_register(Python *py, const Call *call) {
     return NONE;
 }
 
+static Value module_register_buffer(Python *py, const Call *call) {
+    if (!py_truth(py, ARG(3)))
+        py_refuse(py, "persistent=False is not supported; remove it");
+    if (!is_none(ARG(2)) && !tensor_argument(py, py_argument(call, "tensor"))->storage->stored)
+        py_refuse(py, "a buffer must come straight from torch.zeros, ones, rand or randn");
+    register_member(py, ARG(0), "_buffers", py_text(py, ARG(1), "the name"), ARG(2));
+    return NONE;
+}
+
 static Value module_apply(Python *py, const Call *call) {
     MemberList children = own_members(py, ARG(0), "_modules");
     FOR_EACH (child, children)
@@ -283,6 +306,7 @@ void torch_install_module(Python *py) {
         {"add_module", "self, name, module", module_register, true},
         {"register_module", "self, name, module", module_register, true},
         {"register_parameter", "self, name, param", module_register, false},
+        {"register_buffer", "self, name, tensor, persistent=True", module_register_buffer, 0},
         {"children", "self", module_members, CHILDREN},
         {"named_children", "self", module_members, CHILDREN | NAMED},
         {"modules", "self", module_members, MODULES},

@@ -1,6 +1,6 @@
 // The shape rules of the layers, and what each becomes in the IR. Values keep PyTorch's order of
 // axes; the IR's channels-last ops are wrapped in permutes, which the layout pass cancels.
-#include "frontend/torch/torch.h"
+#include "frontend/torch/ops.h"
 
 #include <string.h>
 
@@ -8,23 +8,32 @@ enum { MAX_WINDOW = 1 << 15 };
 
 static const int to_channels_last[] = {0, 2, 3, 1}, to_channels_first[] = {0, 3, 1, 2};
 
-static const char *text_of(const Step *step, Shape shape) {
+const char *step_shape_text(const Step *step, Shape shape) {
     return shape_text(step->py->arena, shape);
 }
 
+Node *move_axis(Graph *graph, Node *x, int from, int to) {
+    int order[MAX_RANK];
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        int among_rest = axis - (axis > to);
+        order[axis] = axis == to ? from : among_rest + (among_rest >= from);
+    }
+    return from == to ? x : build_permute(graph, x, order);
+}
+
 // In a trace, a layer works on samples.
-static void require_samples(const Step *step) {
+void step_require_samples(const Step *step) {
     if (torch_of(step->py)->tracing && !step->x->shape.batched)
         py_refuse(step->py, "%s of a parameter is not supported; apply it to the samples",
                   step->name);
 }
 
-static Node *weight_operand(Step *step, const char *name, int rank) {
+Node *step_weight(Step *step, const char *name, int rank) {
     Argument argument = step_option(step, name);
     Node *weight = step_operand(step, argument);
     if (weight->shape.batched || weight->shape.rank != rank)
         py_refuse(step->py, "the %s of %s must be a parameter with %d dimensions, not %s", name,
-                  step->name, rank, text_of(step, weight->shape));
+                  step->name, rank, step_shape_text(step, weight->shape));
     return weight;
 }
 
@@ -32,7 +41,7 @@ static Node *weight_operand(Step *step, const char *name, int rank) {
 static Node *add_bias(Step *step, Node *y) {
     if (is_none(step_option(step, "bias").value))
         return y;
-    Node *bias = weight_operand(step, "bias", 1);
+    Node *bias = step_weight(step, "bias", 1);
     int64_t outputs = y->shape.dims[y->shape.rank - 1];
     if (bias->shape.dims[0] != outputs)
         py_refuse(step->py, "%s has %lld outputs but a bias of %lld; make them equal", step->name,
@@ -41,8 +50,8 @@ static Node *add_bias(Step *step, Node *y) {
 }
 
 // Names the size to change: a layer's argument, or else the weight.
-static _Noreturn void suggest_size(const Step *step, Failure *failure, const char *prefix,
-                                   const char *option, int64_t size) {
+_Noreturn void step_suggest_size(const Step *step, Failure *failure, const char *prefix,
+                                 const char *option, int64_t size) {
     bool is_layer = !is_none(step->module);
     step_fail(step, failure, is_layer ? option : "weight", "%schange %s to %lld", prefix,
               is_layer ? option : "the weight's second size", (long long)size);
@@ -57,10 +66,10 @@ static _Noreturn void refuse_features(const Step *step, int64_t expected) {
         step_fail(step, failure, NULL, "give each sample a dimension: x.view(-1, 1)");
     int64_t flat = shape_product(shape, 1, shape.rank);
     if (shape.rank <= 2 || (shape.rank == 3 && flat != expected))
-        suggest_size(step, failure, "", "in_features", received);
+        step_suggest_size(step, failure, "", "in_features", received);
     if (flat != expected)
-        suggest_size(step, failure, "flatten its input with x.flatten(1), and ", "in_features",
-                     flat);
+        step_suggest_size(step, failure, "flatten its input with x.flatten(1), and ", "in_features",
+                          flat);
     const Trail *trail = tensor_data(step->py, step->input)->trail;
     if (trail && !trail->previous)
         step_fail(step, failure, NULL, "flatten its input with x.flatten(1), or pass --input %lld",
@@ -75,8 +84,8 @@ Value op_identity(Python *py, const Call *call) {
 
 Value op_linear(Python *py, const Call *call) {
     Step step = step_begin(py, call);
-    require_samples(&step);
-    Node *weight = weight_operand(&step, "weight", 2);
+    step_require_samples(&step);
+    Node *weight = step_weight(&step, "weight", 2);
     Shape shape = step.x->shape;
     if (shape.rank <= shape.batched || shape.dims[shape.rank - 1] != weight->shape.dims[1])
         refuse_features(&step, weight->shape.dims[1]);
@@ -94,16 +103,16 @@ void torch_pair(Python *py, Argument argument, int least, int pair[2]) {
     }
 }
 
-static void require_images(const Step *step) {
-    require_samples(step);
+void step_require_images(const Step *step) {
+    step_require_samples(step);
     if (step->x->shape.rank != 4)
         step_fail(step,
                   step_failure(step, "%s expects images, [N,C,H,W], but receives %s", step->name,
-                               text_of(step, step->x->shape)),
+                               step_shape_text(step, step->x->shape)),
                   NULL, "reshape its input with x.view(-1, C, H, W)");
 }
 
-static void require_room(const Step *step, Window window) {
+void step_require_room(const Step *step, Window window) {
     const int64_t *image = step->x->shape.dims + 2;
     if (window_count(window, 0, image[0]) && window_count(window, 1, image[1]))
         return;
@@ -140,22 +149,22 @@ static void read_conv_padding(const Step *step, Window *window) {
 Value op_conv2d(Python *py, const Call *call) {
     Step step = step_begin(py, call);
     torch_require_one_group(py, step_option(&step, "groups"));
-    Node *weight = weight_operand(&step, "weight", 4);
+    Node *weight = step_weight(&step, "weight", 4);
     Window window = {0};
     Value size = PY_TUPLE(py, INT_VALUE(weight->shape.dims[2]), INT_VALUE(weight->shape.dims[3]));
     torch_pair(py, (Argument){"kernel_size", size, py->at.span}, 1, window.size);
     torch_pair(py, step_option(&step, "stride"), 1, window.stride);
     torch_pair(py, step_option(&step, "dilation"), 1, window.dilation);
     read_conv_padding(&step, &window);
-    require_images(&step);
+    step_require_images(&step);
     int64_t expected = weight->shape.dims[1], received = step.x->shape.dims[1];
     if (expected != received)
-        suggest_size(&step,
-                     step_failure(&step, "%s expects %lld input channel%s but receives %lld",
-                                  step.name, (long long)expected, expected == 1 ? "" : "s",
-                                  (long long)received),
-                     "", "in_channels", received);
-    require_room(&step, window);
+        step_suggest_size(&step,
+                          step_failure(&step, "%s expects %lld input channel%s but receives %lld",
+                                       step.name, (long long)expected, expected == 1 ? "" : "s",
+                                       (long long)received),
+                          "", "in_channels", received);
+    step_require_room(&step, window);
     Node *image = build_permute(step.graph, step.x, to_channels_last);
     Node *y =
         build_conv(step.graph, image, build_permute(step.graph, weight, to_channels_last), window);
@@ -185,8 +194,8 @@ Value op_max_pool2d(Python *py, const Call *call) {
     torch_pair(py, is_none(stride.value) ? size : stride, 1, window.stride);
     torch_pair(py, padding, 0, window.padding);
     torch_pair(py, dilation, 1, window.dilation);
-    require_images(&step);
-    require_room(&step, window);
+    step_require_images(&step);
+    step_require_room(&step, window);
     for (int axis = 0; axis < 2; axis++) {
         if (window.padding[axis] > window.size[axis] / 2)
             py_refuse_at(py, padding.span, "padding must be at most half of kernel_size");
@@ -210,7 +219,7 @@ Value op_dropout(Python *py, const Call *call) {
     double p = torch_float(py, step_option(&step, "p"), 0, 1);
     if (!torch_flag(py, step_option(&step, "training")) || p == 0)
         return step_view(&step, step.x->shape);
-    require_samples(&step);
+    step_require_samples(&step);
     if (!torch->tracing)
         torch_lose_generator(py, py_unknown(py, "this dropout draws from the generator"));
     Graph *graph = step.graph;
@@ -229,7 +238,7 @@ Value op_dropout(Python *py, const Call *call) {
 
 Value op_softmax(Python *py, const Call *call) {
     Step step = step_begin(py, call);
-    require_samples(&step);
+    step_require_samples(&step);
     torch_require_float32(py, py_argument(call, "dtype"));
     Argument dim = step_option(&step, "dim");
     int rank = step.x->shape.rank, last = rank - 1;

@@ -56,12 +56,26 @@ Node *tensor_node(Python *py, TensorData *tensor) {
         refuse_outsider(py, storage);
     if (storage->graph != torch->graph) {
         storage->graph = torch->graph;
+        storage->assignment = NULL;
         storage->node = build_tensor(torch->graph, storage->stored);
     }
     if (!tensor->reshaped || tensor->reshaped->operands[0] != storage->node ||
         tensor->reshaped->op != OP_RESHAPE)
         tensor->reshaped = build_reshape(torch->graph, storage->node, tensor->shape);
     return tensor->reshaped;
+}
+
+void tensor_update(Python *py, TensorData *tensor, Node *value) {
+    Torch *torch = torch_of(py);
+    Storage *storage = tensor->storage;
+    if (!torch->tracing)
+        return;
+    if (!torch->training || !storage->stored || storage->has_parameter)
+        py_refuse(py, "only a buffer can keep statistics, and only in training; call eval() on it");
+    if (storage->assignment)
+        graph_retire(storage->assignment);
+    storage->node = value;
+    storage->assignment = build_assign(torch->graph, storage->stored, value);
 }
 
 void torch_check_size(Python *py, Shape shape, const char *what) {

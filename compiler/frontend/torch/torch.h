@@ -20,6 +20,7 @@ typedef struct {
     Tensor *stored; // null for a value that a graph computes
     Graph *graph;
     Node *node;
+    Node *assignment; // of a buffer that `graph` changes
     Span definition;
     int64_t birth; // as of an Object
     bool has_parameter;
@@ -28,6 +29,7 @@ typedef struct {
 typedef enum {
     TENSOR_PLAIN,
     TENSOR_PARAMETER,
+    TENSOR_BUFFER,
     TENSOR_DETACHED, // a stored tensor's `.data`
     TENSOR_LABELS,
     TENSOR_MEAN_LOSS,
@@ -79,6 +81,8 @@ typedef struct {
     Graph *graph;
     bool tracing, training;
     int streams;
+    const char *needs_two_rows; // a layer that cannot train on a batch of one sample
+    Task task;                  // that the last loss implies
     LIST(Layer) layers;
 
     // Each is private to the files of its name.
@@ -157,6 +161,8 @@ Value tensor_object(Python *py, TensorData data);
 TensorData *tensor_data(Python *py, Value value);
 TensorData *tensor_argument(Python *py, Argument argument);
 Node *tensor_node(Python *py, TensorData *tensor);
+// Gives a buffer its next value. Outside a trace, does nothing.
+void tensor_update(Python *py, TensorData *tensor, Node *value);
 const Trail *trail_add(Python *py, const Trail *trail, const char *name, Shape shape);
 void trail_note(Python *py, Failure *failure, const Trail *trail);
 void torch_check_size(Python *py, Shape shape, const char *what);
@@ -206,12 +212,13 @@ typedef LIST(Member) MemberList;
 
 void module_init(Python *py, Value module);
 ModuleData *module_data(Python *py, Value module);
-// `registry` is "_modules" or "_parameters".
+// `registry` is "_modules", "_parameters" or "_buffers".
 Dict *module_registry(Python *py, Value module, const char *registry);
 // The module and all below it, with their dotted paths.
 MemberList module_tree(Python *py, Value module, bool repeats);
-// In state_dict order.
 MemberList module_parameters(Python *py, Value module, bool repeats);
+// Parameters and buffers, in state_dict order, with repeats.
+MemberList module_state(Python *py, Value module);
 void module_add(Python *py, Value module, const char *name, Value child);
 void torch_install_module(Python *py);
 
