@@ -17,6 +17,9 @@ typedef struct {
     double step, epoch; // how many batches and epochs are done
     double rows;        // of the current batch; the model's functions set it in their own copy
     double plateaus;    // how often the rates have been lowered for lack of progress
+    // Where ranks share a batch, `rows` are this rank's: those from `first_row` on, of `all_rows`.
+    // A rank that has none runs a stand-in row, numbered `all_rows`, which counts for nothing.
+    double first_row, all_rows;
 } GcClock;
 
 // PyTorch's ReduceLROnPlateau, told one figure at the end of each epoch.
