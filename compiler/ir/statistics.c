@@ -6,22 +6,25 @@ typedef struct {
     int first, end;
 } Axes;
 
-// The last run of axes before `end` that `kept` lacks; an empty one if there is none.
-static Axes last_run(Shape x, Shape kept, int end) {
-    while (end > 0) {
+// The next run of axes that `kept` lacks; an empty one if there is none. The outer runs go first,
+// since vectors lie along the inner axes, but the batch goes last, since it ends a chain.
+static Axes next_run(Shape x, Shape kept) {
+    Axes found = {0, 0};
+    for (int end = x.rank; end > 0;) {
         int first = end;
         while (first > kept.batched && kept.dims[first - 1] == 1)
             first--;
-        if (shape_product(x, first, end) > 1 || (first == 0 && x.batched))
-            return (Axes){first, end};
+        bool has_batch = first == 0 && end > 0 && x.batched;
+        if (has_batch ? !found.end : shape_product(x, first, end) > 1)
+            found = (Axes){first, end};
         end = first - 1;
     }
-    return (Axes){0, 0};
+    return found;
 }
 
 Node *build_sum_to(Graph *graph, Node *x, Shape kept) {
     Shape padded = shape_with_rank(kept, x->shape.rank);
-    for (Axes run; (run = last_run(x->shape, padded, padded.rank)).end;)
+    for (Axes run; (run = next_run(x->shape, padded)).end;)
         x = build_sum(graph, x, run.first, run.end);
     return build_reshape(graph, x, kept);
 }
@@ -42,7 +45,8 @@ static Node *build_variance(Graph *graph, Node *x, Shape shape, Axes run) {
 }
 
 // The variance of equal groups is the mean of their variances plus the variance of their means.
-static void widen_statistics(Graph *graph, Standardized *so_far, Axes run) {
+void widen_statistics(Graph *graph, Standardized *so_far, int first_axis, int end_axis) {
+    Axes run = {first_axis, end_axis};
     Shape before = so_far->mean->shape, shape = before;
     shape.batched &= run.first > 0;
     for (int axis = run.first; axis < run.end; axis++)
@@ -61,8 +65,8 @@ static void widen_statistics(Graph *graph, Standardized *so_far, Axes run) {
 Standardized build_standardize(Graph *graph, Node *x, Shape kept, double eps) {
     assert(kept.rank == x->shape.rank);
     Standardized result = {.mean = x};
-    for (Axes run; (run = last_run(result.mean->shape, kept, kept.rank)).end;)
-        widen_statistics(graph, &result, run);
+    for (Axes run; (run = next_run(result.mean->shape, kept)).end;)
+        widen_statistics(graph, &result, run.first, run.end);
     if (!result.variance) {
         result.mean = build_unary(graph, OP_DETACH, x);
         result.variance = build_expand(graph, build_constant(graph, 0), kept);

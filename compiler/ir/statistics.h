@@ -20,4 +20,8 @@ typedef struct {
 
 Standardized build_standardize(Graph *graph, Node *x, Shape kept, double eps);
 
+// Takes the statistics over one more run of axes. To start, `mean` is the tensor and `variance`
+// null.
+void widen_statistics(Graph *graph, Standardized *so_far, int first_axis, int end_axis);
+
 #endif

@@ -5,7 +5,7 @@
 
 // `shared[id]` says that the nearest anchors before the node work on the whole batch at once.
 static bool worth_splitting(const TargetRules *rules, const Node *node, const bool *shared) {
-    if (!node_sums_batch(node) || !rules->least_band(rules, node))
+    if (!node_sums_batch(node) || node->op == OP_VARIANCE || !rules->least_band(rules, node))
         return false;
     // A short sum of what is in memory anyway is better split by columns, with no second step.
     const Node *x = node->operands[0];

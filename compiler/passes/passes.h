@@ -22,7 +22,10 @@ struct TargetRules {
     int64_t most_chained_bytes; // a stage that touches more for each sample is shared
     // Whether a max-pool can take its image straight from the convolution that makes it.
     bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
-    // Whether it has a kernel for this OP_VARIANCE and its OP_MEAN. If not, they become sums.
+    // Whether computing an operand of this anchor again is better than keeping it in memory.
+    bool (*recomputes_for)(const TargetRules *rules, const Node *anchor, int operand);
+    // Whether it has a kernel for this OP_VARIANCE and its OP_MEAN. If not, they are taken for each
+    // sample first, or become sums.
     bool (*takes_variance)(const TargetRules *rules, const Node *variance);
 };
 
@@ -48,6 +51,8 @@ Graph *differentiate(const PassContext *context, Graph *graph);
 bool has_gradient_rule(Op op);
 // Replaces each OP_GRADIENT with the recipe's update, adding its state to the program's tensors.
 Graph *apply_optimizer(const PassContext *context, Graph *graph);
+// Makes the backward pass compute cheap forward values again, from one that it keeps anyway.
+Graph *recompute(const PassContext *context, Graph *graph);
 // Writes the variances that the target has no kernel for, and their means, as sums.
 Graph *expand_variances(const PassContext *context, Graph *graph);
 // Turns sums over the batch that can run in bands into a partial sum and an OP_SUM_PARTS.

@@ -7,10 +7,11 @@ static const struct {
     Graph *(*run)(const PassContext *context, Graph *graph);
     bool training_only;
 } passes[] = {
-    {"layout", choose_layouts, false},    {"metrics", count_correct, false},
-    {"simplify", simplify, false},        {"differentiate", differentiate, true},
-    {"optimizer", apply_optimizer, true}, {"variances", expand_variances, false},
-    {"simplify-step", simplify, false},   {"batch-sums", split_batch_sums, false},
+    {"layout", choose_layouts, false},       {"metrics", count_correct, false},
+    {"simplify", simplify, false},           {"differentiate", differentiate, true},
+    {"optimizer", apply_optimizer, true},    {"variances", expand_variances, false},
+    {"simplify-step", simplify, false},      {"recompute", recompute, true},
+    {"batch-sums", split_batch_sums, false},
 };
 
 static Graph *run_on(const PassContext *context, Graph *graph, bool training) {

@@ -34,6 +34,7 @@ struct Stage {
 
     Node *anchor;  // null for a map
     Node *winners; // a pool's second result, if it is used
+    Node *mean;    // a variance's, likewise
     Node *unpool;  // the anchor's first operand, if the anchor reads that one's operands instead
     Node *feeder;  // a convolution whose values reach the anchor through the load hook alone
     bool has_load_hook;

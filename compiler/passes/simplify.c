@@ -136,11 +136,35 @@ static Node *rewrite_permute(Graph *out, const Node *node) {
     return build_reshape(out, x, node->shape);
 }
 
-static Node *rewrite_sum(Graph *out, const Node *node) {
-    Node *x = node->operands[0];
+static bool is_even_along(const Node *factor, const Node *sum) {
+    Shape shape = shape_with_rank(factor->shape, sum->shape.rank);
+    return factor->op != OP_SCALAR && !(shape.batched && sum->attr.first_axis == 0) &&
+           shape_product(shape, sum->attr.first_axis, sum->attr.end_axis) == 1;
+}
+
+// `x` without a factor that is the same for all the terms of `sum`; null if it has none.
+static Node *take_factor(Pass *pass, Node *x, const Node *sum, Node **factor, int depth) {
+    if (x->op != OP_MUL || !shape_equal(x->operands[0]->shape, x->shape) ||
+        x->operands[0]->dtype != DTYPE_F32)
+        return NULL;
+    if (is_even_along(x->operands[1], sum)) {
+        *factor = x->operands[1];
+        return x->operands[0];
+    }
+    Node *rest = depth ? take_factor(pass, x->operands[0], sum, factor, depth - 1) : NULL;
+    return rest ? merge(pass, build_binary(pass->out, OP_MUL, rest, x->operands[1])) : NULL;
+}
+
+static Node *rewrite_sum(Pass *pass, const Node *node) {
+    Graph *out = pass->out;
+    Node *x = node->operands[0], *factor;
     int first = node->attr.first_axis, end = node->attr.end_axis;
     if (shape_same_size(x->shape, node->shape))
         return build_reshape(out, x, node->shape);
+    // The sums in a normalisation's gradient then turn out to be those of its weight and bias.
+    Node *rest = node->phase == PHASE_BACKWARD ? take_factor(pass, x, node, &factor, 1) : NULL;
+    if (rest && node_class(node_base(rest)) != CLASS_MEMORY)
+        return build_binary(out, OP_MUL, merge(pass, build_sum(out, rest, first, end)), factor);
     // Unpooling only moves values about within an image's channel.
     if (x->op == OP_UNPOOL && first <= 1 && end >= 3)
         return build_sum(out, x->operands[0], first, end);
@@ -176,7 +200,7 @@ static Node *rewrite(Pass *pass, Node *node) {
     case OP_PERMUTE:
         return rewrite_permute(pass->out, node);
     case OP_SUM:
-        return rewrite_sum(pass->out, node);
+        return rewrite_sum(pass, node);
     case OP_LOG_SOFTMAX:
         return node->operands[0]->op == OP_LOG_SOFTMAX ? node->operands[0] : NULL;
     case OP_MAX_POOL:

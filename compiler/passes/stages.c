@@ -201,11 +201,31 @@ static void add_reads(Pass *pass, Stage *stage, NodeList values) {
     }
 }
 
+static bool only_recomputes(const Stage *stage) {
+    FOR_EACH (earlier, stage->after)
+        if (earlier->phase != PHASE_FORWARD)
+            return false;
+    return !stage->anchor && stage->phase == PHASE_BACKWARD;
+}
+
+// A forward value that is made again for the backward pass waits for the gradient that it meets.
+static void hold_back_recomputed(Pass *pass, const Stage *stage) {
+    if (stage->inputs.count != 2)
+        return;
+    for (int i = 0; i < 2; i++) {
+        Stage *map = pass->plan->producer[stage->inputs.items[i]->id];
+        Stage *other = pass->plan->producer[stage->inputs.items[1 - i]->id];
+        if (map && other && only_recomputes(map) &&
+            pass->rank[other->position] < pass->rank[map->position])
+            run_after(pass, map, other);
+    }
+}
+
 static void place_anchor(Pass *pass, Node *node) {
-    if (node->op == OP_POOL_WINNER) {
-        Stage *pool = pass->plan->producer[node->operands[0]->id];
-        pool->winners = node;
-        pass->plan->producer[node->id] = pool;
+    if (node->op == OP_POOL_WINNER || node->op == OP_MEAN) {
+        Stage *first = pass->plan->producer[node->operands[0]->id];
+        *(node->op == OP_MEAN ? &first->mean : &first->winners) = node;
+        pass->plan->producer[node->id] = first;
         return;
     }
     Stage *stage = add_stage(pass, node, true);
@@ -225,6 +245,7 @@ static void place_anchor(Pass *pass, Node *node) {
     if (stage->feeder || !stage->has_load_hook) {
         stage->inputs = operands_read(pass, stage->feeder ? stage->feeder : node);
         add_reads(pass, stage, stage->inputs);
+        hold_back_recomputed(pass, stage);
     }
 }
 
@@ -314,9 +335,13 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
         facts->inlined = should_inline(&pass, node);
         if (node_class(node) == CLASS_ANCHOR)
             place_anchor(&pass, node);
-        else if (node_class(node) != CLASS_MEMORY && !facts->inlined)
+        else if (node_class(node) != CLASS_MEMORY && !facts->inlined && node->op != OP_ASSIGN)
             place_root(&pass, node);
     }
+    // Last, so that every reader of the old value is known.
+    FOR_EACH (node, graph->nodes)
+        if (node->op == OP_ASSIGN)
+            place_root(&pass, node);
     FOR_EACH (stage, plan->stages) {
         sort_unique(&stage->load_nodes);
         sort_unique(&stage->store_nodes);

@@ -27,7 +27,7 @@ static bool takes_load_hook(const TargetRules *rules, const Node *anchor) {
 
 static bool reads_pooled(const TargetRules *rules, const Node *anchor) {
     return (anchor->op == OP_CONV_INPUT_GRAD || anchor->op == OP_CONV_WEIGHT_GRAD) &&
-           pooled_conv_pays(cpu_of(rules), anchor);
+           !anchor->attr.groups && pooled_conv_pays(cpu_of(rules), anchor);
 }
 
 // Every band reads all of a layer's weights, or adds to all of their gradient, so it has to have
