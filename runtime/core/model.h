@@ -33,6 +33,7 @@ typedef struct {
 
 typedef struct GcAccelerator GcAccelerator; // see accelerator.h
 typedef struct GcDevice GcDevice;
+typedef struct GcRanks GcRanks; // see program/ranks.h
 
 // Each block of memory has the size that the model asks for and is aligned to 64 bytes.
 typedef struct {
@@ -79,6 +80,7 @@ typedef struct {
     int classes;      // outputs per sample
     bool loss_is_sum; // over the batch, rather than its mean
     int train_batch, evaluate_batch;
+    const char *needs_two_rows; // a layer that can't train on a batch of one sample, or null
     GcSplit train, test;
     int epochs;
     const char *epochs_fixed_by; // if set, the line that keeps --epochs from changing the count
@@ -89,6 +91,8 @@ typedef struct {
     // How many optimizer steps the clock's batches hold. Null if that is one each.
     double (*updates_done)(const GcClock *clock);
 
+    // Set by the `main` of a program whose step sums over ranks; otherwise null.
+    const GcRanks *ranks;
     // Null for the CPU. Otherwise it stands in for missing_cpu_feature, step and evaluate.
     const GcAccelerator *accelerator;
     // The name of an instruction set that the kernels need and this CPU lacks, or null.
