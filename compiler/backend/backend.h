@@ -3,7 +3,7 @@
 #define GRADCC_BACKEND_BACKEND_H
 
 #include "backend/cpu/target.h"
-#include "ir/program.h"
+#include "backend/outline.h"
 
 // The simulator runs the very files that nvcc compiles: only the driver tells those two apart.
 typedef enum { TARGET_CPU, TARGET_CUDA, TARGET_CUDA_SIM } Target;
@@ -23,6 +23,9 @@ typedef struct {
     bool no_fuse;
     bool no_reuse;     // every buffer gets memory of its own; for tests
     bool rotate_tiles; // CUDA's products take the table's tiles in turn, fit or not; for tests
+    // For the passes' context; both may be null.
+    void (*observe)(void *observer, const char *pass, const Graph *graph, bool training);
+    void *observer;
 } BackendOptions;
 
 typedef struct {
@@ -37,6 +40,7 @@ typedef struct {
     LIST(EmittedFile) files;
     int64_t state_bytes, workspace_bytes, thread_bytes;
     int step_kernels;
+    Outline step;
 } Emitted;
 
 // Runs the passes, which rewrite `program`, and emits it. The graphs must have a loss.

@@ -17,7 +17,8 @@ Printer printer_create(Arena *arena, Dialect dialect, const Program *program, co
                      .value_names = NEW_ARRAY(arena, const char *, plan->graph->nodes.count),
                      .tensor_names = NEW_ARRAY(arena, const char *, program->tensors.count),
                      .constants.arena = arena,
-                     .code.arena = arena};
+                     .code.arena = arena,
+                     .outline = outline_create(arena, plan)};
 }
 
 const char *find_definition(Definitions definitions, const char *text) {
@@ -91,6 +92,9 @@ const char *print_routine(Printer *p, const Stage *stage, Routine *routine, cons
         print_banner(p, stage, name);
         text_puts(&p->code, name_instance(p->arena, code, name));
     }
+    StageOutline *seen = &p->outline.stages[stage->position];
+    PUSH(p->arena, seen->calls, (RoutineCall){name, routine});
+    seen->main = routine;
     return name;
 }
 
@@ -137,5 +141,7 @@ static const Stage *heaviest_stage(const Kernel *kernel) {
 
 const char *kernel_name(Printer *p, int number) {
     const char *label = stage_label(p->arena, heaviest_stage(p->kernel));
-    return unique_name(&p->names, arena_printf(p->arena, "kernel%d_%s", number, label));
+    const char *name = unique_name(&p->names, arena_printf(p->arena, "kernel%d_%s", number, label));
+    p->outline.kernels[number - 1].name = name;
+    return name;
 }

@@ -3,6 +3,7 @@
 #define GRADCC_BACKEND_PRINTER_H
 
 #include "backend/hooks.h"
+#include "backend/outline.h"
 
 typedef struct {
     const char *template_path; // with $0 for a template's name
@@ -27,6 +28,7 @@ typedef struct {
     const char **value_names; // by node id
     const char **tensor_names;
     Text constants, code;
+    Outline outline; // print_routine and kernel_name fill it in
 
     const Kernel *kernel; // the one being printed
     Text pointers;

@@ -30,7 +30,11 @@ static int64_t room_for(int64_t a, int64_t b) {
 Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions *options) {
     Arena *arena = session->arena;
     CpuRules rules = cpu_rules(options->cpu);
-    PassContext context = {.session = session, .program = program, .rules = &rules.rules};
+    PassContext context = {.session = session,
+                           .program = program,
+                           .rules = &rules.rules,
+                           .observe = options->observe,
+                           .observer = options->observer};
     uint64_t digest = program_digest(arena, program);
     Emitted emitted = {.state_bytes = run_passes(&context) + OVERREAD_BYTES};
     StepFile step = plan_step(&context, options, true),
@@ -40,11 +44,14 @@ Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions
     step.thread_bytes = evaluate.thread_bytes = emitted.thread_bytes;
     emitted.step_kernels = step.plan->kernels.count;
 
+    Outline of_evaluation;
+    PUSH(arena, emitted.files,
+         (EmittedFile){"step.c", print_step_file(arena, &step, &emitted.step)});
+    PUSH(arena, emitted.files,
+         (EmittedFile){"evaluate.c", print_step_file(arena, &evaluate, &of_evaluation)});
     const char *model = print_model_file(arena, program, &emitted, digest,
                                          useful_threads(step.plan), options->cpu.features);
     PUSH(arena, emitted.files, (EmittedFile){"model.c", model});
-    PUSH(arena, emitted.files, (EmittedFile){"step.c", print_step_file(arena, &step)});
-    PUSH(arena, emitted.files, (EmittedFile){"evaluate.c", print_step_file(arena, &evaluate)});
     add_kernel_headers(arena, &emitted, "cpu");
     return emitted;
 }

@@ -130,6 +130,7 @@ static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *l
     } else {
         print_call(p, out, indent, stage, &lowering->main, label);
     }
+    p->outline.stages[stage->position].main = &lowering->main;
     if (p->kernel->band)
         text_puts(out, "        team_sync(chain.band.team);\n");
 }
@@ -190,7 +191,7 @@ static void print_entry(Printer *p, const char *steps) {
                 file->training ? "NULL" : "outputs");
 }
 
-const char *print_step_file(Arena *arena, const StepFile *file) {
+const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline) {
     const Plan *plan = file->plan;
     Dialect dialect = {
         "templates/cpu/$0.c", "static const", OVERREAD_BYTES / 4, {file->cpu->lanes, false}};
@@ -201,6 +202,7 @@ const char *print_step_file(Arena *arena, const StepFile *file) {
         text_printf(&steps, "    %s(step);\n    team_sync(step->team);\n",
                     print_kernel(p, plan->kernels.items[i], i + 1));
     print_entry(p, text_string(&steps));
+    *outline = p->outline;
 
     Text out = {.arena = arena};
     text_printf(

@@ -3,6 +3,7 @@
 #define GRADCC_BACKEND_CPU_STEP_FILE_H
 
 #include "backend/cpu/algorithms.h"
+#include "backend/outline.h"
 
 // Kernels read whole vectors and tiles past the end of a buffer, so memory ends with this much
 // room.
@@ -17,6 +18,6 @@ typedef struct {
     bool training;
 } StepFile;
 
-const char *print_step_file(Arena *arena, const StepFile *file);
+const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline);
 
 #endif
