@@ -21,6 +21,7 @@ typedef struct {
     int arch; // 90 for sm_90; 0 for sm_80 and all that is later
     CpuTarget cpu;
     bool no_fuse;
+    bool mpi;
     bool no_reuse;     // every buffer gets memory of its own; for tests
     bool rotate_tiles; // CUDA's products take the table's tiles in turn, fit or not; for tests
     // For the passes' context; both may be null.

@@ -166,8 +166,8 @@ static void run(Session *session, const Options *options) {
 }
 
 static void help(Session *session, const Options *options) {
-    (void)session, (void)options;
-    fputs(usage_text, stdout);
+    (void)options;
+    fputs(usage_text(session->arena), stdout);
 }
 
 static void version(Session *session, const Options *options) {

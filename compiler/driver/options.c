@@ -7,79 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-const char usage_text[] =
-    "gradcc compiles a PyTorch model file into a standalone training program.\n"
-    "\n"
-    "usage:\n"
-    "  gradcc check MODEL.py             check the shapes and print the training recipe\n"
-    "  gradcc summary MODEL.py [--json]  list layers, parameters, FLOPs and memory\n"
-    "  gradcc build MODEL.py -o PROGRAM  compile the training program\n"
-    "  gradcc run MODEL.py [-- ARGS]     build it, download its data, and run it with ARGS\n"
-    "  gradcc emit MODEL.py -o FOLDER    write its source and a Makefile\n"
-    "  gradcc data fetch MODEL.py|NAME [-o FOLDER]\n"
-    "                                    download a model's data, or a data set by name\n"
-    "\n"
-    "options:\n"
-    "  --model EXPR      the model to compile, such as 'Net(32)'\n"
-    "  --input SHAPE     the shape of one sample, such as 1x28x28\n"
-    "  --set NAME=EXPR   replace a top-level assignment; may be repeated\n"
-    "  --cpu NAME        native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64\n"
-    "  --no-fuse         give each operation a kernel of its own\n"
-    "  --static          link the program statically\n"
-    "  --target NAME     cpu (default), cuda, or cuda-sim to run the CUDA kernels on the CPU\n"
-    "  --precision NAME  fp32; for CUDA also tf32 and bf16 (default: tf32 in convolutions only)\n"
-    "  --arch sm_NN      the GPU to compile for (default: sm_80, sm_90 and PTX for later ones)\n"
-    "  --mirror URL      run, data fetch: download from this copy of a torchvision data folder\n"
-    "  -h, --help        print this text; for the program's options: gradcc run MODEL.py -- "
-    "--help\n"
-    "  --version         print the version\n"
-    "\n"
-    "environment: CC, CFLAGS, LDFLAGS, NVCC, NVCCFLAGS, GRADCC_CACHE, GRADCC_MIRROR\n"
-    "exit status: 0 success, 1 a fault in the input, 2 wrong usage\n";
-
-static const char *const command_names[] = {
-    [COMMAND_CHECK] = "check", [COMMAND_SUMMARY] = "summary", [COMMAND_BUILD] = "build",
-    [COMMAND_RUN] = "run",     [COMMAND_EMIT] = "emit",       [COMMAND_FETCH] = "data fetch",
-};
-
-typedef enum {
-    OPTION_MODEL,
-    OPTION_INPUT,
-    OPTION_SET,
-    OPTION_CPU,
-    OPTION_NO_FUSE,
-    OPTION_STATIC,
-    OPTION_TARGET,
-    OPTION_PRECISION,
-    OPTION_ARCH,
-    OPTION_JSON,
-    OPTION_OUTPUT,
-    OPTION_MIRROR,
-    OPTION_COUNT
-} Option;
-
-#define IN(command) (1U << COMMAND_##command)
-#define WITH_ANY_MODEL (~0U)
-
-static const struct {
-    const char *name;
-    bool takes_value;
-    unsigned commands;
-} option_table[OPTION_COUNT] = {
-    [OPTION_MODEL] = {"--model", true, WITH_ANY_MODEL},
-    [OPTION_INPUT] = {"--input", true, WITH_ANY_MODEL},
-    [OPTION_SET] = {"--set", true, WITH_ANY_MODEL},
-    [OPTION_CPU] = {"--cpu", true, WITH_ANY_MODEL},
-    [OPTION_NO_FUSE] = {"--no-fuse", false, WITH_ANY_MODEL},
-    [OPTION_STATIC] = {"--static", false, WITH_ANY_MODEL},
-    [OPTION_TARGET] = {"--target", true, WITH_ANY_MODEL},
-    [OPTION_PRECISION] = {"--precision", true, WITH_ANY_MODEL},
-    [OPTION_ARCH] = {"--arch", true, WITH_ANY_MODEL},
-    [OPTION_JSON] = {"--json", false, IN(SUMMARY)},
-    [OPTION_OUTPUT] = {"-o", true, IN(BUILD) | IN(EMIT) | IN(FETCH)},
-    [OPTION_MIRROR] = {"--mirror", true, IN(RUN) | IN(FETCH)},
-};
-
 typedef struct {
     Session *session;
     char *const *next;
@@ -103,10 +30,10 @@ static Command parse_command(Parser *parser) {
     if (strcmp(name, "data") == 0 && *parser->next)
         name = arena_printf(parser->session->arena, "data %s", *parser->next++);
     Text known = {.arena = parser->session->arena};
-    for (int command = 0; command < COUNT_OF(command_names); command++) {
-        if (strcmp(name, command_names[command]) == 0)
+    for (int command = 0; command < COMMAND_COUNT; command++) {
+        if (strcmp(name, command_table[command].name) == 0)
             return (Command)command;
-        text_printf(&known, "%s%s", command ? ", " : "", command_names[command]);
+        text_printf(&known, "%s%s", command ? ", " : "", command_table[command].name);
     }
     WRONG_USAGE(parser, "there is no command '%s'; the commands are %s", name, text_string(&known));
 }
@@ -127,10 +54,11 @@ static void parse_option(Parser *parser, const char *argument) {
     const char *name = arena_strndup(arena, argument, length);
     const char *value = argument[length] ? argument + length + 1 : NULL;
     Option option = find_option(parser, name);
-    if (!(option_table[option].commands & 1U << parser->options.command))
-        WRONG_USAGE(parser, "%s does not take %s", command_names[parser->options.command], name);
+    if (!command_takes(parser->options.command, option))
+        WRONG_USAGE(parser, "%s does not take %s", command_table[parser->options.command].name,
+                    name);
 
-    if (!option_table[option].takes_value) {
+    if (!option_table[option].operand) {
         if (value)
             WRONG_USAGE(parser, "%s takes no value", name);
         parser->given[option] = name;
@@ -172,17 +100,18 @@ static Shape parse_shape(Parser *parser, const char *text) {
     WRONG_USAGE(parser, "--input takes a sample's positive sizes, such as 1x28x28, not '%s'", text);
 }
 
-// The place of the option's value among `names`, which may have gaps; 0 if it was not given.
-static int parse_choice(Parser *parser, Option option, const char *const *names, int count) {
+// The place of the option's value among its choices; 0 if it was not given.
+static int parse_choice(Parser *parser, Option option) {
     const char *value = parser->given[option];
     if (!value)
         return 0;
     Text known = {.arena = parser->session->arena};
-    for (int at = 0; at < count; at++) {
-        if (names[at] && strcasecmp(value, names[at]) == 0)
-            return at;
-        if (names[at])
-            text_printf(&known, "%s%s", known.length ? ", " : "", names[at]);
+    Choices choices = option_choices(parser->session->arena, option);
+    FOR_EACH (choice, choices) {
+        if (choice && strcasecmp(value, choice) == 0)
+            return choice_at;
+        if (choice)
+            text_printf(&known, "%s%s", known.length ? ", " : "", choice);
     }
     WRONG_USAGE(parser, "%s %s is not supported; the choices are %s", option_table[option].name,
                 value, text_string(&known));
@@ -201,15 +130,10 @@ static int parse_arch(Parser *parser, const char *text) {
 }
 
 static void apply_target(Parser *parser) {
-    static const char *const targets[] = {
-        [TARGET_CPU] = "cpu", [TARGET_CUDA] = "cuda", [TARGET_CUDA_SIM] = "cuda-sim"};
-    static const char *const precisions[] = {
-        [PRECISION_FP32] = "fp32", [PRECISION_TF32] = "tf32", [PRECISION_BF16] = "bf16"};
     BackendOptions *backend = &parser->options.backend;
     const char *const *given = parser->given;
-    backend->target = (Target)parse_choice(parser, OPTION_TARGET, targets, COUNT_OF(targets));
-    backend->precision =
-        (Precision)parse_choice(parser, OPTION_PRECISION, precisions, COUNT_OF(precisions));
+    backend->target = (Target)parse_choice(parser, OPTION_TARGET);
+    backend->precision = (Precision)parse_choice(parser, OPTION_PRECISION);
     bool on_cpu = backend->target == TARGET_CPU;
     if (on_cpu && backend->precision != PRECISION_DEFAULT && backend->precision != PRECISION_FP32)
         WRONG_USAGE(parser, "--precision %s needs --target cuda or cuda-sim; the CPU has only fp32",
@@ -227,7 +151,7 @@ static void apply_target(Parser *parser) {
 
 static void check_combination(Parser *parser) {
     const Options *options = &parser->options;
-    const char *command = command_names[options->command];
+    const char *command = command_table[options->command].name;
     bool fetches = options->command == COMMAND_FETCH;
     if (!options->frontend.path)
         WRONG_USAGE(parser, "%s needs a model file%s", command,
@@ -236,6 +160,11 @@ static void check_combination(Parser *parser) {
         WRONG_USAGE(parser, "build needs -o and a name for the program");
     if (!options->output && options->command == COMMAND_EMIT)
         WRONG_USAGE(parser, "emit needs -o and a folder");
+    if (options->name && !options->library)
+        WRONG_USAGE(parser, "--name needs --library");
+    if (options->backend.mpi && (options->library || options->link_static))
+        WRONG_USAGE(parser, "--mpi does not go with %s",
+                    options->library ? "--library" : "--static");
     if (fetches && find_dataset(options->frontend.path))
         for (int option = 0; option < OPTION_COUNT; option++)
             if (parser->given[option] && option_table[option].commands == WITH_ANY_MODEL)
@@ -254,6 +183,9 @@ static void apply_values(Parser *parser) {
         options->command != COMMAND_CHECK && options->command != COMMAND_SUMMARY;
     options->backend.no_fuse = given[OPTION_NO_FUSE] != NULL;
     options->link_static = given[OPTION_STATIC] != NULL;
+    options->backend.mpi = given[OPTION_MPI] != NULL;
+    options->library = given[OPTION_LIBRARY] != NULL;
+    options->name = given[OPTION_NAME];
     options->json = given[OPTION_JSON] != NULL;
     options->output = given[OPTION_OUTPUT];
     options->mirror = given[OPTION_MIRROR];
