@@ -16,18 +16,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// Adds a goal for the runtime's objects, of which the Makefile may leave some out.
+#define RUNTIME_MAKEFILE "runtime.mk"
+#define RUNTIME_GOAL "runtime-objects"
+
 typedef struct {
     const SourceFolder *sources;
-    const char *cache, *scratch;
-    BuiltProgram program;
+    const char *goal, *cache, *scratch;
+    int lock; // or -1
+    BuiltProgram product;
 } Build;
 
-// An object file of the runtime that the cache lacked.
 typedef struct {
-    const char *path, *entry;
-} NewObject;
+    const char *path; // inside the scratch folder
+    const char *entry;
+} Object;
 
-typedef LIST(NewObject) NewObjects;
+typedef LIST(Object) Objects;
 
 static int usable_cores(void) {
     cpu_set_t cores;
@@ -50,9 +55,9 @@ static char **environment_for_make(Arena *arena) {
     return kept.items;
 }
 
-static bool run_make(Session *session, const char *folder, char *goal) {
+static bool run_make(Session *session, const char *folder, const char *makefile, const char *goal) {
     char *jobs = arena_printf(session->arena, "-j%d", usable_cores());
-    char *arguments[] = {"make", "--silent", jobs, goal, NULL};
+    char *arguments[] = {"make", "--silent", jobs, "--file", (char *)makefile, (char *)goal, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, folder);
@@ -83,7 +88,7 @@ static void write_source(Session *session, const Build *build, EmittedFile file)
 // The compiler's version and every flag, as the Makefile sees them.
 static const char *identify_toolchain(Session *session, const Build *build) {
     write_source(session, build, build->sources->makefile);
-    if (!run_make(session, build->scratch, TOOLCHAIN_FILE))
+    if (!run_make(session, build->scratch, build->sources->makefile.path, TOOLCHAIN_FILE))
         fail_at(session, (Span){0}, "%s", build->sources->no_compiler);
     return read_product(session, join_path(session->arena, build->scratch, TOOLCHAIN_FILE)).data;
 }
@@ -96,63 +101,115 @@ static const char *digest_inputs(Arena *arena, const char *toolchain, FileList f
     return sha256_text(arena, bytes_of(text_string(&inputs)));
 }
 
-// Written after the sources, the objects are up to date for make.
-static NewObjects restore_runtime(Session *session, const Build *build, const char *toolchain) {
-    Arena *arena = session->arena;
-    const char *inputs = digest_inputs(arena, toolchain, build->sources->runtime);
-    NewObjects missing = {0};
-    FOR_EACH (file, build->sources->runtime) {
+static void make_or_fail(Session *session, const Build *build, const char *makefile,
+                         const char *goal) {
+    if (run_make(session, build->scratch, makefile, goal))
+        return;
+    report(session, SEVERITY_ERROR, (Span){0}, "the C compiler could not build the program");
+    report(session, SEVERITY_NOTE, (Span){0}, "%s", build->sources->needs);
+    session_fail(session);
+}
+
+static Objects runtime_objects(Arena *arena, const Build *build, const char *toolchain) {
+    const SourceFolder *sources = build->sources;
+    const char *rules = arena_printf(arena, "%s%s", toolchain, sources->makefile.text);
+    const char *inputs = digest_inputs(arena, rules, sources->runtime);
+    Objects objects = {0};
+    FOR_EACH (file, sources->runtime) {
         const char *path = object_path(arena, file);
         if (!path)
             continue;
-        path = join_path(arena, build->scratch, path);
-        const char *entry =
-            cache_entry(arena, build->cache, arena_printf(arena, "%s %s", inputs, file.path));
-        Bytes object = use_cache_entry(arena, entry);
-        if (object.data)
-            write_file(session, path, object);
+        const char *key = arena_printf(arena, "%s %s", inputs, path);
+        PUSH(arena, objects, (Object){path, cache_entry(arena, build->cache, key)});
+    }
+    return objects;
+}
+
+// Returns those that the cache lacks. Written after the sources, the rest are up to date for make.
+static Objects restore(Session *session, const Build *build, Objects objects) {
+    Objects missing = {0};
+    FOR_EACH (object, objects) {
+        Bytes stored = use_cache_entry(session->arena, object.entry);
+        if (stored.data)
+            write_file(session, join_path(session->arena, build->scratch, object.path), stored);
         else
-            PUSH(arena, missing, (NewObject){path, entry});
+            PUSH(session->arena, missing, object);
     }
     return missing;
+}
+
+// An object that this toolchain doesn't use, as nvcc doesn't the simulator's, gets an empty entry.
+static void compile_runtime(Session *session, const Build *build, Objects missing) {
+    Arena *arena = session->arena;
+    Text rule = {.arena = arena};
+    text_printf(&rule, "include %s\n" RUNTIME_GOAL ": $(filter $(OBJECTS),",
+                build->sources->makefile.path);
+    FOR_EACH (object, missing)
+        text_printf(&rule, " %s", object.path);
+    text_puts(&rule, ")\n");
+    write_source(session, build, (EmittedFile){RUNTIME_MAKEFILE, text_string(&rule)});
+    make_or_fail(session, build, RUNTIME_MAKEFILE, RUNTIME_GOAL);
+    FOR_EACH (object, missing) {
+        const char *path = join_path(arena, build->scratch, object.path);
+        replace_file(session, object.entry,
+                     path_exists(path) ? read_product(session, path) : bytes_of(""), PLAIN_FILE);
+    }
+}
+
+// Of builds that start together, one compiles the runtime and the others wait for it.
+static void provide_runtime(Session *session, Build *build, const char *toolchain) {
+    Objects missing = restore(session, build, runtime_objects(session->arena, build, toolchain));
+    if (!missing.count)
+        return;
+    build->lock = lock_cache(build->cache);
+    missing = restore(session, build, missing);
+    if (missing.count)
+        compile_runtime(session, build, missing);
+    unlock_cache(&build->lock);
 }
 
 static void build_in_scratch(Session *session, void *argument) {
     Arena *arena = session->arena;
     Build *build = argument;
-    BuiltProgram *program = &build->program;
+    BuiltProgram *product = &build->product;
     const char *toolchain = identify_toolchain(session, build);
-    program->path =
-        cache_entry(arena, build->cache, digest_inputs(arena, toolchain, build->sources->all));
-    program->contents = use_cache_entry(arena, program->path);
-    program->was_cached = program->contents.data != NULL;
-    if (program->was_cached)
+    const char *inputs = digest_inputs(arena, toolchain, build->sources->all);
+    product->path =
+        cache_entry(arena, build->cache, arena_printf(arena, "%s %s", inputs, build->goal));
+    product->contents = use_cache_entry(arena, product->path);
+    product->was_cached = product->contents.data != NULL;
+    if (product->was_cached)
         return;
 
     FOR_EACH (file, build->sources->all)
         write_source(session, build, file);
-    NewObjects new_objects = restore_runtime(session, build, toolchain);
-    if (!run_make(session, build->scratch, PROGRAM_FILE)) {
-        report(session, SEVERITY_ERROR, (Span){0}, "the C compiler could not build the program");
-        report(session, SEVERITY_NOTE, (Span){0}, "%s", build->sources->needs);
-        session_fail(session);
-    }
-    FOR_EACH (object, new_objects)
-        if (path_exists(object.path)) // nvcc leaves the simulator out
-            replace_file(session, object.entry, read_product(session, object.path), PLAIN_FILE);
-    program->contents = read_product(session, join_path(arena, build->scratch, PROGRAM_FILE));
-    replace_file(session, program->path, program->contents, EXECUTABLE_FILE);
+    bool is_program = strcmp(build->goal, PROGRAM_FILE) == 0;
+    if (is_program)
+        provide_runtime(session, build, toolchain);
+    make_or_fail(session, build, build->sources->makefile.path, build->goal);
+    product->contents = read_product(session, join_path(arena, build->scratch, build->goal));
+    replace_file(session, product->path, product->contents,
+                 is_program ? EXECUTABLE_FILE : PLAIN_FILE);
     trim_cache(arena, build->cache);
 }
 
-BuiltProgram build_program(Session *session, const SourceFolder *sources) {
-    Build build = {.sources = sources, .cache = open_cache(session)};
+static BuiltProgram build_goal(Session *session, const SourceFolder *sources, const char *goal) {
+    Build build = {.sources = sources, .goal = goal, .cache = open_cache(session), .lock = -1};
     build.scratch = make_temporary_folder(session, build.cache);
     bool built = session_try(session, build_in_scratch, &build);
+    unlock_cache(&build.lock);
     remove_tree(build.scratch);
     if (!built)
         session_fail(session);
-    return build.program;
+    return build.product;
+}
+
+BuiltProgram build_program(Session *session, const SourceFolder *sources) {
+    return build_goal(session, sources, PROGRAM_FILE);
+}
+
+Bytes build_product(Session *session, const SourceFolder *sources, const char *goal) {
+    return build_goal(session, sources, goal).contents;
 }
 
 // An empty file counts, since that is what mktemp leaves.

@@ -4,12 +4,15 @@
 #include "runtime/io/files.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     LIMIT_BYTES = 256 * 1024 * 1024,
@@ -47,6 +50,24 @@ const char *cache_entry(Arena *arena, const char *cache, const char *inputs) {
 Bytes use_cache_entry(Arena *arena, const char *entry) {
     utimensat(AT_FDCWD, entry, NULL, 0);
     return read_file(arena, entry);
+}
+
+int lock_cache(const char *cache) {
+    enum { PAUSE_MICROSECONDS = 20 * 1000, MOST_PAUSES = 50 * 60 };
+    int lock = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int pauses = 0; lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0; pauses++) {
+        if (errno == EWOULDBLOCK && pauses < MOST_PAUSES)
+            usleep(PAUSE_MICROSECONDS);
+        else
+            unlock_cache(&lock);
+    }
+    return lock;
+}
+
+void unlock_cache(int *lock) {
+    if (*lock >= 0)
+        close(*lock);
+    *lock = -1;
 }
 
 static bool is_entry_name(const char *name) {

@@ -3,6 +3,7 @@
 #ifndef GRADCC_RUNTIME_CORE_MODEL_H
 #define GRADCC_RUNTIME_CORE_MODEL_H
 
+#include "runtime/core/profile.h"
 #include "runtime/core/split.h"
 #include "runtime/core/state.h"
 
@@ -43,7 +44,8 @@ typedef struct {
     int threads;
     uint64_t seed;
     GcClock clock;
-    GcDevice *device; // an accelerator's; then `state` is the host's copy, and the only block
+    GcDevice *device;   // an accelerator's; then `state` is the host's copy, and the only block
+    GcProfile *profile; // null unless steps are being timed
 } GcContext;
 
 // Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].
@@ -91,6 +93,7 @@ typedef struct {
     // How many optimizer steps the clock's batches hold. Null if that is one each.
     double (*updates_done)(const GcClock *clock);
 
+    const GcOutline *outline; // of the step; may be null
     // Set by the `main` of a program whose step sums over ranks; otherwise null.
     const GcRanks *ranks;
     // Null for the CPU. Otherwise it stands in for missing_cpu_feature, step and evaluate.
