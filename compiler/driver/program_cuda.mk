@@ -6,8 +6,10 @@
 #   make NVCC=... NVCCFLAGS=...   with another nvcc, or more flags for it
 #   make CC=... CFLAGS=...        likewise for the C files; in the simulator, for all files
 #   make STATIC=1                 needs only the C library and the GPU's driver
+#   make PARTS="png csv"          with only these of the readers jpeg, png, zip and csv
 #
-# It needs zlib and Jansson (on Debian: zlib1g-dev, libjansson-dev).
+# It needs zlib and Jansson (on Debian: zlib1g-dev, libjansson-dev). The readers use libjpeg-dev,
+# libpng-dev, libzip-dev and libcsv-dev.
 
 SIM := @SIM@
 ARCHS := @ARCHS@
@@ -23,9 +25,9 @@ ifeq ($(origin CC),default)
 CC := $(if $(and $(SIM),$(shell command -v clang)),clang,gcc)
 endif
 
-COMMON_FLAGS := -ffp-contract=fast -fno-math-errno -Wall -Wextra -I.
-PLAIN_FLAGS := -std=c11 -O1
-LIBRARIES := $(if $(STATIC),-l:libz.a -l:libjansson.a,-lz -ljansson) -lm
+@PARTS@COMMON_FLAGS := -ffp-contract=fast -fno-math-errno -Wall -Wextra -I.
+PLAIN_FLAGS := -std=c11 -O1 $(PART_FLAGS)
+LIBRARIES := $(patsubst %,$(if $(STATIC),-l:lib%.a,-l%),$(PARTS) z jansson) -lm -lpthread
 
 ifdef SIM
 SOURCES := $(KERNELS) $(RUNTIME) $(MODEL)
@@ -66,7 +68,8 @@ objects/%.cpp.o: %.cpp objects/toolchain
 
 objects/%.o: %.c objects/toolchain
 	@mkdir -p $(@D)
-	$(CC) $(COMMON_FLAGS) $(PLAIN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(COMMON_FLAGS) $(PLAIN_FLAGS) $(if $(filter $(BULK),$<),$(BULK_FLAGS)) \
+	    $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 SETTING_NAMES := CUDA_COMPILER KERNEL_FLAGS CPLUS_INCLUDE_PATH NVCC_CCBIN \
     NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS

@@ -1,7 +1,7 @@
 # Names the compilers and the flags. It changes only when they do, and then all is rebuilt.
 export SETTINGS := $(foreach name,$(SETTING_NAMES) CC COMMON_FLAGS PLAIN_FLAGS LINK_FLAGS \
-    LIBRARIES CPPFLAGS CFLAGS LDFLAGS LDLIBS CPATH C_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH,\
-    $(name)=$($(name)))
+    BULK_FLAGS LIBRARIES CPPFLAGS CFLAGS LDFLAGS LDLIBS CPATH C_INCLUDE_PATH LIBRARY_PATH \
+    LD_RUN_PATH,$(name)=$($(name)))
 objects/toolchain: always
 	@mkdir -p $(@D)
 	@{ $(VERSIONS); } > $@.new

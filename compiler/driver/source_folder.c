@@ -97,6 +97,7 @@ SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const BackendO
         if (object_path(arena, file))
             text_printf(&runtime_list, " \\\n    %s", file.path);
     makefile = fill_in(arena, makefile, " @STATIC@", link_static ? " 1" : "");
+    makefile = fill_in(arena, makefile, "@PARTS@", resource_text("compiler/driver/parts.mk"));
     makefile = fill_in(arena, makefile, "@RUNTIME@", text_string(&runtime_list));
     makefile = arena_printf(arena, "%s%s", makefile, resource_text("compiler/driver/rules.mk"));
     sources.makefile = (EmittedFile){"Makefile", makefile};

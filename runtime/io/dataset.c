@@ -1,6 +1,7 @@
 #include "runtime/io/dataset.h"
 
 #include "runtime/core/context.h"
+#include "runtime/core/random.h"
 #include "runtime/io/idx.h"
 #include "runtime/io/shape_text.h"
 
@@ -106,4 +107,32 @@ bool gc_dataset_pass_length(const GcDataset *dataset, const GcSplit *split, int 
 
 GcSamples gc_dataset_slice(const GcDataset *dataset, int64_t first, int64_t count) {
     return (GcSamples){dataset->samples, dataset->labels, dataset->order + first, count};
+}
+
+void gc_dataset_start(GcDataset *dataset, uint64_t seed, int64_t epoch) {
+    if (dataset->split->shuffle)
+        gc_shuffle(dataset->order, dataset->count, seed, epoch);
+}
+
+bool gc_dataset_take(GcDataset *dataset, int64_t first, int64_t most, GcSamples *samples,
+                     GcError *error) {
+    (void)error;
+    int64_t left = dataset->length - first;
+    *samples = gc_dataset_slice(dataset, first, most < left ? most : left);
+    return true;
+}
+
+bool gc_dataset_whole(const GcDataset *dataset, GcSamples *samples) {
+    *samples = gc_dataset_slice(dataset, 0, dataset->count);
+    return dataset->samples;
+}
+
+bool gc_dataset_picture(GcDataset *dataset, int32_t index, GcImage *picture, GcError *error) {
+    (void)dataset, (void)index, (void)picture;
+    return GC_FAIL(error, "the samples are not pictures");
+}
+
+const char *gc_dataset_file(const GcDataset *dataset, int32_t index) {
+    (void)dataset, (void)index;
+    return NULL;
 }

@@ -2,23 +2,12 @@
 #ifndef GRADCC_RUNTIME_IO_DATASET_H
 #define GRADCC_RUNTIME_IO_DATASET_H
 
+#include "runtime/data/dataset.h"
 #include "runtime/io/locate.h"
-
-typedef struct {
-    uint8_t *samples;
-    int32_t *labels;
-    int32_t *order; // 0, 1, 2... until it is shuffled
-    int32_t count;
-    size_t bytes; // of all samples
-} GcDataset;
 
 // Free the data set even if this fails.
 bool gc_dataset_load(GcDataset *dataset, const GcDataFiles *files, const GcModel *model,
                      GcError *error);
-void gc_dataset_free(GcDataset *dataset);
-
-// Of the samples and then the labels, as little-endian int32; however they were stored.
-int64_t gc_dataset_crc32(const GcDataset *dataset);
 
 // How many samples one pass visits. Fails if drop_last leaves none.
 bool gc_dataset_pass_length(const GcDataset *dataset, const GcSplit *split, int batch,

@@ -34,6 +34,12 @@ bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset
     return ok;
 }
 
+bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+              GcFindings *findings, GcTally *tally, GcError *error) {
+    (void)findings;
+    return gc_evaluate(model, context, dataset, dataset->length, NULL, tally, error);
+}
+
 static bool evaluate_to_file(const GcModel *model, const GcContext *context,
                              const GcDataset *dataset, int64_t length, const char *path,
                              GcTally *tally, GcError *error) {

@@ -3,12 +3,17 @@
 #define GRADCC_RUNTIME_PROGRAM_EVALUATE_H
 
 #include "runtime/io/dataset.h"
+#include "runtime/program/findings.h"
 #include "runtime/program/options.h"
 #include "runtime/program/tally.h"
 
 // Scores the first `length` samples. Their outputs go to `outputs` as floats, unless it is null.
 bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset *dataset,
                  int64_t length, FILE *outputs, GcTally *tally, GcError *error);
+
+// Scores one pass. `findings` may be null.
+bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+              GcFindings *findings, GcTally *tally, GcError *error);
 
 bool gc_eval_command(const GcModel *model, const GcOptions *options, GcError *error);
 
