@@ -14,6 +14,8 @@ add_library(gradcc_runtime STATIC ${sources})
 target_link_libraries(gradcc_runtime PUBLIC gradcc_runtime_core PkgConfig::runtime_formats
   ${csv_library} Threads::Threads)
 target_compile_options(gradcc_runtime PRIVATE -ffp-contract=off)
+file(GLOB pages CONFIGURE_DEPENDS pages/*)
+set_source_files_properties(program/page.c PROPERTIES OBJECT_DEPENDS "${pages}")
 
 add_library(gradcc_runtime_main OBJECT program/main.c)
 target_link_libraries(gradcc_runtime_main PUBLIC gradcc_runtime)

@@ -13,7 +13,7 @@ TARGET_FLAGS := @TARGET_FLAGS@
 STATIC := @STATIC@
 
 # The slowest to compile come first.
-KERNELS := step.c evaluate.c
+KERNELS :=@KERNELS@
 MODEL := model.c
 RUNTIME :=@RUNTIME@
 

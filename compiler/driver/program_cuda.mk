@@ -45,7 +45,7 @@ CUDA_COMPILER := $(NVCC) -std=c++17 -O2 -I. $(NVCCFLAGS)
 # Never -arch=native: with no GPU in sight, it means one that is too old. No fast math either.
 comma := ,
 PTX := compute_$(firstword $(ARCHS))
-KERNEL_FLAGS := -arch=$(PTX) -code=$(subst $() ,,$(ARCHS:%=sm_%$(comma)))$(PTX)
+KERNEL_FLAGS := --threads 0 -arch=$(PTX) -code=$(subst $() ,,$(ARCHS:%=sm_%$(comma)))$(PTX)
 # CUDA's runtime is linked in. It loads the driver, which a wholly static program could not do.
 LINK_FLAGS := --cudart=static --no-device-link --forward-unknown-to-host-compiler \
     $(if $(STATIC),-static-libstdc++ -static-libgcc)
@@ -61,6 +61,16 @@ train: $(OBJECTS)
 objects/%.cu.o: %.cu objects/toolchain
 	@mkdir -p $(@D)
 	$(CUDA_COMPILER) $(KERNEL_FLAGS) -MMD -MP -c -o $@ $<
+
+objects/%.ptx: %.cu objects/toolchain
+	@mkdir -p $(@D)
+	$(CUDA_COMPILER) -arch=$(PTX) -ptx -o $@ $<
+
+# The PTX, then what ptxas says of each kernel: for `gradcc inspect --asm`.
+objects/%.ptx.txt: objects/%.ptx
+	$(NVCC) -arch=sm_$(firstword $(ARCHS)) -cubin -Xptxas -v -o objects/$*.cubin $< 2> $@.log \
+	    || { cat $@.log >&2; false; }
+	cat $< $@.log > $@
 
 objects/%.cpp.o: %.cpp objects/toolchain
 	@mkdir -p $(@D)

@@ -8,6 +8,8 @@ objects/toolchain: always
 	@printf '%s\n' "$$SETTINGS" >> $@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
+objects/runtime/program/page.o: $(wildcard runtime/pages/*)
+
 clean:
 	rm -rf objects train
 

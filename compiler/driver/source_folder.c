@@ -50,14 +50,31 @@ static void add_resources(Arena *arena, FileList *files, const char *root, const
                  (EmittedFile){resources[at].path + strlen(root), resources[at].text});
 }
 
-static const char *prepare_for_cpu(Arena *arena, SourceFolder *sources, const CpuTarget *cpu) {
+// The files that are compiled, as the value of a variable of make's. Sorts them.
+static const char *list_for_make(Arena *arena, FileList files) {
+    assert(files.items);
+    qsort(files.items, (size_t)files.count, sizeof(EmittedFile), longest_first);
+    Text list = {.arena = arena};
+    FOR_EACH (file, files)
+        if (object_path(arena, file))
+            text_printf(&list, " \\\n    %s", file.path);
+    return text_string(&list);
+}
+
+static const char *prepare_for_cpu(Arena *arena, SourceFolder *sources, const Emitted *emitted,
+                                   const CpuTarget *cpu) {
+    FileList kernels = {0};
+    FOR_EACH (file, emitted->files)
+        if (strcmp(file.path, "model.c") != 0)
+            PUSH(arena, kernels, file);
     sources->no_compiler =
         "cannot run the C compiler; install clang or gcc, or name a compiler in CC";
     sources->needs =
         "it needs OpenMP, zlib and Jansson (Debian: libomp-dev zlib1g-dev libjansson-dev); "
         "--static needs gcc, and a --cpu of another family needs a cross-compiler in CC";
-    return fill_in(arena, resource_text("compiler/driver/program.mk"), "@TARGET_FLAGS@",
-                   cpu->flags);
+    const char *makefile = resource_text("compiler/driver/program.mk");
+    makefile = fill_in(arena, makefile, "@KERNELS@", list_for_make(arena, kernels));
+    return fill_in(arena, makefile, "@TARGET_FLAGS@", cpu->flags);
 }
 
 // The folder serves both nvcc and the simulator; the target sets which its Makefile starts with.
@@ -87,18 +104,11 @@ SourceFolder gather_sources(Arena *arena, const Emitted *emitted, const BackendO
     SourceFolder sources = {0};
     add_resources(arena, &sources.runtime, "", "runtime/");
     const char *makefile = options->target == TARGET_CPU
-                               ? prepare_for_cpu(arena, &sources, &options->cpu)
+                               ? prepare_for_cpu(arena, &sources, emitted, &options->cpu)
                                : prepare_for_cuda(arena, &sources, options);
-    assert(sources.runtime.items);
-    qsort(sources.runtime.items, (size_t)sources.runtime.count, sizeof(EmittedFile), longest_first);
-
-    Text runtime_list = {.arena = arena};
-    FOR_EACH (file, sources.runtime)
-        if (object_path(arena, file))
-            text_printf(&runtime_list, " \\\n    %s", file.path);
     makefile = fill_in(arena, makefile, " @STATIC@", link_static ? " 1" : "");
     makefile = fill_in(arena, makefile, "@PARTS@", resource_text("compiler/driver/parts.mk"));
-    makefile = fill_in(arena, makefile, "@RUNTIME@", text_string(&runtime_list));
+    makefile = fill_in(arena, makefile, "@RUNTIME@", list_for_make(arena, sources.runtime));
     makefile = arena_printf(arena, "%s%s", makefile, resource_text("compiler/driver/rules.mk"));
     sources.makefile = (EmittedFile){"Makefile", makefile};
 

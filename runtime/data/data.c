@@ -10,7 +10,7 @@ static bool open_split(GcDataset *dataset, const GcModel *model, const GcSplit *
         return true;
     if (located != GC_FOUND || !gc_dataset_load(dataset, &files, model, error))
         return false;
-    dataset->split = split;
+    dataset->shuffles = split->shuffle && split == &model->train;
     return gc_dataset_pass_length(dataset, split, batch, &dataset->length, error);
 }
 

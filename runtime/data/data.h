@@ -25,6 +25,7 @@ typedef struct {
     GcDataset train, test;
     json_t *classes;  // an array of names, by label; null if they have none
     json_t *metadata; // an object of strings, to store with weights and checkpoints
+    bool absent;      // opening failed because there is no such data, rather than on a fault in it
 } GcData;
 
 // Close the data even if this fails.

@@ -15,14 +15,14 @@ typedef struct {
     int32_t *order;   // the indices, as the current pass visits them
     uint8_t *samples; // by index, if they are held just as the model takes them; else null
     size_t bytes;
-    const GcSplit *split;
+    bool shuffles;
     GcSupply *supply;
 } GcDataset;
 
 // Starts a pass, at any place. Its order and its random transforms depend on the arguments alone.
 void gc_dataset_start(GcDataset *dataset, uint64_t seed, int64_t epoch);
-// Samples from place `first` of the pass, which starts a batch: `most`, or fewer, but whole batches
-// unless the pass ends. They last until the next call. Fails on a file that can't be read.
+// Samples from place `first` of the pass: `most`, or fewer if the pass ends or that is more than a
+// batch, and then whole batches. They last until the next call. Fails on a file it can't read.
 bool gc_dataset_take(GcDataset *dataset, int64_t first, int64_t most, GcSamples *samples,
                      GcError *error);
 // All the samples, for a GPU to hold. False if they are made as they are needed.

@@ -110,7 +110,7 @@ GcSamples gc_dataset_slice(const GcDataset *dataset, int64_t first, int64_t coun
 }
 
 void gc_dataset_start(GcDataset *dataset, uint64_t seed, int64_t epoch) {
-    if (dataset->split->shuffle)
+    if (dataset->shuffles)
         gc_shuffle(dataset->order, dataset->count, seed, epoch);
 }
 

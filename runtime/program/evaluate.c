@@ -8,8 +8,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { SAMPLES_PER_CALL = 4096 }; // bounds the memory for outputs
+static const double SECONDS_PER_CALL = 0.1;
 
 bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset *dataset,
                  int64_t length, FILE *outputs, GcTally *tally, GcError *error) {
@@ -34,10 +36,40 @@ bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset
     return ok;
 }
 
-bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
-              GcFindings *findings, GcTally *tally, GcError *error) {
-    (void)findings;
-    return gc_evaluate(model, context, dataset, dataset->length, NULL, tally, error);
+static double now(void) {
+    struct timespec time;
+    timespec_get(&time, TIME_UTC);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset, int64_t first,
+              int64_t end, const GcWatcher *watcher, GcTally *tally, GcError *error) {
+    int batch = model->evaluate_batch;
+    int64_t most_batches = gc_batch_count(gc_min(SAMPLES_PER_CALL, dataset->length), batch);
+    size_t bytes = (size_t)(most_batches * batch) * (size_t)model->classes * sizeof(float);
+    GcBatchResult *results = calloc((size_t)most_batches, sizeof *results);
+    float *outputs = gc_block_allocate(bytes);
+    bool ok = (results && outputs) || GC_FAIL(error, "out of memory for the evaluation's outputs");
+
+    *tally = (GcTally){0};
+    gc_dataset_start(dataset, context->seed, 0);
+    for (int64_t batches = 1; ok && first < end;) {
+        double began = now();
+        GcSamples samples;
+        ok = gc_dataset_take(dataset, first, gc_min(batches * batch, end - first), &samples,
+                             error) &&
+             gc_context_evaluate(context, model, &samples, results, outputs, error);
+        for (int64_t i = 0; ok && i * batch < samples.count; i++)
+            gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
+        if (!ok || (watcher && !watcher->hear(watcher->listener, first, &samples, outputs)))
+            break;
+        first += samples.count;
+        double fitting = (double)batches * SECONDS_PER_CALL / fmax(now() - began, 1e-9);
+        batches = (int64_t)fmin(fmax(fitting, 1), (double)most_batches);
+    }
+    gc_block_free(outputs, bytes);
+    free(results);
+    return ok;
 }
 
 static bool evaluate_to_file(const GcModel *model, const GcContext *context,

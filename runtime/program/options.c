@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { FLAG, PATH, COUNT, RATE, SEED } Kind;
+typedef enum { FLAG, PATH, COUNT, REAL, SHARE, SEED } Kind;
 
 typedef struct {
     const char *name, *operand;
@@ -18,33 +18,61 @@ typedef struct {
     const char *help;
 } Option;
 
-enum { BOTH = GC_TRAIN | GC_EVAL };
+enum {
+    STEPPING = GC_TRAIN | GC_BENCH,
+    LABELLED = STEPPING | GC_EVAL,
+    ALL = LABELLED | GC_PREDICT,
+};
+
+// In the order of their bits.
+static const struct {
+    const char *word, *help;
+} COMMANDS[] = {
+    {"train", "trains the model, evaluates it each epoch and saves it (the default)"},
+    {"eval", "prints the loss and accuracy on the test split"},
+    {"predict", "classifies the images or rows in FILE..., which may be folders"},
+    {"bench", "times the training step and its kernels; saves nothing"},
+};
+
+enum { COMMAND_COUNT = sizeof COMMANDS / sizeof *COMMANDS };
 
 #define AT(field) offsetof(GcOptions, field)
 static const Option OPTIONS[] = {
-    {"--data", "PATH", PATH, BOTH, AT(data), 0, 0,
-     "the data's folder, in place of the model file's"},
-    {"--weights", "FILE", PATH, BOTH, AT(weights), 0, 0,
-     "start from a safetensors file or a checkpoint"},
-    {"--seed", "N", SEED, BOTH, AT(seed), 0, 0, "for initial weights, shuffling and dropout"},
-    {"--threads", "N", COUNT, BOTH, AT(threads), 1, GC_MAX_THREADS,
+    {"--weights", "FILE", PATH, ALL, AT(weights), 0, 0, "start from these weights or a checkpoint"},
+    {"--threads", "N", COUNT, ALL, AT(threads), 1, GC_MAX_THREADS,
      "default: as many as help, within the machine's limits"},
-    {"--json", "", FLAG, BOTH, AT(json), 0, 0, "print JSON, one object a line"},
-    {"--help", "", FLAG, BOTH, AT(help), 0, 0, "print this text"},
+    {"--label", "COLUMN", PATH, ALL, AT(label), 0, 0, "the column of a table that holds labels"},
+    {"--drop", "COLUMNS", PATH, ALL, AT(drop), 0, 0, "columns to leave out, such as id,name"},
+    {"--fill", "VALUE", PATH, ALL, AT(fill), 0, 0, "for empty cells: mean, median or a number"},
+    {"--json", "", FLAG, ALL, AT(json), 0, 0, "print JSON, one object a line"},
+    {"--help", "", FLAG, ALL, AT(help), 0, 0, "print this text"},
+    {"--data", "PATH", PATH, LABELLED, AT(data), 0, 0,
+     "a folder or file of data, in place of the model file's"},
+    {"--holdout", "SHARE", SHARE, LABELLED, AT(holdout), 0, 0,
+     "set this share of the training data aside as the test split"},
+    {"--seed", "N", SEED, LABELLED, AT(seed), 0, 0,
+     "for initial weights, shuffling, dropout and augmentation"},
+    {"--steps", "N", COUNT, STEPPING, AT(steps), 0, INT64_MAX,
+     "save and stop once N steps are done in all; for bench, a round"},
+    {"--lr", "X", REAL, STEPPING, AT(lr), 0, 0,
+     "the first group's learning rate; others scale with it"},
     {"--out", "DIR", PATH, GC_TRAIN, AT(out), 0, 0, "default: a new folder under runs/"},
     {"--resume", "", FLAG, GC_TRAIN, AT(resume), 0, 0,
      "go on with the run in --out, or the latest under runs/"},
     {"--epochs", "N", COUNT, GC_TRAIN, AT(epochs), 1, INT32_MAX, "how many epochs in all"},
-    {"--steps", "N", COUNT, GC_TRAIN, AT(steps), 0, INT64_MAX,
-     "save and stop once N steps are done in all"},
-    {"--lr", "X", RATE, GC_TRAIN, AT(lr), 0, 0,
-     "the first group's learning rate; others scale with it"},
     {"--log-every", "N", COUNT, GC_TRAIN, AT(log_every), 1, INT64_MAX,
      "steps between rows of metrics (default 100)"},
+    {"--save-every", "SECONDS", REAL, GC_TRAIN, AT(save_every), 0, 0,
+     "save a checkpoint at least this often (default 300)"},
+    {"--profile", "", FLAG, GC_TRAIN, AT(profile), 0, 0,
+     "at the end, print where the step's time went"},
     {"--tune", "", FLAG, GC_TRAIN, AT(tune), 0, 0,
      "first time the kernels' tiles, and keep the fastest"},
     {"--save-outputs", "FILE", PATH, GC_EVAL, AT(save_outputs), 0, 0,
      "write every output and label as safetensors"},
+    {"--csv", "", FLAG, GC_PREDICT, AT(csv), 0, 0, "print each id or file, and its prediction"},
+    {"--top", "N", COUNT, GC_PREDICT, AT(top), 1, INT32_MAX, "classes to show (default 3)"},
+    {"--paced", "", FLAG, GC_BENCH, AT(paced), 0, 0, "wait for a line of input before each round"},
 };
 #undef AT
 
@@ -58,7 +86,13 @@ static bool parse_number(const Option *option, const char *text, GcNumber *numbe
     char *end;
     errno = 0;
     number->given = true;
-    if (option->kind == RATE) {
+    if (option->kind == SHARE) {
+        number->real = strtod(text, &end);
+        return (!*end && number->real > 0 && number->real < 1) ||
+               GC_FAIL(error, "%s takes a share between 0 and 1, such as 0.1, not '%s'",
+                       option->name, text);
+    }
+    if (option->kind == REAL) {
         number->real = strtod(text, &end);
         return (!*end && isfinite(number->real) && number->real >= 0) ||
                GC_FAIL(error, "%s takes a number that is not negative, not '%s'", option->name,
@@ -114,15 +148,34 @@ static const Option *parse_option(GcOptions *options, int argc, char **argv, int
     return ok ? option : NULL;
 }
 
-static bool parse_command(GcOptions *options, const char *word, GcError *error) {
+// Predict's files move up, past any options, to follow the first of them.
+static bool parse_word(GcOptions *options, char **argv, int at, GcError *error) {
+    char *word = argv[at];
+    if (options->command == GC_PREDICT) {
+        options->files = options->files ? options->files : &argv[at];
+        char **place = &options->files[options->file_count++];
+        memmove(place + 1, place, (size_t)(&argv[at] - place) * sizeof *place);
+        *place = word;
+        return true;
+    }
     if (options->command)
         return GC_FAIL(error, "unexpected argument '%s'", word);
-    if (strcmp(word, "train") == 0)
-        options->command = GC_TRAIN;
-    else if (strcmp(word, "eval") == 0)
-        options->command = GC_EVAL;
-    else
-        return GC_FAIL(error, "unknown command '%s'; the commands are train and eval", word);
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        if (strcmp(word, COMMANDS[i].word) == 0)
+            options->command = (GcCommand)(1 << i);
+    return options->command ||
+           GC_FAIL(error, "unknown command '%s'; the commands are train, eval, predict and bench",
+                   word);
+}
+
+static bool check_combination(const GcOptions *options, GcError *error) {
+    if (options->command == GC_EVAL && options->weights && options->seed.given)
+        return GC_FAIL(error,
+                       "--seed does not apply to eval with --weights, where nothing is random");
+    if (options->command == GC_PREDICT && !options->file_count && !options->help)
+        return GC_FAIL(error, "predict needs files or folders: predict FILE... --weights FILE");
+    if (options->csv && (options->json || options->top.given))
+        return GC_FAIL(error, "--csv does not go with %s", options->json ? "--json" : "--top");
     return true;
 }
 
@@ -131,7 +184,7 @@ bool gc_options_parse(GcOptions *options, bool for_gpu, int argc, char **argv, G
     bool seen[OPTION_COUNT] = {false};
     for (int at = 1; at < argc; at++) {
         if (argv[at][0] != '-') {
-            if (!parse_command(options, argv[at], error))
+            if (!parse_word(options, argv, at, error))
                 return false;
             continue;
         }
@@ -145,33 +198,32 @@ bool gc_options_parse(GcOptions *options, bool for_gpu, int argc, char **argv, G
     }
     if (!options->command)
         options->command = GC_TRAIN;
-    bool evaluating = options->command == GC_EVAL;
     for (int i = 0; i < OPTION_COUNT; i++)
         if (seen[i] && !(OPTIONS[i].commands & (int)options->command))
             return GC_FAIL(error, "%s does not apply to %s", OPTIONS[i].name,
-                           evaluating ? "eval" : "train");
-    if (evaluating && options->weights && options->seed.given)
-        return GC_FAIL(error,
-                       "--seed does not apply to eval with --weights, where nothing is random");
-    return true;
+                           COMMANDS[__builtin_ctz(options->command)].word);
+    return check_combination(options, error);
 }
 
-static void print_options(const char *title, int commands, bool for_gpu) {
-    printf("\n%s:\n", title);
-    for (const Option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++)
-        if (option->commands == commands && suits_target(option, for_gpu))
-            printf("  %s %-*s%s\n", option->name, 20 - (int)strlen(option->name), option->operand,
-                   option->help);
+static void print_title(int commands) {
+    printf("\nFor");
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        if (commands >> i & 1)
+            printf(" %s%s", COMMANDS[i].word, commands >> (i + 1) ? "," : ":\n");
 }
 
 void gc_options_print_help(const char *program, const GcModel *model) {
-    printf("usage: %s [train|eval] [options]\n\n"
-           "  train  trains %s, evaluates it each epoch and saves it (the default)\n"
-           "  eval   prints the loss and accuracy on the test split\n\n"
-           "The model file says: %s at %g, batch %d, epochs %d, seed %" PRIu64 ".\n",
-           program, model->name, model->optimizer, model->nominal_lr, model->train_batch,
-           model->epochs, model->seed);
-    print_options("Options for both", BOTH, model->accelerator);
-    print_options("For train", GC_TRAIN, model->accelerator);
-    print_options("For eval", GC_EVAL, model->accelerator);
+    printf("usage: %s [train|eval|predict FILE...|bench] [options]\n\n", program);
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        printf("  %-9s%s\n", COMMANDS[i].word, COMMANDS[i].help);
+    printf("\nThe model file says: %s, %s at %g, batch %d, epochs %d, seed %" PRIu64 ".\n",
+           model->name, model->optimizer, model->nominal_lr, model->train_batch, model->epochs,
+           model->seed);
+    for (const Option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++) {
+        if (option == OPTIONS || option->commands != option[-1].commands)
+            print_title(option->commands);
+        if (suits_target(option, model->accelerator))
+            printf("  %s %-*s%s\n", option->name, 21 - (int)strlen(option->name), option->operand,
+                   option->help);
+    }
 }

@@ -7,7 +7,7 @@
 
 enum { GC_MAX_THREADS = 1024 };
 
-typedef enum { GC_TRAIN = 1, GC_EVAL = 2 } GcCommand;
+typedef enum { GC_TRAIN = 1, GC_EVAL = 2, GC_PREDICT = 4, GC_BENCH = 8 } GcCommand;
 
 typedef struct {
     bool given;
@@ -21,11 +21,14 @@ typedef struct {
 typedef struct {
     GcCommand command;
     const char *data, *weights, *out, *save_outputs; // null unless given
-    GcNumber epochs, steps, lr, seed, threads, log_every;
-    bool resume, tune, json, help;
+    const char *label, *drop, *fill;
+    GcNumber epochs, steps, lr, seed, threads, log_every, save_every, holdout, top;
+    bool resume, tune, profile, paced, json, csv, help;
+    char **files; // for predict
+    int file_count;
 } GcOptions;
 
-// Fails on wrong usage.
+// Fails on wrong usage. May reorder argv, without changing what it means.
 bool gc_options_parse(GcOptions *options, bool for_gpu, int argc, char **argv, GcError *error);
 void gc_options_print_help(const char *program, const GcModel *model);
 
