@@ -42,16 +42,19 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset, int64_t first,
-              int64_t end, const GcWatcher *watcher, GcTally *tally, GcError *error) {
+bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+              const GcScoring *scoring, GcTally *tally, GcError *error) {
     int batch = model->evaluate_batch;
     int64_t most_batches = gc_batch_count(gc_min(SAMPLES_PER_CALL, dataset->length), batch);
     size_t bytes = (size_t)(most_batches * batch) * (size_t)model->classes * sizeof(float);
     GcBatchResult *results = calloc((size_t)most_batches, sizeof *results);
     float *outputs = gc_block_allocate(bytes);
-    bool ok = (results && outputs) || GC_FAIL(error, "out of memory for the evaluation's outputs");
+    GcFindings *findings = scoring->findings;
+    bool ok = (results && outputs && (!findings || gc_findings_reset(findings, model))) ||
+              GC_FAIL(error, "out of memory for the evaluation's outputs");
 
     *tally = (GcTally){0};
+    int64_t first = scoring->first, end = scoring->end;
     gc_dataset_start(dataset, context->seed, 0);
     for (int64_t batches = 1; ok && first < end;) {
         double began = now();
@@ -61,7 +64,13 @@ bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset
              gc_context_evaluate(context, model, &samples, results, outputs, error);
         for (int64_t i = 0; ok && i * batch < samples.count; i++)
             gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
-        if (!ok || (watcher && !watcher->hear(watcher->listener, first, &samples, outputs)))
+        for (int64_t i = 0; ok && findings && i < samples.count; i++)
+            gc_findings_add(findings, model, dataset->order[first + i],
+                            samples.labels[samples.indices[i]], outputs + i * model->classes);
+        if (ok && scoring->outputs)
+            fwrite(outputs, (size_t)model->classes * sizeof(float), (size_t)samples.count,
+                   scoring->outputs);
+        if (!ok || (scoring->go_on && !scoring->go_on(scoring->listener, tally->samples)))
             break;
         first += samples.count;
         double fitting = (double)batches * SECONDS_PER_CALL / fmax(now() - began, 1e-9);

@@ -11,15 +11,17 @@
 bool gc_evaluate(const GcModel *model, const GcContext *context, const GcDataset *dataset,
                  int64_t length, FILE *outputs, GcTally *tally, GcError *error);
 
-// Hears the outputs of each call to the model, about ten times a second. False stops the scoring.
 typedef struct {
-    bool (*hear)(void *listener, int64_t first, const GcSamples *samples, const float *outputs);
+    int64_t first, end;   // places in the pass; `first` starts a batch
+    GcFindings *findings; // may be null, as may the rest
+    FILE *outputs;        // receives them as floats
+    // Asked about ten times a second. False ends the scoring early, which is no failure.
+    bool (*go_on)(void *listener, int64_t samples_done);
     void *listener;
-} GcWatcher;
+} GcScoring;
 
-// Scores places `first` to `end` of a pass; `first` starts a batch. `watcher` may be null.
-bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset, int64_t first,
-              int64_t end, const GcWatcher *watcher, GcTally *tally, GcError *error);
+bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+              const GcScoring *scoring, GcTally *tally, GcError *error);
 
 bool gc_eval_command(const GcModel *model, const GcOptions *options, GcError *error);
 

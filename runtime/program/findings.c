@@ -20,27 +20,34 @@ static bool are_probabilities(const float *outputs, int count) {
     return fabs(sum - 1) < 1e-5;
 }
 
-void gc_probabilities(const GcModel *model, const float *outputs, double *probabilities) {
-    if (model->task == GC_BINARY) {
-        probabilities[1] = 1 / (1 + exp(-(double)outputs[0]));
-        probabilities[0] = 1 - probabilities[1];
-        return;
-    }
-    bool as_they_are = are_probabilities(outputs, model->classes);
-    double largest = -INFINITY, sum = 0;
-    for (int i = 0; i < model->classes; i++)
-        largest = fmax(largest, outputs[i]);
-    for (int i = 0; i < model->classes; i++)
-        sum += probabilities[i] = as_they_are ? outputs[i] : exp(outputs[i] - largest);
-    for (int i = 0; i < model->classes; i++)
-        probabilities[i] /= sum;
+int gc_likeliest(const GcModel *model, const float *outputs) {
+    if (model->task == GC_BINARY)
+        return outputs[0] > 0;
+    int best = 0;
+    for (int i = 1; i < model->classes; i++)
+        best = outputs[i] > outputs[best] ? i : best;
+    return best;
 }
 
-int gc_likeliest(const double *probabilities, int classes) {
-    int best = 0;
-    for (int i = 1; i < classes; i++)
-        best = probabilities[i] > probabilities[best] ? i : best;
-    return best;
+GcChances gc_chances(const GcModel *model, const float *outputs) {
+    GcChances chances = {.model = model, .outputs = outputs};
+    if (model->task == GC_BINARY)
+        return chances;
+    chances.as_they_are = are_probabilities(outputs, model->classes);
+    double largest = outputs[gc_likeliest(model, outputs)], sum = 0;
+    for (int i = 0; i < model->classes; i++)
+        sum += exp(outputs[i] - largest);
+    chances.log_sum = largest + log(sum);
+    return chances;
+}
+
+double gc_log_chance(const GcChances *chances, int label) {
+    const float *outputs = chances->outputs;
+    if (chances->model->task != GC_BINARY)
+        return chances->as_they_are ? log(fmax(outputs[label], DBL_MIN))
+                                    : outputs[label] - chances->log_sum;
+    double logit = label ? outputs[0] : -outputs[0];
+    return fmin(logit, 0) - log1p(exp(-fabs(logit)));
 }
 
 bool gc_findings_reset(GcFindings *findings, const GcModel *model) {
@@ -53,7 +60,7 @@ bool gc_findings_reset(GcFindings *findings, const GcModel *model) {
     return findings->confusion;
 }
 
-static void rank_mistake(GcFindings *findings, GcMistake mistake) {
+void gc_findings_rank(GcFindings *findings, GcMistake mistake) {
     int place = findings->mistakes;
     while (place > 0 && findings->worst[place - 1].badness < mistake.badness)
         place--;
@@ -66,23 +73,25 @@ static void rank_mistake(GcFindings *findings, GcMistake mistake) {
 }
 
 void gc_findings_add(GcFindings *findings, const GcModel *model, int32_t index, int32_t label,
-                     const float *outputs, double *scratch) {
+                     const float *outputs) {
     if (model->task == GC_REGRESS) {
         float wanted;
         memcpy(&wanted, &label, sizeof wanted);
-        rank_mistake(findings, (GcMistake){index, wanted, outputs[0], 0,
-                                           fabs((double)outputs[0] - wanted)});
+        gc_findings_rank(
+            findings, (GcMistake){index, wanted, outputs[0], 0, fabs((double)outputs[0] - wanted)});
     }
     int classes = gc_class_count(model);
     if (!classes)
         return;
-    gc_probabilities(model, outputs, scratch);
-    int predicted = gc_likeliest(scratch, classes);
+    int predicted = gc_likeliest(model, outputs);
     if (findings->confusion)
         findings->confusion[label * classes + predicted]++;
-    if (predicted != label)
-        rank_mistake(findings, (GcMistake){index, label, predicted, scratch[predicted],
-                                           -log(fmax(scratch[label], DBL_MIN))});
+    if (predicted == label)
+        return;
+    GcChances chances = gc_chances(model, outputs);
+    gc_findings_rank(findings,
+                     (GcMistake){index, label, predicted, exp(gc_log_chance(&chances, predicted)),
+                                 -gc_log_chance(&chances, label)});
 }
 
 void gc_findings_free(GcFindings *findings) {

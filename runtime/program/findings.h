@@ -16,24 +16,34 @@ typedef struct {
 
 // Starts zeroed; each evaluation replaces what it holds. GC_RECONSTRUCT leaves it empty.
 typedef struct {
-    int classes;        // 0 if there is no matrix
-    int64_t *confusion; // counts, at [label * classes + predicted]
+    int classes;                        // 0 if there is no matrix
+    int64_t *confusion;                 // counts, at [label * classes + predicted]
     GcMistake worst[GC_WORST_MISTAKES]; // the worst first
     int mistakes;
 } GcFindings;
 
 // How many classes the outputs choose among; 0 if they do not.
 int gc_class_count(const GcModel *model);
-// Of each class, from one sample's outputs.
-void gc_probabilities(const GcModel *model, const float *outputs, double *probabilities);
-// The first of the largest, as PyTorch's argmax.
-int gc_likeliest(const double *probabilities, int classes);
+// The class that one sample's outputs choose: the first of the largest, as PyTorch's argmax.
+int gc_likeliest(const GcModel *model, const float *outputs);
+
+// The softmax of one sample's outputs, unless they are probabilities already.
+typedef struct {
+    const GcModel *model;
+    const float *outputs;
+    bool as_they_are;
+    double log_sum;
+} GcChances;
+
+GcChances gc_chances(const GcModel *model, const float *outputs);
+double gc_log_chance(const GcChances *chances, int label);
 
 // False if there is no memory.
 bool gc_findings_reset(GcFindings *findings, const GcModel *model);
-// `scratch` has room for a probability of each class.
 void gc_findings_add(GcFindings *findings, const GcModel *model, int32_t index, int32_t label,
-                     const float *outputs, double *scratch);
+                     const float *outputs);
+// Keeps the mistake if it is among the worst.
+void gc_findings_rank(GcFindings *findings, GcMistake mistake);
 void gc_findings_free(GcFindings *findings);
 
 #endif
