@@ -69,6 +69,7 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
     if (features)
         print_cpu_check(&out, features);
     print_step_limit(&out, recipe);
+    print_outline(&out, &sizes->step);
     text_printf(
         &out,
         "const GcModel gc_model = {\n"
@@ -95,6 +96,8 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
     static const char *const tasks[] = {"CLASSIFY", "BINARY", "REGRESS", "RECONSTRUCT"};
     text_printf(&out, "    .sample_is_float = %s,\n    .task = GC_%s,\n",
                 bool_literal(recipe->sample_is_float), tasks[recipe->task]);
+    text_printf(&out, "    .needs_two_rows = %s,\n", string_literal(arena, recipe->needs_two_rows));
+    text_puts(&out, "    .outline = &outline,\n");
     print_split(&out, "train", &recipe->train);
     print_split(&out, "test", &recipe->test);
     text_printf(&out,

@@ -57,7 +57,7 @@ static void list_tensors(Reader *reader) {
     MemberList tree = module_tree(py, reader->model, false);
     FOR_EACH (member, tree)
         module_data(py, member.value)->path = member.name;
-    MemberList parameters = module_parameters(py, reader->model, true);
+    MemberList parameters = module_state(py, reader->model);
     FOR_EACH (parameter, parameters) {
         Tensor *tensor = tensor_data(py, parameter.value)->storage->stored;
         if (!tensor->names.count) {
@@ -224,6 +224,8 @@ void model_trace(Reader *reader) {
     FOR_EACH (layer, torch_of(py)->layers)
         PUSH(py->arena, program->layers, layer);
     int classes = program->recipe.classes;
+    program->recipe.needs_two_rows = torch_of(py)->needs_two_rows;
+    program->recipe.task = torch_of(py)->task;
 
     const Feed *test = reader->test.split.present ? &reader->test : &reader->train;
     batch = batch > LEAST_EVALUATION_BATCH ? batch : LEAST_EVALUATION_BATCH;

@@ -39,9 +39,11 @@ typedef struct {
     Split train, test;
     Task task;
     bool sample_is_float; // a row of a table, rather than bytes
-    Shape sample;     // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
-    int classes;      // outputs per sample
-    bool loss_is_sum; // over the batch, rather than its mean
+    Shape sample; // of the raw bytes: [H,W,C], or one axis for "any grey image of that size"
+    int classes;  // outputs per sample
+    bool output_is_probability; // for TASK_BINARY: rather than a logit
+    const char *needs_two_rows; // a layer that cannot train on a batch of one sample
+    bool loss_is_sum;           // over the batch, rather than its mean
 
     OptimizerKind optimizer;
     LIST(OptimizerGroup) groups;

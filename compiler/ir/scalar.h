@@ -16,6 +16,8 @@
     ROW(STEP, 0, "clock->step")                                                                    \
     ROW(EPOCH, 0, "clock->epoch")                                                                  \
     ROW(ROWS, 0, "clock->rows")                                                                    \
+    ROW(ALL_ROWS, 0, "clock->all_rows")                                                            \
+    ROW(FIRST_ROW, 0, "clock->first_row")                                                          \
     ROW(PLATEAUS, 0, "clock->plateaus")                                                            \
     ROW(ADD, 2, "($0 + $1)")                                                                       \
     ROW(SUB, 2, "($0 - $1)")                                                                       \

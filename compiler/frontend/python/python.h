@@ -33,8 +33,32 @@ typedef struct {
     const Unknown *unknown;
 } Failure;
 
+typedef enum {
+    OPERATION_CALL,      // the callee, then its arguments
+    OPERATION_ATTRIBUTE, // the object, then the name
+    OPERATION_ITEM,      // the object, then the index
+    OPERATION_STORE,     // to an item or an attribute of the first operand
+    OPERATION_BINARY,    // `op` is a BinaryOperator
+    OPERATION_IN_PLACE,  // likewise
+    OPERATION_COMPARE,   // `op` is a CompareOperator
+    OPERATION_NOT,
+    OPERATION_AND,
+    OPERATION_OR,
+} OperationKind;
+
+typedef struct {
+    OperationKind kind;
+    int op;
+    Value first, second;
+    ArgumentList arguments; // of a call, in the place of `second`
+} Operation;
+
 typedef struct {
     void *data;
+    // Offered each operation before it is done. True if it gives the result itself. Optional.
+    bool (*take)(Python *py, const Operation *operation, Value *result);
+    // The value to test in the place of an unknown. Optional.
+    Value (*assume)(Python *py, Value unknown);
     // A number, or an unknown, for a symbol that the file needs now.
     Value (*resolve)(Python *py, const Symbol *symbol);
     // Told of each call that is not followed. True if it leaves its arguments alone.
@@ -105,6 +129,10 @@ struct Python {
     bool tolerant;          // a top-level statement that fails makes its names unknown
     const Failure *skipped; // the first that did
 };
+
+static inline bool py_offer(Python *py, Operation operation, Value *result) {
+    return py->host.take && py->host.take(py, &operation, result);
+}
 
 // ---- python.c: failures and limits
 
