@@ -7,4 +7,7 @@
 
 void print_state_tables(Text *out, const Program *program);
 
+// For each step of the initialisation, whether it writes a tensor that no later step replaces.
+const bool *lasting_steps(Arena *arena, const Program *program);
+
 #endif

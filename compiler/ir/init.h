@@ -4,12 +4,30 @@
 
 #include "ir/graph.h"
 
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers" // until InitStep's users name fields
+
+// As the runtime's GcInitKind.
 typedef enum {
-    INIT_SEED,     // restart the generator from `seed`
-    INIT_CONSTANT, // a
-    INIT_UNIFORM,  // from a to b
-    INIT_NORMAL,   // mean a, deviation b
+    INIT_SEED,         // restart the generator from `seed`
+    INIT_REWIND,       // take it back to before the last draw, so that a copy can draw the same
+    INIT_CONSTANT,     // a
+    INIT_UNIFORM,      // from a to b
+    INIT_NORMAL,       // mean a, deviation b
+    INIT_TRUNC_NORMAL, // likewise, between `low` and `high`
+    INIT_ORTHOGONAL,   // gain a, with `rows` rows
+    INIT_AFFINE,       // the present values times a, plus b
+    INIT_VALUES,       // `values`
+    INIT_LOAD,         // from `source`
 } InitKind;
+
+// A tensor in a weights file.
+typedef struct {
+    struct WeightsFile *file;
+    const struct GcView *view; // null if the file is not at hand
+    // Once the driver has packed the values: the file that holds them, and the floats before them.
+    const char *pack;
+    int64_t position;
+} InitSource;
 
 // Replayed in order with PyTorch's generator.
 typedef struct {
@@ -18,6 +36,14 @@ typedef struct {
     int64_t count;
     double a, b;
     uint64_t seed;
+    double low, high;
+    int64_t rows;
+    const float *values; // in PyTorch's order
+    InitSource *source;
 } InitStep;
+
+static inline bool init_draws(InitKind kind) {
+    return kind >= INIT_UNIFORM && kind <= INIT_ORTHOGONAL;
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "runtime/core/tensor.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { WORDS = 624, SHIFT = 397, BLOCK = 16 };
 
@@ -17,20 +18,36 @@ typedef struct {
 } Generator;
 
 static void restart(Generator *generator, uint64_t seed) {
-    *generator = (Generator){.words = {(uint32_t)seed}};
+    *generator = (Generator){.words = {(uint32_t)seed}, .next = WORDS};
     for (uint32_t i = 1; i < WORDS; i++) {
         uint32_t previous = generator->words[i - 1];
         generator->words[i] = 1812433253U * (previous ^ (previous >> 30)) + i;
     }
 }
 
-static uint32_t next_word(Generator *generator) {
+static uint32_t twisted(uint32_t word, uint32_t following, uint32_t distant) {
+    uint32_t joined = (word & 0x80000000U) | (following & 0x7fffffffU);
+    return distant ^ (joined >> 1) ^ (joined & 1) * 0x9908b0dfU;
+}
+
+static void skip_words(Generator *generator, int64_t count) {
     uint32_t *words = generator->words;
-    int at = generator->next;
-    generator->next = (at + 1) % WORDS;
-    uint32_t joined = (words[at] & 0x80000000U) | (words[generator->next] & 0x7fffffffU);
-    uint32_t word = words[(at + SHIFT) % WORDS] ^ (joined >> 1) ^ (joined & 1) * 0x9908b0dfU;
-    words[at] = word;
+    for (count += generator->next; count > WORDS; count -= WORDS) {
+        for (int i = 0; i < WORDS - SHIFT; i++)
+            words[i] = twisted(words[i], words[i + 1], words[i + SHIFT]);
+        for (int i = WORDS - SHIFT; i < WORDS - 1; i++)
+            words[i] = twisted(words[i], words[i + 1], words[i + SHIFT - WORDS]);
+        words[WORDS - 1] = twisted(words[WORDS - 1], words[0], words[SHIFT - 1]);
+    }
+    generator->next = (int)count;
+}
+
+static uint32_t next_word(Generator *generator) {
+    if (generator->next == WORDS)
+        skip_words(generator, 1);
+    else
+        generator->next++;
+    uint32_t word = generator->words[generator->next - 1];
     word ^= word >> 11;
     word ^= (word << 7) & 0x9d2c5680U;
     word ^= (word << 15) & 0xefc60000U;
@@ -80,17 +97,21 @@ static float next_value(Generator *generator, const GcInitStep *step) {
     return (float)step->a;
 }
 
+// A constant, uniform or normal step.
 static void fill(Generator *generator, const GcInitStep *step, const GcTensor *tensor,
                  char *state) {
     int64_t total = tensor ? gc_tensor_elements(tensor) : step->count;
     bool in_blocks = step->kind == GC_INIT_NORMAL && total >= BLOCK;
+    if (!tensor && (in_blocks || step->kind == GC_INIT_UNIFORM)) {
+        skip_words(generator, total + (in_blocks && total % BLOCK ? BLOCK : 0));
+        return;
+    }
     float values[BLOCK];
     for (int64_t first = 0; first < total; first += BLOCK) {
         int64_t count = total - first < BLOCK ? total - first : BLOCK;
         if (in_blocks && count < BLOCK) {
             // PyTorch draws for the ragged end, then redoes the tensor's last whole block's worth.
-            while (count--)
-                next_word(generator);
+            skip_words(generator, count);
             first = total - BLOCK;
             count = BLOCK;
         }
@@ -104,21 +125,141 @@ static void fill(Generator *generator, const GcInitStep *step, const GcTensor *t
     }
 }
 
-void gc_initialize(const GcModel *model, GcContext *context) {
-    Generator generator;
-    restart(&generator, context->seed);
-    for (int i = 0; i < model->init_count; i++) {
-        const GcInitStep *step = &model->init[i];
-        if (step->kind == GC_INIT_SEED)
-            restart(&generator, context->seed + step->seed);
-        else
-            fill(&generator, step, step->tensor < 0 ? NULL : &model->tensors[step->tensor],
-                 context->state);
+static void draw(Generator *generator, GcInitKind kind, double a, double b, float *values,
+                 int64_t count) {
+    GcTensor plain = {
+        .rank = 1, .shape = {count}, .split_rank = 1, .split = {count}, .strides = {1}};
+    fill(generator, &(GcInitStep){.kind = kind, .a = a, .b = b}, &plain, (char *)values);
+}
+
+static double normal_share_below(const GcInitStep *step, double bound) {
+    return (1 + erf((bound - step->a) / step->b / sqrt(2))) / 2;
+}
+
+// As in PyTorch, whole tensors of candidates are drawn until each element has had a good one. They
+// are normal, or uniform and then put to a second draw if few normal ones would do.
+// `values` has room for three tensors.
+static void draw_truncated(Generator *generator, const GcInitStep *step, float *values,
+                           int64_t count) {
+    float *candidates = values + count, *chances = candidates + count;
+    float mean = (float)step->a, low = (float)step->low, high = (float)step->high;
+    bool is_wide = normal_share_below(step, step->high) - normal_share_below(step, step->low) > 0.3;
+    double peak = (fmax(step->low, fmin(step->a, step->high)) - step->a) / step->b;
+    for (int64_t i = 0; i < count; i++)
+        values[i] = NAN;
+    for (int64_t pending = count; pending;) {
+        if (is_wide) {
+            draw(generator, GC_INIT_NORMAL, step->a, step->b, candidates, count);
+        } else {
+            draw(generator, GC_INIT_UNIFORM, step->low, step->high, candidates, count);
+            draw(generator, GC_INIT_UNIFORM, 0, 1, chances, count);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            float z = (candidates[i] - mean) / (float)step->b;
+            bool is_bad = is_wide ? candidates[i] < low || candidates[i] > high
+                                  : logf(chances[i]) > (float)(peak * peak / 2) - z * z / 2;
+            if (isnan(values[i]) && !is_bad) {
+                values[i] = candidates[i];
+                pending--;
+            }
+        }
     }
 }
 
-// SplitMix64: draw number `counter` of the stream `key`.
-static uint64_t keyed_bits(uint64_t key, uint64_t counter) {
+static double dot(const double *a, const double *b, int64_t length) {
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+// Gram-Schmidt on the rows or the columns, whichever are fewer, gives the Q of PyTorch's QR.
+static void orthogonalize(const GcInitStep *step, float *values, double *basis, int64_t count) {
+    int64_t columns = count / step->rows;
+    bool by_rows = step->rows < columns;
+    int64_t length = by_rows ? columns : step->rows, stride = by_rows ? 1 : columns;
+    for (int64_t v = 0; v < count / length; v++) {
+        double *vector = basis + v * length;
+        float *stored = values + v * (by_rows ? columns : 1);
+        for (int64_t i = 0; i < length; i++)
+            vector[i] = stored[i * stride];
+        for (const double *earlier = basis; earlier < vector; earlier += length) {
+            double overlap = dot(earlier, vector, length);
+            for (int64_t i = 0; i < length; i++)
+                vector[i] -= overlap * earlier[i];
+        }
+        double norm = sqrt(dot(vector, vector, length));
+        for (int64_t i = 0; i < length; i++) {
+            vector[i] /= norm;
+            stored[i * stride] = (float)(vector[i] * step->a);
+        }
+    }
+}
+
+// A step that needs all of its values at once.
+static bool fill_whole(Generator *generator, const GcInitStep *step, const GcTensor *tensor,
+                       char *state) {
+    int64_t count = tensor ? gc_tensor_elements(tensor) : step->count;
+    double *room = calloc((size_t)count, 2 * sizeof *room);
+    if (!room)
+        return false;
+    float *values = (float *)room;
+    if (step->kind == GC_INIT_TRUNC_NORMAL) {
+        draw_truncated(generator, step, values, count);
+    } else if (step->kind == GC_INIT_ORTHOGONAL) {
+        draw(generator, GC_INIT_NORMAL, 0, 1, values, count);
+        if (tensor)
+            orthogonalize(step, values, room + count, count);
+    } else if (tensor) {
+        gc_tensor_get(tensor, state, 0, count, values);
+        for (int64_t i = 0; i < count; i++)
+            values[i] = values[i] * (float)step->a + (float)step->b;
+    }
+    if (tensor)
+        gc_tensor_set(tensor, state, 0, count, values);
+    free(room);
+    return true;
+}
+
+bool gc_initialize(const GcModel *model, GcContext *context) {
+    Generator generator, before_draw;
+    restart(&generator, context->seed);
+    before_draw = generator;
+    for (int i = 0; i < model->init_count; i++) {
+        const GcInitStep *step = &model->init[i];
+        const GcTensor *tensor = step->tensor < 0 ? NULL : &model->tensors[step->tensor];
+        if (step->kind >= GC_INIT_UNIFORM && step->kind <= GC_INIT_ORTHOGONAL)
+            before_draw = generator;
+        if (step->kind == GC_INIT_SEED)
+            restart(&generator, context->seed + step->seed);
+        else if (step->kind == GC_INIT_REWIND)
+            generator = before_draw;
+        else if (step->kind <= GC_INIT_NORMAL)
+            fill(&generator, step, tensor, context->state);
+        else if (step->kind <= GC_INIT_AFFINE &&
+                 !fill_whole(&generator, step, tensor, context->state))
+            return false;
+        else if (tensor && step->values)
+            gc_tensor_set(tensor, context->state, 0, gc_tensor_elements(tensor), step->values);
+    }
+    return true;
+}
+
+void gc_torch_permutation(int32_t *order, int32_t count, uint64_t seed, int64_t skipped_words) {
+    Generator generator;
+    restart(&generator, seed);
+    skip_words(&generator, skipped_words);
+    for (int32_t i = 0; i < count; i++)
+        order[i] = i;
+    for (int32_t i = 0; i + 1 < count; i++) {
+        int32_t other = i + (int32_t)(next_word(&generator) % (uint32_t)(count - i));
+        int32_t moved = order[i];
+        order[i] = order[other];
+        order[other] = moved;
+    }
+}
+
+uint64_t gc_keyed_bits(uint64_t key, uint64_t counter) {
     uint64_t bits = key + (counter + 1) * 0x9e3779b97f4a7c15U;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
@@ -126,10 +267,10 @@ static uint64_t keyed_bits(uint64_t key, uint64_t counter) {
 }
 
 void gc_shuffle(int32_t *order, int32_t count, uint64_t seed, int64_t epoch) {
-    uint64_t key = keyed_bits(keyed_bits(seed, 0), (uint64_t)epoch);
+    uint64_t key = gc_keyed_bits(gc_keyed_bits(seed, 0), (uint64_t)epoch);
     for (int32_t i = 0; i < count; i++) {
         // The top word of bits * choices: no division, and a bias below 2^-32.
-        uint64_t bits = keyed_bits(key, (uint64_t)i), choices = (uint64_t)i + 1;
+        uint64_t bits = gc_keyed_bits(key, (uint64_t)i), choices = (uint64_t)i + 1;
         uint64_t other = ((bits >> 32) * choices + ((bits & 0xffffffffU) * choices >> 32)) >> 32;
         order[i] = i;
         order[i] = order[other];

@@ -5,8 +5,14 @@
 #include "runtime/core/model.h"
 
 // Replays the model's initialisation on a zeroed state with PyTorch's CPU generator. Uniform
-// values are PyTorch's to the bit, and normal ones to rounding.
-void gc_initialize(const GcModel *model, GcContext *context);
+// values are PyTorch's to the bit, and normal ones to rounding. False if memory ran out.
+bool gc_initialize(const GcModel *model, GcContext *context);
+
+// torch.randperm, after manual_seed and that many 32-bit draws.
+void gc_torch_permutation(int32_t *order, int32_t count, uint64_t seed, int64_t skipped_words);
+
+// SplitMix64: draw number `counter` of the stream `key`.
+uint64_t gc_keyed_bits(uint64_t key, uint64_t counter);
 
 // Fills `order` with a permutation of 0 to count - 1 that depends on the seed and the epoch alone.
 // A checkpoint stores no order, so this function is part of its format.

@@ -24,15 +24,29 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the ord
     bool is_count; // files hold it as int64
 } GcTensor;
 
-typedef enum { GC_INIT_SEED, GC_INIT_CONSTANT, GC_INIT_UNIFORM, GC_INIT_NORMAL } GcInitKind;
+typedef enum {
+    GC_INIT_SEED,         // restarts the generator from the run's seed plus `seed`
+    GC_INIT_REWIND,       // takes it back to before the last draw
+    GC_INIT_CONSTANT,     // a
+    GC_INIT_UNIFORM,      // from a to b
+    GC_INIT_NORMAL,       // mean a, deviation b
+    GC_INIT_TRUNC_NORMAL, // likewise, between `low` and `high`
+    GC_INIT_ORTHOGONAL,   // gain a, with `rows` rows
+    GC_INIT_AFFINE,       // the present values times a, plus b
+    GC_INIT_VALUES,       // `values`
+    GC_INIT_LOAD,         // `values` from a weights file; null if the program was built without it
+} GcInitKind;
 
 // Replayed in order on a zeroed state, with PyTorch's generator started from the run's seed.
 typedef struct {
     GcInitKind kind;
     int tensor; // an index into the tensors; -1 to draw `count` values and drop them
     int64_t count;
-    double a, b;   // the constant; the bounds; or the mean and deviation
-    uint64_t seed; // GC_INIT_SEED restarts the generator from the run's seed plus this
+    double a, b;
+    uint64_t seed;
+    double low, high;
+    int64_t rows;
+    const float *values; // row-major
 } GcInitStep;
 
 #endif

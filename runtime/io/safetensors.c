@@ -28,6 +28,12 @@ static float from_f64(const uint8_t *bytes) {
     return (float)value;
 }
 
+static float from_i64(const uint8_t *bytes) {
+    int64_t value;
+    memcpy(&value, bytes, sizeof value);
+    return (float)value;
+}
+
 static float from_bf16(const uint8_t *bytes) {
     return from_f32((const uint8_t[]){0, 0, bytes[0], bytes[1]});
 }
@@ -52,7 +58,7 @@ static Dtype dtype_named(const char *name) {
                                    {"F16", 2, from_f16},
                                    {"BF16", 2, from_bf16},
                                    {"F64", 8, from_f64},
-                                   {"I64", 8, NULL}};
+                                   {"I64", 8, from_i64}};
     for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
         if (strcmp(dtypes[i].name, name) == 0)
             return dtypes[i];

@@ -3,6 +3,7 @@
 #include "runtime/core/tensor.h"
 #include "runtime/io/shape_text.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MOST_LISTED = 12 }; // of the model's tensors, and again of the file's
@@ -17,7 +18,8 @@ bool gc_weights_save(const char *path, const GcModel *model, const char *state, 
     for (int t = 0; t < model->tensor_count; t++) {
         const GcTensor *tensor = &model->tensors[t];
         if (in_scope(tensor, scope))
-            gc_safetensors_declare(&writer, tensor->name, "F32", tensor->rank, tensor->shape);
+            gc_safetensors_declare(&writer, tensor->name, tensor->is_count ? "I64" : "F32",
+                                   tensor->rank, tensor->shape);
     }
     if (!gc_safetensors_create(&writer, path, metadata, error))
         return false;
@@ -28,7 +30,10 @@ bool gc_weights_save(const char *path, const GcModel *model, const char *state, 
             float values[GC_PIECE];
             int64_t count = gc_piece_length(first, total);
             gc_tensor_get(tensor, state, first, count, values);
-            fwrite(values, sizeof *values, (size_t)count, writer.output.file);
+            if (!tensor->is_count)
+                fwrite(values, sizeof *values, (size_t)count, writer.output.file);
+            for (int64_t i = 0; tensor->is_count && i < count; i++)
+                fwrite(&(int64_t){llrintf(values[i])}, sizeof(int64_t), 1, writer.output.file);
         }
     }
     return gc_replacement_commit(&writer.output, error);

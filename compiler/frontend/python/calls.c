@@ -1,5 +1,5 @@
 // Calling: one argument binder serves Python functions and natives alike.
-#include "frontend/python/python.h"
+#include "frontend/python/packaged.h"
 #include "frontend/syntax/parser.h"
 
 #include <string.h>
@@ -252,7 +252,8 @@ static Value dispatch(Python *py, Value callee, ArgumentList arguments) {
 
 Value py_call(Python *py, Value callee, ArgumentList arguments) {
     py_enter(py);
-    Value result = dispatch(py, py_current(callee), arguments);
+    Value result = py_enters_package(py, callee) ? py_call_package(py, dispatch, callee, arguments)
+                                                 : dispatch(py, py_current(callee), arguments);
     py_leave(py);
     return result;
 }

@@ -1,5 +1,5 @@
 // Modules. An import finds a built-in module, else a file beside the main one, else an unknown.
-#include "frontend/python/python.h"
+#include "frontend/python/packaged.h"
 #include "frontend/syntax/parser.h"
 
 #include <limits.h>
@@ -7,12 +7,24 @@
 #include <string.h>
 #include <sys/stat.h>
 
+// Names of a native module that packaged Python defines.
+typedef struct {
+    const char *file;  // null for the package itself
+    const char *names; // " a b "
+} Loan;
+
 typedef struct {
     const char *name;
     const char *folder; // where its submodules are; null if it is not a package
     Scope *scope;       // null unless a file defines it
     bool is_native;
+    LIST(Loan) loans;
 } ModuleData;
+
+// Whether the real module may have names that this one lacks.
+static bool is_partial(const ModuleData *data) {
+    return !data->scope || data->is_native;
+}
 
 static Value new_module(Python *py, const char *key, ModuleData data) {
     Value module = py_instance(py, py->module_type);
@@ -73,7 +85,8 @@ static void run_statement(Python *py, void *argument) {
 }
 
 static void run_file(Python *py, Scope *scope, const SourceFile *file, StmtList body) {
-    PUSH(py->arena, py->sources, file);
+    if (!py_is_packaged(file->path))
+        PUSH(py->arena, py->sources, file);
     char absolute[PATH_MAX];
     py_define(py, scope->names, "__file__",
               realpath(file->path, absolute) ? py_str_copy(py, absolute, strlen(absolute))
@@ -108,6 +121,8 @@ static const char *folder_of(Python *py, const SourceFile *file) {
 }
 
 static bool exists(const char *path, bool as_folder) {
+    if (py_is_packaged(path))
+        return !as_folder && py_packaged_text(path);
     struct stat status;
     return !stat(path, &status) && (as_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode));
 }
@@ -118,7 +133,7 @@ static Value load_from(Python *py, const char *folder, const char *part, const c
     Value *known = dict_find_name(py, py->modules, key);
     if (known)
         return *known;
-    ModuleData data = {.name = name, .folder = key};
+    ModuleData data = {.name = name, .folder = key, .is_native = py_is_packaged(folder)};
     const char *path = arena_printf(py->arena, "%s__init__.py", key);
     if (!exists(path, false)) {
         path = arena_printf(py->arena, "%s%s.py", folder, part);
@@ -128,9 +143,60 @@ static Value load_from(Python *py, const char *folder, const char *part, const c
     }
     data.scope = py_scope(py, SCOPE_MODULE, NULL);
     Value module = new_module(py, key, data);
-    const SourceFile *file = read_source_file(py->session, path);
+    const SourceFile *file = py_is_packaged(path)
+                                 ? source_from_text(py->session, path, py_packaged_text(path))
+                                 : read_source_file(py->session, path);
     run_file(py, data.scope, file, parse_module(py->session, file));
     return module;
+}
+
+void py_lend(Python *py, const char *module, const char *file, const char *names) {
+    py_native_module(py, module);
+    ModuleData *data = dict_find_name(py, py->modules, module)->instance->data;
+    PUSH(py->arena, data->loans, (Loan){file, arena_printf(py->arena, " %s ", names)});
+}
+
+void py_define_package(Python *py, const char *parent, const char *name) {
+    py_native_module(py, arena_printf(py->arena, "%s.%s", parent, name));
+    py_remove_name(py, py_native_module(py, parent), name);
+    py_lend(py, parent, NULL, name);
+}
+
+// It runs as if at the start of the model file, whatever branch or trace first asks for it.
+static Value load_packaged(Python *py, const char *folder, const char *part, const char *name) {
+    Context importer = py->at;
+    py->at = (Context){.span = importer.span, .scope = importer.scope};
+    Value module = load_from(py, folder, part, name);
+    py->at = importer;
+    return module;
+}
+
+Dict *py_library(Python *py, const char *file) {
+    return load_packaged(py, PACKAGED_FOLDER, file, file).instance->attributes;
+}
+
+// The package takes over the natives that were defined under its name.
+static Value load_package(Python *py, const char *name) {
+    Value module = load_packaged(py, PACKAGED_ROOT, PACKAGE, name);
+    Dict *natives = py_native_module(py, name);
+    FOR_EACH_ENTRY(entry, natives)
+    dict_set(py, module.instance->attributes, entry.key, entry.value);
+    return module;
+}
+
+// None if the name is not lent.
+static Value borrow(Python *py, Value module, const char *name) {
+    const ModuleData *data = module.instance->data;
+    FOR_EACH (loan, data->loans) {
+        if (!strstr(loan.names, arena_printf(py->arena, " %s ", name)))
+            continue;
+        Value value = loan.file
+                          ? *dict_find_name(py, py_library(py, loan.file), name)
+                          : load_package(py, arena_printf(py->arena, "%s.%s", data->name, name));
+        py_define(py, module.instance->attributes, name, value);
+        return value;
+    }
+    return NONE;
 }
 
 // None if the package has no such file.
@@ -148,7 +214,10 @@ static Value load_submodule(Python *py, Value package, const char *part) {
 static Value module_getattr(Python *py, const Call *call) {
     const ModuleData *data = ARG(0).instance->data;
     const char *name = py_text(py, ARG(1), "the name");
-    if (!data->scope)
+    Value borrowed = borrow(py, ARG(0), name);
+    if (!is_none(borrowed))
+        return borrowed;
+    if (is_partial(data))
         return py_unknown_name(py, arena_printf(py->arena, "%s.%s", data->name, name),
                                data->is_native);
     if (data->scope->wildcard)
@@ -205,6 +274,11 @@ static void import_all(Python *py, Value module) {
         return;
     }
     const ModuleData *data = module.instance->data;
+    FOR_EACH (loan, data->loans) {
+        ValueList lent = py_call_method(py, py_str(loan.names), "split", NULL, 0).list->values;
+        FOR_EACH (name, lent)
+            py_get_attribute(py, module, name.text);
+    }
     Value *listed = dict_find_name(py, module.instance->attributes, "__all__");
     ValueList names = py_collect(py, listed ? *listed : DICT_VALUE(module.instance->attributes));
     FOR_EACH (item, names) {
@@ -212,16 +286,17 @@ static void import_all(Python *py, Value module) {
         if (listed || name[0] != '_')
             py_store(py, scope, name, py_get_attribute(py, module, name));
     }
-    if (!data->scope)
+    if (is_partial(data))
         scope->wildcard = py_unknown_name(py, data->name, data->is_native).unknown;
-    else if (data->scope->wildcard)
+    else if (data->scope && data->scope->wildcard)
         scope->wildcard = data->scope->wildcard;
 }
 
 static Value import_member(Python *py, Value module, const char *name) {
     if (module.kind == VALUE_INSTANCE && !dict_find_name(py, module.instance->attributes, name)) {
         const ModuleData *data = module.instance->data;
-        if (is_none(load_submodule(py, module, name)) && data->scope && !data->scope->wildcard)
+        if (is_none(load_submodule(py, module, name)) && !is_partial(data) &&
+            !data->scope->wildcard)
             py_raise(py, "ImportError", "cannot import name '%s' from '%s'", name, data->name);
     }
     return py_get_attribute(py, module, name);

@@ -331,11 +331,10 @@ static void compare(Python *py, void *argument) {
     Comparing *job = argument;
     CompareOperator op = job->op;
     Value a = job->a, b = job->b;
-    if (op <= COMPARE_GT_EQ && op != COMPARE_EQ &&
-        ((py_call_special(py, a, names[op], &b, 1, &job->result) &&
-          job->result.kind != VALUE_NOT_IMPLEMENTED) ||
-         (py_call_special(py, b, names[mirrored[op]], &a, 1, &job->result) &&
-          job->result.kind != VALUE_NOT_IMPLEMENTED)))
+    if (op <= COMPARE_GT_EQ && ((py_call_special(py, a, names[op], &b, 1, &job->result) &&
+                                 job->result.kind != VALUE_NOT_IMPLEMENTED) ||
+                                (py_call_special(py, b, names[mirrored[op]], &a, 1, &job->result) &&
+                                 job->result.kind != VALUE_NOT_IMPLEMENTED)))
         return;
     if (op == COMPARE_EQ || op == COMPARE_NOT_EQ) {
         job->result = BOOL_VALUE(py_equal(py, a, b) == (op == COMPARE_EQ));
