@@ -148,6 +148,9 @@ static void run(Session *session, const Options *options) {
     LIST(char *) arguments = {0};
     PUSH(session->arena, arguments,
          arena_printf(session->arena, "gradcc run %s --", options->frontend.path));
+    if (options->frontend.data) // the program takes the last, so one after `--` counts instead
+        PUSH(session->arena, arguments,
+             arena_printf(session->arena, "--data=%s", options->frontend.data));
     for (char *const *argument = options->program_arguments; *argument; argument++)
         PUSH(session->arena, arguments, *argument);
     PUSH(session->arena, arguments, NULL);

@@ -47,6 +47,27 @@ static Option find_option(Parser *parser, const char *name) {
                 runs ? "; the training program's options go after '--'" : "");
 }
 
+// Splits at blanks that are outside quotes. Nothing is expanded.
+static void add_script_args(Parser *parser, const char *words) {
+    static const char blanks[] = " \t\r\n";
+    Arena *arena = parser->session->arena;
+    for (const char *at = words; *(at += strspn(at, blanks));) {
+        Text word = {.arena = arena};
+        char quote = 0;
+        for (; *at && (quote || !strchr(blanks, *at)); at++) {
+            if (*at == quote || (!quote && (*at == '"' || *at == '\''))) {
+                quote = (char)(quote ? 0 : *at);
+                continue;
+            }
+            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\", at[1])));
+            text_append(&word, at, 1);
+        }
+        if (quote)
+            WRONG_USAGE(parser, "--script-args has a %c that is never closed", quote);
+        PUSH(arena, parser->options.frontend.script_args, text_string(&word));
+    }
+}
+
 // --name, --name=value or --name value
 static void parse_option(Parser *parser, const char *argument) {
     Arena *arena = parser->session->arena;
@@ -64,15 +85,18 @@ static void parse_option(Parser *parser, const char *argument) {
         parser->given[option] = name;
         return;
     }
-    if (!value && *parser->next && strncmp(*parser->next, "--", 2) != 0)
+    if (!value && *parser->next &&
+        (option == OPTION_SCRIPT_ARGS || strncmp(*parser->next, "--", 2) != 0))
         value = *parser->next++;
-    if (!value || !*value)
+    if (!value || (!*value && option != OPTION_SCRIPT_ARGS))
         WRONG_USAGE(parser, "%s needs a value", name);
     if (option == OPTION_SET) {
         const char *equals = strchr(value, '=');
         if (!equals || equals == value || !equals[1])
             WRONG_USAGE(parser, "--set takes NAME=EXPR, such as batch_size=32, not '%s'", value);
         PUSH(arena, parser->options.frontend.settings, value);
+    } else if (option == OPTION_SCRIPT_ARGS) {
+        add_script_args(parser, value);
     } else if (parser->given[option]) {
         WRONG_USAGE(parser, "%s was given twice", name);
     }
@@ -152,24 +176,40 @@ static void apply_target(Parser *parser) {
 static void check_combination(Parser *parser) {
     const Options *options = &parser->options;
     const char *command = command_table[options->command].name;
-    bool fetches = options->command == COMMAND_FETCH;
+    bool is_about_data = options->command == COMMAND_FETCH || options->command == COMMAND_STATS ||
+                         options->command == COMMAND_SHOW;
     if (!options->frontend.path)
         WRONG_USAGE(parser, "%s needs a model file%s", command,
-                    fetches ? " or the name of a data set" : "");
+                    is_about_data ? " or the name of a data set" : "");
     if (!options->output && options->command == COMMAND_BUILD)
         WRONG_USAGE(parser, "build needs -o and a name for the program");
     if (!options->output && options->command == COMMAND_EMIT)
         WRONG_USAGE(parser, "emit needs -o and a folder");
+    if (options->command == COMMAND_FETCH && options->frontend.data)
+        WRONG_USAGE(parser, "data fetch does not take --data; -o says where the files go");
     if (options->name && !options->library)
         WRONG_USAGE(parser, "--name needs --library");
     if (options->backend.mpi && (options->library || options->link_static))
         WRONG_USAGE(parser, "--mpi does not go with %s",
                     options->library ? "--library" : "--static");
-    if (fetches && find_dataset(options->frontend.path))
+    if (is_about_data && find_dataset(options->frontend.path))
         for (int option = 0; option < OPTION_COUNT; option++)
-            if (parser->given[option] && option_table[option].commands == WITH_ANY_MODEL)
+            if (parser->given[option] && option_table[option].commands == WITH_ANY_MODEL &&
+                option != OPTION_DATA)
                 WRONG_USAGE(parser, "%s needs a model file, but %s is a data set",
                             option_table[option].name, options->frontend.path);
+}
+
+// The program reads the data that its own --data names, so the compiler must look there too.
+static const char *programs_data(char *const *arguments) {
+    const char *data = NULL;
+    for (; *arguments; arguments++) {
+        if (strcmp(*arguments, "--data") == 0)
+            data = arguments[1];
+        else if (strncmp(*arguments, "--data=", strlen("--data=")) == 0)
+            data = *arguments + strlen("--data=");
+    }
+    return data;
 }
 
 static void apply_values(Parser *parser) {
@@ -186,6 +226,12 @@ static void apply_values(Parser *parser) {
     options->backend.mpi = given[OPTION_MPI] != NULL;
     options->library = given[OPTION_LIBRARY] != NULL;
     options->name = given[OPTION_NAME];
+    options->frontend.table = given[OPTION_TABLE] != NULL;
+    options->frontend.data =
+        given[OPTION_DATA] ? given[OPTION_DATA] : programs_data(options->program_arguments);
+    options->label = given[OPTION_LABEL];
+    options->drop = given[OPTION_DROP];
+    options->fill = given[OPTION_FILL];
     options->json = given[OPTION_JSON] != NULL;
     options->output = given[OPTION_OUTPUT];
     options->mirror = given[OPTION_MIRROR];

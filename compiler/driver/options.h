@@ -14,6 +14,7 @@ typedef struct {
     BackendOptions backend;
     bool link_static, json, library;
     const char *output, *mirror, *name; // null if not given
+    const char *label, *drop, *fill;    // likewise
     char *const *program_arguments;     // those after `--`, ending with null
 } Options;
 

@@ -16,6 +16,10 @@ const CommandUsage command_table[COMMAND_COUNT] = {
     [COMMAND_EMIT] = {"emit", "MODEL.py -o FOLDER", "write its source and a Makefile"},
     [COMMAND_FETCH] = {"data fetch", "MODEL.py|NAME",
                        "download a model's data, or a data set by name"},
+    [COMMAND_STATS] = {"data stats", "MODEL.py|NAME|PATH",
+                       "count its samples; each channel's mean and deviation"},
+    [COMMAND_SHOW] = {"data show", "MODEL.py|NAME|PATH",
+                      "draw labelled samples in samples.png, or in -o"},
 };
 
 #define IN(command) (1U << COMMAND_##command)
@@ -26,6 +30,12 @@ const OptionUsage option_table[OPTION_COUNT] = {
                       "the shape of one sample, such as 1x28x28"},
     [OPTION_SET] = {"--set", "NAME=EXPR", WITH_ANY_MODEL,
                     "replace a top-level assignment; may be repeated"},
+    [OPTION_SCRIPT_ARGS] = {"--script-args", "WORDS", WITH_ANY_MODEL,
+                            "the script's own command line, such as '--lr 0.1'; may be repeated"},
+    [OPTION_TABLE] = {"--table", NULL, WITH_ANY_MODEL,
+                      "a flat --input takes rows of numbers, not pixels"},
+    [OPTION_DATA] = {"--data", "PATH", WITH_ANY_MODEL,
+                     "the data, in place of the model file's; a shape may depend on it"},
     [OPTION_CPU] = {"--cpu", "NAME", WITH_ANY_MODEL,
                     "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64"},
     [OPTION_NO_FUSE] = {"--no-fuse", NULL, WITH_ANY_MODEL,
@@ -38,13 +48,19 @@ const OptionUsage option_table[OPTION_COUNT] = {
                           "fp32; for CUDA also tf32 and bf16 (default: tf32 in convolutions only)"},
     [OPTION_ARCH] = {"--arch", "sm_NN", WITH_ANY_MODEL,
                      "the GPU to compile for (default: sm_80, sm_90 and PTX for later ones)"},
-    [OPTION_OUTPUT] = {"-o", "PATH", IN(BUILD) | IN(EMIT) | IN(FETCH), "where to write"},
-    [OPTION_JSON] = {"--json", NULL, IN(SUMMARY), "print JSON"},
+    [OPTION_OUTPUT] = {"-o", "PATH", IN(BUILD) | IN(EMIT) | IN(FETCH) | IN(SHOW), "where to write"},
+    [OPTION_JSON] = {"--json", NULL, IN(SUMMARY) | IN(STATS), "print JSON"},
     [OPTION_LIBRARY] = {"--library", NULL, IN(EMIT), "a C library in the place of the program"},
     [OPTION_NAME] = {"--name", "NAME", IN(EMIT),
                      "the library's prefix (default: the model file's name)"},
     [OPTION_MIRROR] = {"--mirror", "URL", IN(RUN) | IN(FETCH),
                        "download from this copy of a torchvision data folder"},
+    [OPTION_LABEL] = {"--label", "COLUMN", IN(STATS) | IN(SHOW),
+                      "the column of a table that holds labels"},
+    [OPTION_DROP] = {"--drop", "COLUMNS", IN(STATS) | IN(SHOW),
+                     "columns to leave out, such as id,name"},
+    [OPTION_FILL] = {"--fill", "VALUE", IN(STATS) | IN(SHOW),
+                     "for empty cells: mean, median or a number"},
 };
 
 const VariableUsage variable_table[] = {
@@ -112,7 +128,7 @@ static void print_entry(Text *out, const char *term, int column, const char *hel
 }
 
 const char *usage_text(Arena *arena) {
-    enum { COMMAND_COLUMN = 37, OPTION_COLUMN = 20 };
+    enum { COMMAND_COLUMN = 40, OPTION_COLUMN = 23 };
     Text out = {.arena = arena};
     text_printf(&out, "gradcc %s.\n\nusage:\n", gradcc_purpose);
     for (const CommandUsage *at = command_table; at < command_table + COMMAND_COUNT; at++)

@@ -14,6 +14,8 @@ typedef enum {
     COMMAND_RUN,
     COMMAND_EMIT,
     COMMAND_FETCH,
+    COMMAND_STATS,
+    COMMAND_SHOW,
     COMMAND_HELP, // these two are asked for by options
     COMMAND_VERSION,
 } Command;
@@ -30,6 +32,9 @@ typedef enum {
     OPTION_MODEL,
     OPTION_INPUT,
     OPTION_SET,
+    OPTION_SCRIPT_ARGS,
+    OPTION_TABLE,
+    OPTION_DATA,
     OPTION_CPU,
     OPTION_NO_FUSE,
     OPTION_STATIC,
@@ -42,6 +47,9 @@ typedef enum {
     OPTION_LIBRARY,
     OPTION_NAME,
     OPTION_MIRROR,
+    OPTION_LABEL,
+    OPTION_DROP,
+    OPTION_FILL,
     OPTION_COUNT
 } Option;
 

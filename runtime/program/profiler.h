@@ -4,6 +4,9 @@
 
 #include "runtime/core/context.h"
 
+// On a clock that never jumps.
+double gc_seconds(void);
+
 // From now on, gc_profiled_step times the context's steps.
 bool gc_profile_start(GcContext *context, const GcModel *model, GcError *error);
 // As gc_context_step, whether or not a profile was started.

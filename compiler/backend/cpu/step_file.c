@@ -132,7 +132,9 @@ static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *l
     }
     p->outline.stages[stage->position].main = &lowering->main;
     if (p->kernel->band)
-        text_puts(out, "        team_sync(chain.band.team);\n");
+        text_printf(out, "        end_stage(step, %d, chain);\n", stage->position);
+    else
+        text_printf(out, "    lap(step, %d, GC_LAP_WORK);\n", stage->position);
 }
 
 static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
@@ -141,9 +143,11 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
     FOR_EACH (stage, kernel->stages) {
         Lowering *lowering = &file_of(p)->lowerings[stage->position];
         const char *label = stage_label(p->arena, stage);
-        if (lowering->prepare.template_name)
+        if (lowering->prepare.template_name) {
             print_call(p, &prepare, 4, stage, &lowering->prepare,
                        arena_printf(p->arena, "%s_pack", label));
+            text_printf(&prepare, "    lap(step, %d, GC_LAP_PACKING);\n", stage->position);
+        }
         print_stage(p, &calls, lowering, label);
     }
 
@@ -160,7 +164,8 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
                     number);
     text_printf(out, "KERNEL void %s(const Step *step) {\n%s\n", name, text_string(&p->pointers));
     if (prepare.length)
-        text_printf(out, "%s    team_sync(step->team);\n", text_string(&prepare));
+        text_printf(out, "%s    wait_for_all(step, %d);\n", text_string(&prepare),
+                    kernel->stages.items[0]->position);
     if (kernel->band)
         text_printf(out,
                     "    for (Chain chain = first_band(step, %d); chain.band.rows; chain = "
@@ -182,13 +187,13 @@ static void print_entry(Printer *p, const char *steps) {
     text_printf(&p->code,
                 "}\n\nvoid gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
-                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d};\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
                 recipe->classes,
                 (int)(shape_elements(recipe->sample) *
                       dtype_bytes(recipe->sample_is_float ? DTYPE_F32 : DTYPE_U8)),
-                file->training ? "NULL" : "outputs");
+                file->training ? "true" : "false", file->training ? "NULL" : "outputs");
 }
 
 const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline) {
@@ -198,9 +203,10 @@ const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline
     CpuPrinter cpu = {printer_create(arena, dialect, file->program, plan), file};
     Printer *p = &cpu.printer;
     Text steps = {.arena = arena};
-    for (int i = 0; i < plan->kernels.count; i++)
-        text_printf(&steps, "    %s(step);\n    team_sync(step->team);\n",
-                    print_kernel(p, plan->kernels.items[i], i + 1));
+    FOR_EACH (kernel, plan->kernels)
+        text_printf(&steps, "    %s(step);\n    wait_for_all(step, %d);\n",
+                    print_kernel(p, kernel, kernel_at + 1),
+                    kernel->stages.items[kernel->stages.count - 1]->position);
     print_entry(p, text_string(&steps));
     *outline = p->outline;
 

@@ -22,7 +22,20 @@ typedef struct {
     float *outputs;
     uint64_t seed;
     GcClock clock;
+    GcProfile *profile; // null unless the step is being timed
 } Step;
+
+// Charges the time since this worker's last lap to a stage, by its place in the step.
+INLINE void lap(const Step *step, int stage, GcLap what) {
+    if (__builtin_expect(step->profile != NULL, 0))
+        step->profile->lap(step->profile, step->team.rank, stage, what);
+}
+
+// The barrier of all the workers, after that stage.
+INLINE void wait_for_all(const Step *step, int stage) {
+    team_sync(step->team);
+    lap(step, stage, GC_LAP_WAITING);
+}
 
 // All the workers on `rows` samples.
 INLINE Band whole(const Step *step, int rows) {
@@ -56,11 +69,18 @@ INLINE Chain first_band(const Step *step, int longest) {
     return next_band(chain);
 }
 
+// A team that shares a band must finish each stage together.
+INLINE void end_stage(const Step *step, int stage, Chain chain) {
+    team_sync(chain.band.team);
+    lap(step, stage, GC_LAP_WORK);
+}
+
 typedef struct {
     void (*run)(const Step *step); // ends with a barrier
     int batch;
     size_t thread_bytes;
     size_t outputs_per_sample, sample_bytes;
+    bool trains;
 } StepFunction;
 
 // Shuffled samples lie far apart. Asked for together, their trips from memory overlap.
@@ -88,7 +108,8 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
                      .labels = samples->labels,
                      .result = results,
                      .seed = context->seed,
-                     .clock = context->clock};
+                     .clock = context->clock,
+                     .profile = function.trains ? context->profile : NULL};
 #ifdef _OPENMP
         step.team.rank = omp_get_thread_num();
         step.team.size = omp_get_num_threads();
@@ -96,6 +117,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
         step.own_memory = step.first_memory + (size_t)step.team.rank * function.thread_bytes;
         uint64_t callers_mode = float_mode();
         set_float_mode(callers_mode | FLUSH_DENORMALS);
+        lap(&step, 0, GC_LAP_IDLE);
         for (int64_t done = 0; done < samples->count; done += function.batch) {
             int64_t left = samples->count - done;
             step.rows = left < function.batch ? (int)left : function.batch;
