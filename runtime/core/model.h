@@ -79,6 +79,7 @@ typedef struct {
     int64_t sample_shape[3];
     bool sample_is_float; // a row of a table, rather than bytes
     GcTask task;
+    bool output_is_probability; // of GC_BINARY, rather than a logit
     int classes;      // outputs per sample
     bool loss_is_sum; // over the batch, rather than its mean
     int train_batch, evaluate_batch;

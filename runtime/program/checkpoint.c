@@ -15,27 +15,37 @@ typedef struct {
     Kind kind;
     size_t offset;
     int64_t least;
+    bool is_optional; // the first release did not write it; it is then `least`
 } Field;
 
 #define AT(field) offsetof(GcRun, field)
 static const Field FIELDS[] = {
-    {"seed", UNSIGNED, AT(seed), 0},
-    {"lr_scale", REAL, AT(lr_scale), 0},
-    {"epochs", INTEGER, AT(epochs), 0},
-    {"threads", INTEGER, AT(threads), 1},
-    {"log_every", INTEGER, AT(log_every), 1},
-    {"weights_crc32", INTEGER, AT(weights_crc32), GC_NO_WEIGHTS},
-    {"train_samples", INTEGER, AT(train_samples), 1},
-    {"train_crc32", INTEGER, AT(train_crc32), 0},
-    {"step", INTEGER, AT(step), 0},
-    {"epoch", INTEGER, AT(epoch), 0},
-    {"epoch_samples", INTEGER, AT(this_epoch.samples), 0},
-    {"epoch_loss", REAL, AT(this_epoch.loss), 0},
-    {"epoch_correct", REAL, AT(this_epoch.correct), 0},
-    {"epoch_seconds", REAL, AT(seconds), 0},
-    {"unlogged_samples", INTEGER, AT(unlogged.samples), 0},
-    {"unlogged_loss", REAL, AT(unlogged.loss), 0},
-    {"unlogged_correct", REAL, AT(unlogged.correct), 0},
+    {"seed", UNSIGNED, AT(seed), 0, false},
+    {"lr_scale", REAL, AT(lr_scale), 0, false},
+    {"epochs", INTEGER, AT(epochs), 0, false},
+    {"threads", INTEGER, AT(threads), 1, false},
+    {"log_every", INTEGER, AT(log_every), 1, false},
+    {"weights_crc32", INTEGER, AT(weights_crc32), GC_NO_WEIGHTS, false},
+    {"train_samples", INTEGER, AT(train_samples), 1, false},
+    {"train_crc32", INTEGER, AT(train_crc32), 0, false},
+    {"step", INTEGER, AT(step), 0, false},
+    {"epoch", INTEGER, AT(epoch), 0, false},
+    {"epoch_samples", INTEGER, AT(this_epoch.samples), 0, false},
+    {"epoch_loss", REAL, AT(this_epoch.loss), 0, false},
+    {"epoch_correct", REAL, AT(this_epoch.correct), 0, false},
+    {"epoch_seconds", REAL, AT(seconds), 0, false},
+    {"unlogged_samples", INTEGER, AT(unlogged.samples), 0, false},
+    {"unlogged_loss", REAL, AT(unlogged.loss), 0, false},
+    {"unlogged_correct", REAL, AT(unlogged.correct), 0, false},
+    {"ranks", INTEGER, AT(ranks), 1, true},
+    {"best_epoch", INTEGER, AT(best.epoch), 0, true},
+    {"best_loss", REAL, AT(best.loss), 0, true},
+    {"best_accuracy", REAL, AT(best.accuracy), 0, true},
+    {"plateau_figures", INTEGER, AT(plateau.figures), 0, true},
+    {"plateau_reductions", INTEGER, AT(plateau.reductions), 0, true},
+    {"plateau_bad_epochs", INTEGER, AT(plateau.bad_epochs), 0, true},
+    {"plateau_cooldown", INTEGER, AT(plateau.cooldown_left), 0, true},
+    {"plateau_best", REAL, AT(plateau.best), 0, true},
 };
 #undef AT
 
@@ -84,36 +94,43 @@ static json_t *describe_recipe(const GcModel *model) {
                      model->train.drop_last ? "True" : "False");
 }
 
-bool gc_checkpoint_save(const char *path, const GcModel *model, const char *state, const GcRun *run,
-                        GcError *error) {
+json_t *gc_checkpoint_metadata(const GcModel *model, const GcRun *run, json_t *data) {
     json_t *metadata = json_pack("{s:s, s:s*, s:s*, s:s*}", GC_CHECKPOINT_KEY, VERSION, "compiler",
                                  model->compiler, "digest", model->digest, "tiles", run->tiles);
-    bool ok = json_object_update_new(metadata, describe_recipe(model)) == 0;
+    bool ok = json_object_update_new(metadata, describe_recipe(model)) == 0 &&
+              (!data || json_object_update(metadata, data) == 0);
     for (const Field *field = FIELDS; ok && field < FIELDS + FIELD_COUNT; field++)
         ok = json_object_set_new(metadata, field->key, format_field(field, run)) == 0;
-    ok = ok ? gc_weights_save(path, model, state, GC_WHOLE_STATE, metadata, error)
-            : GC_FAIL(error, "cannot write %s: out of memory", path);
-    json_decref(metadata);
-    return ok;
+    if (!ok)
+        json_decref(metadata);
+    return ok ? metadata : NULL;
 }
 
-bool gc_checkpoint_read_run(const GcSafetensors *reader, GcRun *run, GcError *error) {
-    const char *version = gc_safetensors_metadata(reader, GC_CHECKPOINT_KEY);
+static const char *text_at(const json_t *metadata, const char *key) {
+    return json_string_value(json_object_get(metadata, key));
+}
+
+bool gc_checkpoint_read_run(const json_t *metadata, const char *path, GcRun *run, GcError *error) {
+    const char *version = text_at(metadata, GC_CHECKPOINT_KEY);
     if (!version)
         return GC_FAIL(error, "%s is not a gradcc checkpoint; to start from it, use --weights",
-                       reader->path);
+                       path);
     if (strcmp(version, VERSION) != 0)
         return GC_FAIL(error,
                        "%s has format version %s, and this program reads version %s; build it "
                        "with a newer gradcc",
-                       reader->path, version, VERSION);
+                       path, version, VERSION);
     for (const Field *field = FIELDS; field < FIELDS + FIELD_COUNT; field++) {
-        const char *text = gc_safetensors_metadata(reader, field->key);
+        char least[24];
+        snprintf(least, sizeof least, "%" PRId64, field->least);
+        const char *text = text_at(metadata, field->key);
+        if (!text && field->is_optional)
+            text = least;
         if (!text || !parse_field(field, text, run))
-            return GC_FAIL(error, "%s is corrupt: its %s is missing or malformed", reader->path,
+            return GC_FAIL(error, "%s is corrupt: its %s is missing or malformed", path,
                            field->key);
     }
-    run->tiles = gc_safetensors_metadata(reader, "tiles");
+    run->tiles = text_at(metadata, "tiles");
     return true;
 }
 

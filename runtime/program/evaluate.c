@@ -127,7 +127,7 @@ static bool score(const GcModel *model, const GcOptions *options, GcContext *con
         return false;
     if (!isfinite(tally.loss))
         return GC_FAIL(error, "the test loss is not finite");
-    return gc_report_score(&tally, options->json, error);
+    return gc_report_score(model, &tally, options->json, error);
 }
 
 bool gc_eval_command(const GcModel *model, const GcOptions *options, GcError *error) {

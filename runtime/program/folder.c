@@ -52,6 +52,8 @@ static bool create_numbered(const char *model, GcPath *path, GcError *error) {
 static bool lock(GcFolder *folder, GcError *error) {
     const char *path = folder->path.text;
     folder->weights = gc_path("%s/model.safetensors", path);
+    folder->best = gc_path("%s/best.safetensors", path);
+    folder->page = gc_path("%s/report.html", path);
     folder->checkpoint = gc_path("%s/checkpoint.safetensors", path);
     folder->metrics = gc_path("%s/metrics.jsonl", path);
     folder->descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -70,7 +72,8 @@ bool gc_folder_claim_new(GcFolder *folder, const char *out, const char *model, G
     if (!created || !lock(folder, error))
         return false;
     if (gc_exists(folder->checkpoint.text) || gc_exists(folder->weights.text) ||
-        gc_exists(folder->metrics.text))
+        gc_exists(folder->best.text) || gc_exists(folder->metrics.text) ||
+        gc_exists(folder->page.text))
         return GC_FAIL(error,
                        "%s already holds a run; add --resume to go on with it, or choose another "
                        "--out",

@@ -5,7 +5,7 @@
 #include "runtime/io/files.h"
 
 typedef struct {
-    GcPath path, weights, checkpoint, metrics;
+    GcPath path, weights, best, checkpoint, metrics, page;
     bool is_open;
     int descriptor;
 } GcFolder;

@@ -10,9 +10,9 @@
 
 bool gc_hold_data(const GcModel *model, const GcContext *context, const GcDataset *dataset,
                   const char *role, GcReport *report, GcError *error) {
-    if (!dataset->count)
+    GcSamples whole;
+    if (!dataset->count || !gc_dataset_whole(dataset, &whole))
         return true;
-    GcSamples whole = gc_dataset_slice(dataset, 0, dataset->count);
     bool held;
     if (!model->accelerator->hold(context->device, &whole, &held, error))
         return false;
@@ -63,18 +63,20 @@ static void tell(void *report, GcTiming timing) {
                   timing.variant, timing.microseconds, timing.chosen ? "  chosen" : "");
 }
 
-bool gc_tune(const GcModel *model, const GcContext *context, const GcDataset *dataset,
-             GcReport *report, GcError *error) {
+bool gc_tune(const GcModel *model, const GcContext *context, GcDataset *dataset, GcReport *report,
+             GcError *error) {
     const GcAccelerator *gpu = model->accelerator;
     GcPath path;
     if (!find_tuning_file(model, context, &path, error))
         return false;
     GcPath folder = path;
-    GcSamples whole = gc_dataset_slice(dataset, 0, dataset->count);
+    GcSamples batch;
     GcReplacement output;
-    if (!gc_make_folders(dirname(folder.text), error) ||
+    gc_dataset_start(dataset, context->seed, 0);
+    if (!gc_dataset_take(dataset, 0, gc_min(model->train_batch, dataset->length), &batch, error) ||
+        !gc_make_folders(dirname(folder.text), error) ||
         !gc_context_put_state(context, model, error) ||
-        !gpu->tune(context, &whole, tell, report, error) ||
+        !gpu->tune(context, &batch, tell, report, error) ||
         !gc_replacement_open_shared(&output, path.text, error))
         return false;
     fprintf(output.file, "%s\n", gpu->tiles(context->device));

@@ -2,7 +2,7 @@
 #ifndef GRADCC_RUNTIME_PROGRAM_GPU_H
 #define GRADCC_RUNTIME_PROGRAM_GPU_H
 
-#include "runtime/io/dataset.h"
+#include "runtime/data/dataset.h"
 #include "runtime/program/report.h"
 
 // Keeps the data on the GPU if it fits, and otherwise says that it is streamed. `role` is
@@ -15,7 +15,7 @@ void gc_use_tuned_tiles(const GcModel *model, const GcContext *context, GcReport
 
 // Times the variants on `dataset`, then uses and stores the fastest. Put the state again
 // afterwards.
-bool gc_tune(const GcModel *model, const GcContext *context, const GcDataset *dataset,
-             GcReport *report, GcError *error);
+bool gc_tune(const GcModel *model, const GcContext *context, GcDataset *dataset, GcReport *report,
+             GcError *error);
 
 #endif

@@ -28,6 +28,11 @@ static inline double gc_mean_loss(const GcTally *tally) {
     return tally->loss / (double)tally->samples;
 }
 
+// Whether gc_accuracy is a share of samples, rather than their mean absolute error.
+static inline bool gc_has_accuracy(const GcModel *model) {
+    return model->task == GC_CLASSIFY || model->task == GC_BINARY;
+}
+
 static inline double gc_accuracy(const GcTally *tally) {
     return tally->correct / (double)tally->samples;
 }

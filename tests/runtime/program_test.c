@@ -15,7 +15,7 @@ static void training_learns_and_reports(void **state) {
     assert_contains(outcome.out, "epoch 3/3");
     assert_contains(outcome.out, "saved runs/Toy-1/model.safetensors");
     assert_lacks(outcome.out, "\r");
-    assert_int_equal(count_entries("runs/Toy-1"), 3);
+    assert_int_equal(count_entries("runs/Toy-1"), 5);
 
     json_t *steps = read_metrics("runs/Toy-1", "step"),
            *epochs = read_metrics("runs/Toy-1", "epoch");
