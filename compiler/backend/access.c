@@ -34,15 +34,37 @@ static Runs find_runs(Shape shape, const int64_t *strides, bool indirect) {
     return runs;
 }
 
+// Whether no vector straddles two runs of that many elements.
+static bool holds_vectors(Walk walk, int64_t elements) {
+    return elements % walk.columns == 0 ||
+           (elements % walk.lanes == 0 && walk.columns % walk.lanes == 0);
+}
+
+static bool run_holds_vectors(Walk walk, Run run) {
+    return run.outermost || holds_vectors(walk, run.inner * run.size);
+}
+
 static AccessKind kind_of(Walk walk, const Runs *runs) {
     if (walk.columns == 1 || !runs->count)
         return ACCESS_SCALAR;
-    Run run = runs->items[0];
-    bool holds_vector = run.outermost || run.size % walk.columns == 0 ||
-                        (run.size % walk.lanes == 0 && walk.columns % walk.lanes == 0);
-    if (!holds_vector || run.stride > 1)
+    Run run = runs->items[0], next = runs->items[1];
+    if (run.stride > 1)
         return ACCESS_LANES;
-    return run.stride ? ACCESS_VECTOR : ACCESS_SCALAR;
+    if (run_holds_vectors(walk, run))
+        return run.stride ? ACCESS_VECTOR : ACCESS_SCALAR;
+    bool cycles = run.stride == 1 && next.stride == 0 && run.size < walk.lanes;
+    bool repeats = run.stride == 0 && next.stride == 1;
+    return !walk.exact && (cycles || repeats) && run_holds_vectors(walk, next) ? ACCESS_SPREAD
+                                                                               : ACCESS_LANES;
+}
+
+// A short row that comes again and again, like the means of three colours, or elements that each
+// come several times, like the means of groups of channels.
+static const char *spread_text(Arena *arena, Walk walk, Run run) {
+    bool in_step = walk.lanes % run.size == 0 && walk.columns % run.size == 0;
+    const char *first = in_step ? "0" : arena_printf(arena, "i %% %" PRId64, run.size);
+    return arena_printf(arena, "ivec_count(%s) %s %" PRId64, first, run.stride ? "%" : "/",
+                        run.size);
 }
 
 // Works from the row or the column alone where it can, so that compilers lift it out of loops.
@@ -70,12 +92,16 @@ static void print_run(Text *out, Walk walk, Run run, AccessKind kind) {
 
 static Access strided_access(Arena *arena, Walk walk, const int64_t *strides, bool indirect) {
     Runs runs = find_runs(walk.shape, strides, indirect);
+    walk.exact |= indirect;
     AccessKind kind = kind_of(walk, &runs);
+    bool spreads = kind == ACCESS_SPREAD;
     Text index = {.arena = arena};
-    for (int i = runs.count - 1; i >= 0; i--)
+    for (int i = runs.count - 1; i >= spreads; i--)
         if (runs.items[i].stride)
             print_run(&index, walk, runs.items[i], kind);
-    return (Access){kind, index.length ? text_string(&index) : "0"};
+    return (Access){kind, index.length ? text_string(&index) : "0",
+                    spreads ? spread_text(arena, walk, runs.items[0]) : NULL,
+                    kind == ACCESS_LANES || (spreads && runs.items[0].size > walk.lanes)};
 }
 
 Access broadcast_access(Arena *arena, Walk walk, Shape operand, bool indirect) {

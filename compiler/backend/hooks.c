@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     const Node *value;
-    const char *index;
+    const char *place;
     Term term;
 } Load;
 
@@ -39,7 +39,7 @@ typedef struct {
     Names locals;
     Text body;
     const Node *given; // the hook's parameter `value`, if it has one
-    bool goes_lane_by_lane;
+    bool is_slow;
 } Hook;
 
 static int compare_id(const void *id, const void *node) {
@@ -100,26 +100,31 @@ static Term declare(Hook *hook, const char *type, const char *name, const char *
 }
 
 static Term load(Hook *hook, const Node *value, Access access) {
-    FOR_EACH (earlier, hook->loads)
-        if (earlier.value == value && strcmp(earlier.index, access.index) == 0)
-            return earlier.term;
     Arena *arena = hook->arena;
+    const char *place =
+        arena_printf(arena, "%s,%s", access.index, access.spread ? access.spread : "");
+    FOR_EACH (earlier, hook->loads)
+        if (earlier.value == value && strcmp(earlier.place, place) == 0)
+            return earlier.term;
+    hook->is_slow |= access.is_slow;
     const char *name = memory_field(hook, value, false);
     const char *cast = value->dtype == DTYPE_F32 ? "" : "(float)";
     const char *element = arena_printf(arena, "%sa.%s[%s]", cast, name, access.index);
     Term term;
-    if (access.kind == ACCESS_VECTOR) {
+    if (access.kind == ACCESS_VECTOR || access.kind == ACCESS_SPREAD) {
         const char *form = value->op == OP_SAMPLES     ? "vec_load_sample($0)"
                            : value->dtype == DTYPE_F32 ? "vec_load($0)"
                                                        : "vec_from_int(ivec_load($0))";
         const char *lanes = hook->exact || value->op == OP_SAMPLES ? ", at.lanes" : "";
         const char *address = arena_printf(arena, "a.%s + %s%s", name, access.index, lanes);
-        term = declare(hook, "vec", name, text_substitute(arena, form, &address));
+        const char *loaded = text_substitute(arena, form, &address);
+        if (access.spread)
+            loaded = arena_printf(arena, "vec_permute(%s, %s)", loaded, access.spread);
+        term = declare(hook, "vec", name, loaded);
     } else if (access.kind == ACCESS_SCALAR) {
         term = declare(hook, "float", name, element);
         term.is_scalar = true;
     } else {
-        hook->goes_lane_by_lane = true;
         term = declare(hook, "vec", name, "{0}");
         text_printf(&hook->body,
                     "    for (int lane = 0; lane < at.lanes; lane++)\n        %s[lane] = %s;\n",
@@ -128,7 +133,7 @@ static Term load(Hook *hook, const Node *value, Access access) {
     if (value->dtype == DTYPE_BOOL)
         term =
             (Term){arena_printf(arena, "%s != 0", as_vector(hook, term)), LEVEL_COMPARISON, false};
-    PUSH(arena, hook->loads, (Load){value, access.index, term});
+    PUSH(arena, hook->loads, (Load){value, place, term});
     return term;
 }
 
@@ -140,10 +145,12 @@ static Term value_of(Hook *hook, const Node *operand, Shape consumer) {
         return hook->terms[slot];
     if (base == hook->given)
         return (Term){"value", LEVEL_ATOM, false};
+    if (base == hook->stage->mean)
+        return (Term){"mean", LEVEL_ATOM, false};
     bool indirect = base->op == OP_SAMPLES || base->op == OP_LABELS;
     if (indirect)
         field(hook, (Argument){.kind = ARGUMENT_INDICES, "indices", "const int32_t *"});
-    Walk walk = {consumer, hook->columns, hook->lanes};
+    Walk walk = {consumer, hook->columns, hook->lanes, hook->exact};
     return load(hook, base, broadcast_access(hook->arena, walk, operand->shape, indirect));
 }
 
@@ -174,7 +181,7 @@ static Term generator_term(Hook *hook, const Node *node) {
         }
         text = arena_printf(arena, "vec_random(a.%s, %si)", key, start);
     } else if (shape_columns(node->shape) != hook->columns) {
-        hook->goes_lane_by_lane = true;
+        hook->is_slow = true;
         text = arena_printf(arena, "vec_from_int(ivec_count(i) %% %" PRId64 ")",
                             shape_columns(node->shape));
     }
@@ -196,9 +203,9 @@ static Term elementwise_term(Hook *hook, const Node *node) {
         terms[i] = value_of(hook, node->operands[i], node->shape);
         all_scalar &= terms[i].is_scalar;
     }
-    if (node->op == OP_COPY || node->op == OP_DETACH)
-        return terms[0];
     const char *expression = op_table[node->op].expression;
+    if (strcmp(expression, "$0") == 0)
+        return terms[0];
     Level level = level_of(expression);
     const char *texts[MAX_OPERANDS] = {0};
     for (int i = 0; i < node->operand_count; i++) {
@@ -251,7 +258,7 @@ static void load_anchor(Hook *hook) {
     const Node *anchor = hook->stage->anchor, *input = hook->stage->inputs.items[0];
     const char *value;
     if (anchor->op == OP_PERMUTE) {
-        Walk walk = {anchor->shape, hook->columns, hook->lanes};
+        Walk walk = {anchor->shape, hook->columns, hook->lanes, hook->exact};
         Shape shape = anchor->operands[0]->shape;
         value = as_vector(
             hook, load(hook, input, permuted_access(hook->arena, walk, shape, anchor->attr.order)));
@@ -315,9 +322,28 @@ static void print_function(Text *out, const Hook *hook, const char *head, const 
         text_puts(out, "    (void)at;\n");
     if (!mentions(body, "a"))
         text_puts(out, "    (void)a;\n");
-    if (mentions(parameters, "winner") && !mentions(body, "winner"))
-        text_puts(out, "    (void)winner;\n");
+    static const char *const results[] = {"value", "winner", "mean"};
+    for (int i = 0; i < COUNT_OF(results); i++)
+        if (mentions(parameters, results[i]) && !mentions(body, results[i]))
+            text_printf(out, "    (void)%s;\n", results[i]);
     text_printf(out, "%s}\n", body);
+}
+
+static void print_prefetch(Hook *hook, const Node *value, bool writes) {
+    const char *line =
+        arena_printf(hook->arena, "    prefetch(a.%s + i);\n", memory_field(hook, value, writes));
+    if (!strstr(text_string(&hook->body), line))
+        text_puts(&hook->body, line);
+}
+
+// For all that the finished store hook walks through in step with the stage.
+static void fill_prefetch_hook(Hook *hook) {
+    hook->body = (Text){.arena = hook->arena};
+    FOR_EACH (loaded, hook->loads)
+        if (strcmp(loaded.place, "i,") == 0 && loaded.value->op != OP_SAMPLES)
+            print_prefetch(hook, loaded.value, false);
+    FOR_EACH (write, hook->stage->writes)
+        print_prefetch(hook, write, true);
 }
 
 const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vectors vectors) {
@@ -334,9 +360,14 @@ const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vect
         Hook hook = start_hook(arena, stage, routine, vectors, false);
         fill_store_hook(&hook);
         print_function(&functions, &hook, "void instance_store",
-                       routine->hook_computes_anchor ? ""
-                       : routine->hook_takes_winner  ? ", vec value, ivec winner"
-                                                     : ", vec value");
+                       routine->hook_computes_anchor      ? ""
+                       : routine->hook_takes_winner       ? ", vec value, ivec winner"
+                       : stage->anchor->op == OP_VARIANCE ? ", vec value, vec mean"
+                                                          : ", vec value");
+        if (routine->prefetches) {
+            fill_prefetch_hook(&hook);
+            print_function(&functions, &hook, "void instance_prefetch", "");
+        }
     }
     Text out = {.arena = arena};
     text_puts(&out, "typedef struct {\n");
@@ -346,16 +377,20 @@ const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vect
     return text_string(&out);
 }
 
-int64_t choose_map_columns(Arena *arena, const Stage *stage, Vectors vectors) {
+int64_t choose_columns(Arena *arena, const Stage *stage, Vectors vectors, int first_axis) {
     Shape shape = stage->shape;
-    for (int axis = shape.batched; axis < shape.rank - 1; axis++) {
+    for (int axis = first_axis; axis < shape.rank - 1; axis++) {
         Routine trial = routine_create(arena, "map");
         trial.store_columns = shape_product(shape, axis, shape.rank);
-        trial.hook_computes_anchor = true;
+        trial.hook_computes_anchor = !stage->anchor || stage->anchor->op == OP_PERMUTE;
         Hook hook = start_hook(arena, stage, &trial, vectors, false);
         fill_store_hook(&hook);
-        if (!hook.goes_lane_by_lane)
+        if (!hook.is_slow)
             return trial.store_columns;
     }
-    return shape_columns(shape);
+    return first_axis < shape.rank ? shape_columns(shape) : 1;
+}
+
+int64_t choose_map_columns(Arena *arena, const Stage *stage, Vectors vectors) {
+    return choose_columns(arena, stage, vectors, stage->shape.batched);
 }

@@ -21,5 +21,7 @@ const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vect
 
 // The longest rows in which a map can walk the stage with whole vectors for every operand.
 int64_t choose_map_columns(Arena *arena, const Stage *stage, Vectors vectors);
+// The same, for rows that lie within the axes from `first_axis` on.
+int64_t choose_columns(Arena *arena, const Stage *stage, Vectors vectors, int first_axis);
 
 #endif

@@ -36,6 +36,7 @@ typedef struct {
     int64_t load_columns, store_columns; // how the template walks each hook; 0 if it has none
     bool hook_computes_anchor;           // the template passes it no value
     bool hook_takes_winner;
+    bool prefetches;       // the template calls instance_prefetch ahead of the store hook
     bool stores_part_once; // rather than once for each band
 } Routine;
 

@@ -4,8 +4,8 @@
 #include <assert.h>
 
 const OpInfo op_table[OP_COUNT] = {
-#define ROW(op, name, op_class, operand_count, expression)                                         \
-    {name, CLASS_##op_class, operand_count, expression},
+#define ROW(op, name, op_class, operand_count, ...)                                                \
+    {name, CLASS_##op_class, operand_count, .expression = __VA_ARGS__},
     OPS(ROW)
 #undef ROW
 };
@@ -86,6 +86,10 @@ const Node *node_weight(const Node *node) {
 }
 
 int64_t node_flops(const Node *node) {
+    if (node->op == OP_BATCH_MATMUL) {
+        Shape a = node->operands[0]->shape;
+        return 2 * shape_elements(node->shape) * a.dims[a.rank - 1 - node->attr.transposed[0]];
+    }
     if (node->op != OP_MATMUL && node->op != OP_CONV && node->op != OP_CONV_INPUT_GRAD &&
         node->op != OP_CONV_WEIGHT_GRAD)
         return 0;

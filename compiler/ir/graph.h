@@ -79,8 +79,6 @@ typedef struct {
     bool partial;        // a sum over the batch that each worker takes over its own samples
 } Attributes;
 
-enum { MAX_OPERANDS = 3 };
-
 typedef struct Node {
     int id; // its index in the graph
     Op op;

@@ -14,7 +14,13 @@ typedef enum {
     CLASS_EFFECT,      // stores its operand where the step's caller sees it
 } OpClass;
 
-// ROW(op, name, class, operand count, C expression over vectors)
+enum { MAX_OPERANDS = 3 };
+
+// ROW(op, name, class, operand count, C expression over vectors, {gradient by each operand})
+//
+// Only element-wise ops have the last two; formula.h has the gradients' notation. ReLU's is a
+// select rather than a product, so that a NaN input passes the gradient and a blocked NaN gradient
+// is 0.
 #define OPS(ROW)                                                                                   \
     ROW(SAMPLES, "samples", MEMORY, 0, "") /* the batch's raw samples */                           \
     ROW(LABELS, "labels", MEMORY, 0, "")   /* [N,1] */                                             \
@@ -24,25 +30,30 @@ typedef enum {
     ROW(COLUMN, "column", GENERATOR, 0, "") /* each element's index along the last axis */         \
     ROW(RANDOM, "random", GENERATOR, 0, "") /* uniform in [0,1), new each step */                  \
     ROW(RESHAPE, "reshape", VIEW, 1, "")                                                           \
-    ROW(COPY, "copy", ELEMENTWISE, 1, "$0")     /* converts to float and expands */                \
-    ROW(DETACH, "detach", ELEMENTWISE, 1, "$0") /* passes no gradient */                           \
-    ROW(NEG, "neg", ELEMENTWISE, 1, "-$0")                                                         \
-    ROW(EXP, "exp", ELEMENTWISE, 1, "vec_exp($0)")                                                 \
-    ROW(SQRT, "sqrt", ELEMENTWISE, 1, "vec_sqrt($0)")                                              \
-    ROW(LOG, "log", ELEMENTWISE, 1, "vec_log($0)")                                                 \
-    ROW(TANH, "tanh", ELEMENTWISE, 1, "vec_tanh($0)")                                              \
-    ROW(SIGMOID, "sigmoid", ELEMENTWISE, 1, "vec_sigmoid($0)")                                     \
-    ROW(ERF, "erf", ELEMENTWISE, 1, "vec_erf($0)")                                                 \
-    ROW(ABS, "abs", ELEMENTWISE, 1, "vec_abs($0)")                                                 \
-    ROW(RELU, "relu", ELEMENTWISE, 1, "vec_relu($0)")                                              \
-    ROW(ADD, "add", ELEMENTWISE, 2, "$0 + $1")                                                     \
-    ROW(SUB, "sub", ELEMENTWISE, 2, "$0 - $1")                                                     \
-    ROW(MUL, "mul", ELEMENTWISE, 2, "$0 * $1")                                                     \
-    ROW(DIV, "div", ELEMENTWISE, 2, "$0 / $1")                                                     \
+    ROW(COPY, "copy", ELEMENTWISE, 1, "$0", {"g"}) /* converts to float and expands */             \
+    ROW(DETACH, "detach", ELEMENTWISE, 1, "$0")    /* passes no gradient */                        \
+    ROW(SEND, "send", ELEMENTWISE, 1, "$0", {"g"}) /* this rank's part of a sum; see exchange.h */ \
+    ROW(RECEIVE, "receive", ELEMENTWISE, 1, "$0", {"g"}) /* (send): the sum over all ranks */      \
+    ROW(NEG, "neg", ELEMENTWISE, 1, "-$0", {"-g"})                                                 \
+    ROW(EXP, "exp", ELEMENTWISE, 1, "vec_exp($0)", {"g * y"})                                      \
+    ROW(SQRT, "sqrt", ELEMENTWISE, 1, "vec_sqrt($0)", {"g / (y + y)"})                             \
+    ROW(LOG, "log", ELEMENTWISE, 1, "vec_log($0)", {"g / $0"})                                     \
+    ROW(TANH, "tanh", ELEMENTWISE, 1, "vec_tanh($0)", {"g * (1 - y * y)"})                         \
+    ROW(SIGMOID, "sigmoid", ELEMENTWISE, 1, "vec_sigmoid($0)", {"g * (1 - y) * y"})                \
+    ROW(ERF, "erf", ELEMENTWISE, 1, "vec_erf($0)", {"1.1283791670955126 * exp(-$0 * $0) * g"})     \
+    ROW(SIN, "sin", ELEMENTWISE, 1, "vec_sin($0)", {"g * cos($0)"})                                \
+    ROW(COS, "cos", ELEMENTWISE, 1, "vec_cos($0)", {"g * -sin($0)"})                               \
+    ROW(ABS, "abs", ELEMENTWISE, 1, "vec_abs($0)", {"select($0 < 0, -g, select(0 < $0, g, 0))"})   \
+    ROW(RELU, "relu", ELEMENTWISE, 1, "vec_relu($0)", {"select(y <= 0, 0, g)"})                    \
+    ROW(ADD, "add", ELEMENTWISE, 2, "$0 + $1", {"g", "g"})                                         \
+    ROW(SUB, "sub", ELEMENTWISE, 2, "$0 - $1", {"g", "-g"})                                        \
+    ROW(MUL, "mul", ELEMENTWISE, 2, "$0 * $1", {"g * $1", "g * $0"})                               \
+    ROW(DIV, "div", ELEMENTWISE, 2, "$0 / $1", {"g / $1", "-(g / $1 * y)"})                        \
     ROW(EQUAL, "equal", ELEMENTWISE, 2, "$0 == $1")                                                \
     ROW(LESS_EQUAL, "less_equal", ELEMENTWISE, 2, "$0 <= $1")                                      \
     ROW(LESS, "less", ELEMENTWISE, 2, "$0 < $1")                                                   \
-    ROW(SELECT, "select", ELEMENTWISE, 3, "vec_select($0, $1, $2)")                                \
+    ROW(SELECT, "select", ELEMENTWISE, 3, "vec_select($0, $1, $2)",                                \
+        {"", "select($0, g, 0)", "select($0, 0, g)"})                                              \
     ROW(STANDARDIZE, "standardize", ELEMENTWISE, 3, "($0 - $1) * $2") /* see statistics.h */       \
     ROW(PERMUTE, "permute", ANCHOR, 1, "")                                                         \
     ROW(SLICE, "slice", ANCHOR, 1, "")                                                             \
@@ -78,6 +89,7 @@ typedef struct {
     OpClass op_class;
     int operand_count;
     const char *expression;
+    const char *gradients[MAX_OPERANDS];
 } OpInfo;
 
 extern const OpInfo op_table[OP_COUNT];

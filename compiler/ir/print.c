@@ -1,5 +1,6 @@
 #include "ir/print.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 const char *result_name(ResultKind kind) {
@@ -31,14 +32,23 @@ static void print_attributes(Text *out, const Node *node) {
         text_printf(out, "%s%d", axis ? "," : " order=", attr->order[axis]);
     if (attr->end_axis)
         text_printf(out, " axes=%d:%d", attr->first_axis, attr->end_axis);
-    if (attr->transposed[0] || attr->transposed[1])
-        text_printf(out, " transposed=%d", attr->transposed[1]);
+    if (attr->step || node->op == OP_CONCAT)
+        text_printf(out, " axis=%d", attr->axis);
+    if (attr->step)
+        text_printf(out, " start=%" PRId64 " step=%" PRId64, attr->start, attr->step);
+    for (int i = 0; i < 2; i++)
+        if (attr->transposed[i])
+            text_printf(out, " transposed=%d", i);
     if (attr->window.size[0]) {
         print_pair(out, "size", attr->window.size, 0);
         print_pair(out, "stride", attr->window.stride, 1);
         print_pair(out, "padding", attr->window.padding, 0);
         print_pair(out, "dilation", attr->window.dilation, 1);
     }
+    if (attr->window.ceil_mode)
+        text_puts(out, " ceil_mode");
+    if (attr->groups)
+        text_printf(out, " groups=%d", attr->groups);
     if (attr->out_last)
         text_puts(out, " out_last");
     if (attr->partial)

@@ -24,6 +24,44 @@ static const char *check_operand(const Graph *graph, const Node *node, int index
     return NULL;
 }
 
+// Whether the shapes differ along `axis` alone, which is not the batch.
+static bool alike_but_for(Shape a, Shape b, int axis) {
+    if (axis < a.batched || axis >= a.rank)
+        return false;
+    a.dims[axis] = b.dims[axis];
+    return shape_equal(a, b);
+}
+
+static bool holds_slice(Shape larger, Shape smaller, const Attributes *attr) {
+    return alike_but_for(larger, smaller, attr->axis) && attr->start >= 0 && attr->step > 0 &&
+           attr->start + (smaller.dims[attr->axis] - 1) * attr->step < larger.dims[attr->axis];
+}
+
+static bool is_joined(const Node *concat) {
+    Shape a = concat->operands[0]->shape, b = concat->operands[1]->shape;
+    int axis = concat->attr.axis;
+    return alike_but_for(a, concat->shape, axis) && alike_but_for(b, concat->shape, axis) &&
+           a.dims[axis] + b.dims[axis] == concat->shape.dims[axis];
+}
+
+static const char *check_anchor(const Node *node) {
+    const Node *x = node->operands[0];
+    if (node->op == OP_POOL_WINNER && x->op != OP_MAX_POOL)
+        return "its operand is not a pool";
+    if (node->op == OP_MEAN && x->op != OP_VARIANCE)
+        return "its operand is not a variance";
+    if (node->op == OP_SUM_PARTS && !x->attr.partial)
+        return "its operand is not a partial sum";
+    if ((node->op == OP_SLICE && !holds_slice(x->shape, node->shape, &node->attr)) ||
+        (node->op == OP_PAD && !holds_slice(node->shape, x->shape, &node->attr)) ||
+        (node->op == OP_CONCAT && !is_joined(node)))
+        return "its shape does not fit its operands'";
+    int groups = node->attr.groups;
+    if (groups && (groups < 2 || shape_columns(x->shape) % groups))
+        return "its groups do not divide its channels";
+    return NULL;
+}
+
 static const char *check_node(const Graph *graph, const Node *node) {
     if (node->shape.batched && node->shape.dims[0] != graph->batch)
         return "its batch is not the graph's";
@@ -36,11 +74,7 @@ static const char *check_node(const Graph *graph, const Node *node) {
         if (fault)
             return fault;
     }
-    if (node->op == OP_POOL_WINNER && node->operands[0]->op != OP_MAX_POOL)
-        return "its operand is not a pool";
-    if (node->op == OP_SUM_PARTS && !node->operands[0]->attr.partial)
-        return "its operand is not a partial sum";
-    return NULL;
+    return node_class(node) == CLASS_ANCHOR ? check_anchor(node) : NULL;
 }
 
 const char *graph_verify(const Graph *graph) {

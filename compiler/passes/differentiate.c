@@ -1,4 +1,6 @@
 // Reverse-mode differentiation. Gradients are ordinary nodes, so they fuse like any other.
+#include "ir/formula.h"
+#include "ir/layout.h"
 #include "ir/statistics.h"
 #include "passes/passes.h"
 
@@ -8,41 +10,8 @@
 // returns it in the node's shape.
 typedef Node *GradientRule(Graph *graph, Node *node, Node *g, int index);
 
-static Node *pass_on(Graph *graph, Node *node, Node *g, int index) {
-    bool negated = node->op == OP_NEG || (node->op == OP_SUB && index == 1);
-    return negated ? build_unary(graph, OP_NEG, g) : g;
-}
-
-static Node *mul_gradient(Graph *graph, Node *node, Node *g, int index) {
-    return build_binary(graph, OP_MUL, g, node->operands[1 - index]);
-}
-
-static Node *div_gradient(Graph *graph, Node *node, Node *g, int index) {
-    Node *share = build_binary(graph, OP_DIV, g, node->operands[1]);
-    return index == 0 ? share
-                      : build_unary(graph, OP_NEG, build_binary(graph, OP_MUL, share, node));
-}
-
-static Node *exp_gradient(Graph *graph, Node *node, Node *g, int index) {
-    (void)index;
-    return build_binary(graph, OP_MUL, g, node);
-}
-
-static Node *sqrt_gradient(Graph *graph, Node *node, Node *g, int index) {
-    (void)index;
-    return build_binary(graph, OP_DIV, g, build_binary(graph, OP_ADD, node, node));
-}
-
-// A select rather than a product: a NaN input passes the gradient, a blocked NaN gradient is 0.
-static Node *relu_gradient(Graph *graph, Node *node, Node *g, int index) {
-    (void)index;
-    Node *zero = build_constant(graph, 0);
-    return build_select(graph, build_binary(graph, OP_LESS_EQUAL, node, zero), zero, g);
-}
-
-static Node *select_gradient(Graph *graph, Node *node, Node *g, int index) {
-    Node *zero = build_constant(graph, 0);
-    return build_select(graph, node->operands[0], index == 1 ? g : zero, index == 1 ? zero : g);
+static Node *formula_gradient(Graph *graph, Node *node, Node *g, int index) {
+    return build_formula(graph, op_table[node->op].gradients[index], node, g);
 }
 
 // The statistics pass no gradient of their own: their share is here, where it takes two sums.
@@ -64,9 +33,21 @@ static Node *reshape_gradient(Graph *graph, Node *node, Node *g, int index) {
 static Node *permute_gradient(Graph *graph, Node *node, Node *g, int index) {
     (void)index;
     int back[MAX_RANK];
-    for (int axis = 0; axis < node->shape.rank; axis++)
-        back[node->attr.order[axis]] = axis;
+    invert_order(node->attr.order, node->shape.rank, back);
     return build_permute(graph, g, back);
+}
+
+static Node *slice_or_pad_gradient(Graph *graph, Node *node, Node *g, int index) {
+    const Attributes *attr = &node->attr;
+    int64_t length = node->operands[index]->shape.dims[attr->axis];
+    return (node->op == OP_SLICE ? build_pad : build_slice)(graph, g, attr->axis, attr->start,
+                                                            attr->step, length);
+}
+
+static Node *concat_gradient(Graph *graph, Node *node, Node *g, int index) {
+    int axis = node->attr.axis;
+    int64_t start = index ? node->operands[0]->shape.dims[axis] : 0;
+    return build_slice(graph, g, axis, start, 1, node->operands[index]->shape.dims[axis]);
 }
 
 static Node *sum_gradient(Graph *graph, Node *node, Node *g, int index) {
@@ -93,10 +74,29 @@ static Node *matmul_gradient(Graph *graph, Node *node, Node *g, int index) {
     return build_reshape(graph, gradient, node->operands[index]->shape);
 }
 
+static Node *batch_matmul_gradient(Graph *graph, Node *node, Node *g, int index) {
+    Node *other = node->operands[1 - index];
+    bool is_transposed = node->attr.transposed[index], other_is = node->attr.transposed[1 - index];
+    // For C = A B they are G B' and A' G; an operand that is stored transposed gets the transpose.
+    bool g_comes_first = (index == 0) != is_transposed, turns_other = other_is == is_transposed;
+    return g_comes_first ? build_batch_matmul(graph, g, is_transposed, other, turns_other)
+                         : build_batch_matmul(graph, other, turns_other, g, is_transposed);
+}
+
 static Node *conv_gradient(Graph *graph, Node *node, Node *g, int index) {
     return graph_add(graph, (Node){.op = index == 0 ? OP_CONV_INPUT_GRAD : OP_CONV_WEIGHT_GRAD,
                                    .shape = node->operands[index]->shape,
                                    .operands = {g, node->operands[1 - index]},
+                                   .attr = node->attr});
+}
+
+// A transposed convolution: its input has the place of a convolution's output gradient.
+static Node *conv_input_grad_gradient(Graph *graph, Node *node, Node *g, int index) {
+    if (index == 0)
+        return build_conv_as(graph, g, node->operands[1], node->attr);
+    return graph_add(graph, (Node){.op = OP_CONV_WEIGHT_GRAD,
+                                   .shape = node->operands[1]->shape,
+                                   .operands = {node->operands[0], g},
                                    .attr = node->attr});
 }
 
@@ -113,28 +113,27 @@ static Node *max_pool_gradient(Graph *graph, Node *node, Node *g, int index) {
 }
 
 static GradientRule *const rules[OP_COUNT] = {
-    [OP_COPY] = pass_on,
-    [OP_NEG] = pass_on,
-    [OP_ADD] = pass_on,
-    [OP_SUB] = pass_on,
-    [OP_MUL] = mul_gradient,
-    [OP_DIV] = div_gradient,
-    [OP_EXP] = exp_gradient,
-    [OP_SQRT] = sqrt_gradient,
-    [OP_RELU] = relu_gradient,
-    [OP_SELECT] = select_gradient,
     [OP_STANDARDIZE] = standardize_gradient,
     [OP_RESHAPE] = reshape_gradient,
     [OP_PERMUTE] = permute_gradient,
+    [OP_SLICE] = slice_or_pad_gradient,
+    [OP_PAD] = slice_or_pad_gradient,
+    [OP_CONCAT] = concat_gradient,
     [OP_SUM] = sum_gradient,
     [OP_LOG_SOFTMAX] = log_softmax_gradient,
     [OP_MATMUL] = matmul_gradient,
+    [OP_BATCH_MATMUL] = batch_matmul_gradient,
     [OP_CONV] = conv_gradient,
+    [OP_CONV_INPUT_GRAD] = conv_input_grad_gradient,
     [OP_MAX_POOL] = max_pool_gradient,
 };
 
+static GradientRule *rule_for(Op op) {
+    return op_table[op].gradients[0] ? formula_gradient : rules[op];
+}
+
 bool has_gradient_rule(Op op) {
-    return rules[op] != NULL;
+    return rule_for(op) != NULL;
 }
 
 static bool *find_trained(const Graph *graph) {
@@ -142,7 +141,7 @@ static bool *find_trained(const Graph *graph) {
     FOR_EACH (node, graph->nodes) {
         if (node->op == OP_TENSOR)
             trained[node->id] = node->attr.tensor->requires_grad && node->attr.tensor->group >= 0;
-        for (int i = 0; i < node->operand_count && rules[node->op]; i++)
+        for (int i = 0; i < node->operand_count && rule_for(node->op); i++)
             trained[node->id] |= trained[node->operands[i]->id];
     }
     return trained;
@@ -180,15 +179,18 @@ Graph *differentiate(const PassContext *context, Graph *graph) {
         // Inputs come before weights, so that a weight's update can join its gradient.
         for (int i = 0; i < node->operand_count; i++) {
             const Node *operand = node->operands[i];
-            if (!trained[operand->id] || !rules[node->op])
+            if (!trained[operand->id])
                 continue;
-            Node *part = rules[node->op](graph, node, g, i);
+            Node *part = rule_for(node->op)(graph, node, g, i);
             if (node_class(node) == CLASS_ELEMENTWISE)
                 part = build_sum_to(graph, part, operand->shape);
             Node **sum = &gradients[operand->id];
             *sum = *sum ? build_binary(graph, OP_ADD, *sum, part) : part;
         }
     }
+    FOR_EACH (node, graph->nodes)
+        if (node->op == OP_DETACH)
+            node->op = OP_COPY;
     graph_prune(graph);
     return graph;
 }

@@ -1,5 +1,5 @@
 // Each window's maximum, and which cell held it: the first of equals, the last NaN, never padding.
-#include "kernels/image.h"
+#include "kernels/pool.h"
 
 // BEGIN hooks
 typedef struct {
@@ -21,28 +21,30 @@ KERNEL void instance(instance_args a, Band band) {
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 2 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
     // END constants
+    enum { EXTENT_H = (KERNEL_H - 1) * DILATION_H + 1, EXTENT_W = (KERNEL_W - 1) * DILATION_W + 1 };
+    enum { OVERHANGS_H = PAD_H || (OUT_HEIGHT - 1) * STRIDE_H + EXTENT_H > HEIGHT };
+    enum { OVERHANGS_W = PAD_W || (OUT_WIDTH - 1) * STRIDE_W + EXTENT_W > WIDTH };
+    Cells cells = {KERNEL_W, (ptrdiff_t)DILATION_H * WIDTH * CHANNELS,
+                   (ptrdiff_t)DILATION_W * CHANNELS};
     Range lines = share(band.team, band.rows * OUT_HEIGHT);
-    for (int pixel = lines.begin * OUT_WIDTH; pixel < lines.end * OUT_WIDTH; pixel++) {
-        int image = pixel / (OUT_HEIGHT * OUT_WIDTH);
-        int top = pixel / OUT_WIDTH % OUT_HEIGHT * STRIDE_H - PAD_H;
-        int left = pixel % OUT_WIDTH * STRIDE_W - PAD_W;
-        Range down = cells_inside(top, KERNEL_H, DILATION_H, PAD_H, HEIGHT);
-        Range along = cells_inside(left, KERNEL_W, DILATION_W, PAD_W, WIDTH);
-        ptrdiff_t corner = (((ptrdiff_t)image * HEIGHT + top) * WIDTH + left) * CHANNELS;
-        for (int col = 0; col < CHANNELS; col += LANES) {
-            vec best = vec_splat(-INFINITY);
-            ivec winner = ivec_splat(down.begin * KERNEL_W + along.begin);
-            for (int kh = down.begin; kh < down.end; kh++) {
-                for (int kw = along.begin; kw < along.end; kw++) {
-                    ptrdiff_t cell =
-                        ((ptrdiff_t)kh * DILATION_H * WIDTH + kw * DILATION_W) * CHANNELS;
-                    vec value = vec_load(a.image + (corner + cell + col));
-                    ivec wins = (value > best) | vec_is_nan(value);
-                    best = vec_select(wins, value, best);
-                    winner = ivec_select(wins, ivec_splat(kh * KERNEL_W + kw), winner);
-                }
+    for (int line = lines.begin; line < lines.end; line++) {
+        int top = line % OUT_HEIGHT * STRIDE_H - PAD_H;
+        Range down = cells_inside(top, KERNEL_H, DILATION_H, OVERHANGS_H, HEIGHT);
+        for (int x = 0; x < OUT_WIDTH; x++) {
+            int left = x * STRIDE_W - PAD_W;
+            Range along = cells_inside(left, KERNEL_W, DILATION_W, OVERHANGS_W, WIDTH);
+            bool is_whole =
+                down.end - down.begin == KERNEL_H && along.end - along.begin == KERNEL_W;
+            ptrdiff_t corner =
+                (((ptrdiff_t)line / OUT_HEIGHT * HEIGHT + top) * WIDTH + left) * CHANNELS;
+            for (int col = 0; col < CHANNELS; col += LANES) {
+                // With constant bounds, the loops over most windows unroll.
+                Maximum best = is_whole ? window_maximum(a.image, corner + col, cells,
+                                                         (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
+                                        : window_maximum(a.image, corner + col, cells, down, along);
+                instance_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
+                               best.winner);
             }
-            instance_store(a, place(pixel, col, CHANNELS), best, winner);
         }
     }
 }

@@ -1,5 +1,6 @@
 // A max-pool's gradient, made dense: each pixel gathers from the windows that it won.
 #include "kernels/image.h"
+#include "kernels/tile.h"
 
 // BEGIN hooks
 typedef struct {
@@ -18,28 +19,40 @@ KERNEL void instance(instance_args a, Band band) {
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 19, OUT_HEIGHT = 6, OUT_WIDTH = 5 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 2 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
+    enum { VECTORS = 2 };
     // END constants
+    enum { PANEL = VECTORS * LANES };
+    enum { EXTENT_H = (KERNEL_H - 1) * DILATION_H + 1, EXTENT_W = (KERNEL_W - 1) * DILATION_W + 1 };
     Range lines = share(band.team, band.rows * HEIGHT);
-    for (int pixel = lines.begin * WIDTH; pixel < lines.end * WIDTH; pixel++) {
-        int image = pixel / (HEIGHT * WIDTH);
-        int y = pixel / WIDTH % HEIGHT + PAD_H, x = pixel % WIDTH + PAD_W;
-        Range down = windows_over(y, (KERNEL_H - 1) * DILATION_H + 1, STRIDE_H, OUT_HEIGHT);
-        Range along = windows_over(x, (KERNEL_W - 1) * DILATION_W + 1, STRIDE_W, OUT_WIDTH);
-        for (int col = 0; col < CHANNELS; col += LANES) {
-            vec sum = {0};
-            for (int oy = down.begin; oy < down.end; oy++) {
-                for (int ox = along.begin; ox < along.end; ox++) {
-                    int dy = y - oy * STRIDE_H, dx = x - ox * STRIDE_W;
-                    if (dy % DILATION_H != 0 || dx % DILATION_W != 0)
-                        continue;
-                    size_t i =
-                        ((size_t)(image * OUT_HEIGHT + oy) * OUT_WIDTH + ox) * CHANNELS + col;
-                    ivec won =
-                        ivec_load(a.winners + i) == dy / DILATION_H * KERNEL_W + dx / DILATION_W;
-                    sum += vec_select(won, vec_load(a.gradient + i), vec_splat(0));
+    for (int line = lines.begin; line < lines.end; line++) {
+        int y = line % HEIGHT + PAD_H;
+        Range down = windows_over(y, EXTENT_H, STRIDE_H, OUT_HEIGHT);
+        for (int x = PAD_W; x < WIDTH + PAD_W; x++) {
+            Range along = windows_over(x, EXTENT_W, STRIDE_W, OUT_WIDTH);
+            for (int first = 0; first < CHANNELS; first += PANEL) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int oy = down.begin; oy < down.end; oy++) {
+                    for (int ox = along.begin; ox < along.end; ox++) {
+                        int dy = y - oy * STRIDE_H, dx = x - ox * STRIDE_W;
+                        if (dy % DILATION_H != 0 || dx % DILATION_W != 0)
+                            continue;
+                        int cell = dy / DILATION_H * KERNEL_W + dx / DILATION_W;
+                        size_t i = ((size_t)(line / HEIGHT * OUT_HEIGHT + oy) * OUT_WIDTH + ox) *
+                                       CHANNELS +
+                                   first;
+                        FOR_TILE (sums)
+                            IN_TILE(sums) +=
+                                vec_select(ivec_load(IN_MATRIX(a.winners + i, 0)) == cell,
+                                           vec_load(IN_MATRIX(a.gradient + i, 0)), vec_splat(0));
+                    }
                 }
+                _Alignas(64) float values[PANEL];
+                TILE_STORE(sums, values, 0);
+                for (int c = 0; c < panel_width(first, PANEL, CHANNELS); c += LANES)
+                    instance_store(a, place(line * WIDTH + x - PAD_W, first + c, CHANNELS),
+                                   vec_load(values + c));
             }
-            instance_store(a, place(pixel, col, CHANNELS), sum);
         }
     }
 }

@@ -1,6 +1,8 @@
 #include "tests/passes/random_graph.h"
 
-enum { STEPS = 14, MOST_AXES = 5, MOST_SAMPLE_ELEMENTS = 72 };
+#include "ir/statistics.h"
+
+enum { STEPS = 16, MOST_AXES = 5, MOST_SAMPLE_ELEMENTS = 72 };
 
 typedef struct {
     Rig *rig;
@@ -95,7 +97,8 @@ static Node *shrink(Maker *maker, Node *x) {
 }
 
 static Node *unary(Maker *maker, Node *x) {
-    return build_unary(maker->graph, below(maker, 2) ? OP_NEG : OP_RELU, x);
+    static const Op ops[] = {OP_NEG, OP_NEG, OP_RELU, OP_RELU, OP_TANH, OP_SIGMOID, OP_ERF};
+    return build_unary(maker->graph, ops[below(maker, COUNT_OF(ops))], x);
 }
 
 static Node *choose(Maker *maker, Node *x) {
@@ -117,6 +120,53 @@ static Node *sum(Maker *maker, Node *x) {
         return x;
     int first = below(maker, x->shape.rank);
     return build_sum(maker->graph, x, first, first + 1 + below(maker, x->shape.rank - first));
+}
+
+static Node *standardize(Maker *maker, Node *x) {
+    Shape kept = x->shape;
+    for (int axis = 0; axis < kept.rank; axis++) {
+        if (below(maker, 2)) {
+            kept.dims[axis] = 1;
+            kept.batched &= axis > 0;
+        }
+    }
+    return build_standardize(maker->graph, x, kept, 0.1).value;
+}
+
+static Node *slice_or_pad(Maker *maker, Node *x) {
+    if (x->shape.rank <= x->shape.batched)
+        return x;
+    int axis = x->shape.batched + below(maker, x->shape.rank - x->shape.batched);
+    int length = (int)x->shape.dims[axis], start = below(maker, length), step = 1 + below(maker, 2);
+    if (below(maker, 2))
+        return build_pad(maker->graph, x, axis, start % 2, step, length * step + 1);
+    return build_slice(maker->graph, x, axis, start, step,
+                       1 + below(maker, (length - start - 1) / step + 1));
+}
+
+// An earlier value as if it had x's shape, or else x.
+static Node *lookalike(Maker *maker, Node *x) {
+    Node *earlier = any_value(maker);
+    return shape_same_size(earlier->shape, x->shape)
+               ? build_reshape(maker->graph, earlier, x->shape)
+               : x;
+}
+
+static Node *concat(Maker *maker, Node *x) {
+    if (x->shape.rank <= x->shape.batched)
+        return x;
+    int axis = x->shape.batched + below(maker, x->shape.rank - x->shape.batched);
+    Node *y = build_slice(maker->graph, lookalike(maker, x), axis, 0, 1,
+                          1 + below(maker, (int)x->shape.dims[axis]));
+    return below(maker, 2) ? build_concat(maker->graph, x, y, axis)
+                           : build_concat(maker->graph, y, x, axis);
+}
+
+static Node *batch_matmul(Maker *maker, Node *x) {
+    bool turns_first = below(maker, 2);
+    if (x->shape.rank < 3)
+        return x;
+    return build_batch_matmul(maker->graph, x, turns_first, lookalike(maker, x), !turns_first);
 }
 
 static Node *softmax(Maker *maker, Node *x) {
@@ -150,10 +200,15 @@ static Node *conv_or_pool(Maker *maker, Node *x) {
     if (x->shape.rank != 4)
         x = reshape_to_rank(maker, x, 4);
     Window window = fitting_window(maker, x->shape);
-    if (below(maker, 2))
+    if (below(maker, 2)) {
+        window.ceil_mode = below(maker, 2);
         return build_max_pool(maker->graph, x, window);
-    Shape shape = SHAPE(1 + below(maker, 3), window.size[0], window.size[1], x->shape.dims[3]);
-    return build_conv(maker->graph, x, weight_of_shape(maker, shape), window);
+    }
+    int64_t groups = x->shape.dims[3] % 2 ? 1 : 1 + below(maker, 2);
+    Shape shape = SHAPE(groups * (1 + below(maker, 3)), window.size[0], window.size[1],
+                        x->shape.dims[3] / groups);
+    Attributes attr = {.window = window, .groups = groups > 1 ? (int)groups : 0};
+    return build_conv_as(maker->graph, x, weight_of_shape(maker, shape), attr);
 }
 
 static Node *fresh_weight(Maker *maker, Node *x) {
@@ -165,10 +220,12 @@ static Node *fresh_weight(Maker *maker, Node *x) {
 }
 
 Rig *rig_with_random_graph(uint64_t seed) {
-    static Step *const steps[] = {
-        permute, permute, permute,    permute,    reshape,      reshape,      unary,
-        unary,   shrink,  arithmetic, arithmetic, arithmetic,   choose,       expand,
-        sum,     softmax, linear,     linear,     conv_or_pool, conv_or_pool, fresh_weight};
+    static Step *const steps[] = {permute,      permute,      permute, permute,      reshape,
+                                  reshape,      unary,        unary,   shrink,       arithmetic,
+                                  arithmetic,   arithmetic,   choose,  expand,       sum,
+                                  softmax,      linear,       linear,  conv_or_pool, conv_or_pool,
+                                  fresh_weight, permute,      reshape, standardize,  standardize,
+                                  slice_or_pad, slice_or_pad, concat,  batch_matmul};
     int batch = 1 + (int)(seed % 3);
     Rig *rig = rig_start(batch, seed);
     rig->out_last = random_below(rig, 2);

@@ -1,5 +1,6 @@
 // Every gradient rule against finite differences, and by hand where those cannot tell: at kinks,
 // ties and NaN.
+#include "ir/statistics.h"
 #include "tests/passes/rig.h"
 
 #include <math.h>
@@ -29,7 +30,7 @@ static Node *unary_model(Rig *rig, Op op, int variant) {
     Node *x = trained(rig, variant ? SHAPE(7) : BATCH_SHAPE(BATCH, 2, 5));
     if (op == OP_LOG_SOFTMAX)
         return build_log_softmax(rig->graph, x);
-    return build_unary(rig->graph, op, op == OP_SQRT ? positive(rig, x) : x);
+    return build_unary(rig->graph, op, op == OP_SQRT || op == OP_LOG ? positive(rig, x) : x);
 }
 
 // Each pair both ways round, and then one value as both operands.
@@ -74,6 +75,41 @@ static Node *rearranging_model(Rig *rig, Op op, int variant) {
     return build_permute(rig->graph, x, variant ? ORDER(0, 2, 3, 1) : ORDER(1, 3, 0, 2));
 }
 
+static Node *along_axis_model(Rig *rig, Op op, int variant) {
+    if (variant >= 6)
+        return NULL;
+    Shape shape = SHAPE_OF(variant > 1, BATCH, 5, 4);
+    int axis = variant / 2, step = 1 + variant % 2;
+    Node *x = trained(rig, shape);
+    if (op == OP_SLICE)
+        return build_slice(rig->graph, x, axis, 2 - step, step, 2);
+    if (op == OP_PAD)
+        return build_pad(rig->graph, x, axis, 1, step, 11);
+    shape.dims[axis] = 2;
+    return build_concat(rig->graph, x, variant % 2 ? x : trained(rig, shape), axis);
+}
+
+// As in BatchNorm, LayerNorm and GroupNorm.
+static Node *standardize_model(Rig *rig, Op op, int variant) {
+    (void)op;
+    const Shape kept[] = {SHAPE(1, 1, 1, 3), BATCH_SHAPE(BATCH, 4, 1, 1),
+                          BATCH_SHAPE(BATCH, 1, 2, 1), SHAPE(1, 4, 1, 1)};
+    if (variant >= COUNT_OF(kept))
+        return NULL;
+    Node *x = positive(rig, trained(rig, BATCH_SHAPE(BATCH, 4, 2, 3)));
+    return build_standardize(rig->graph, x, kept[variant], 1e-2).value;
+}
+
+static Node *batch_matmul_model(Rig *rig, Op op, int variant) {
+    (void)op;
+    if (variant >= 4)
+        return NULL;
+    bool turns_a = variant % 2, turns_b = variant / 2;
+    Node *a = trained(rig, turns_a ? BATCH_SHAPE(BATCH, 2, 4, 3) : BATCH_SHAPE(BATCH, 2, 3, 4));
+    Node *b = trained(rig, turns_b ? BATCH_SHAPE(BATCH, 2, 5, 4) : BATCH_SHAPE(BATCH, 2, 4, 5));
+    return build_batch_matmul(rig->graph, a, turns_a, b, turns_b);
+}
+
 static Node *sum_model(Rig *rig, Op op, int variant) {
     (void)op;
     static const int runs[][2] = {{0, 1}, {1, 2}, {2, 3}, {0, 2}, {1, 3}, {0, 3}};
@@ -111,17 +147,22 @@ static const Window windows[] = {
     {{3, 2}, {2, 1}, {1, 0}, {2, 1}, 0}, {{2, 3}, {1, 2}, {0, 1}, {1, 2}, 0},
 };
 
-// Each window with the weight in both orders.
+// Each window with the weight in both orders, and every third variant in groups.
 static Node *conv_model(Rig *rig, Op op, int variant) {
-    (void)op;
     if (variant >= 2 * COUNT_OF(windows))
         return NULL;
-    Attributes attr = {.window = windows[variant / 2], .out_last = variant % 2};
+    Attributes attr = {
+        .window = windows[variant / 2], .out_last = variant % 2, .groups = variant % 3 ? 0 : 3};
     const int *size = attr.window.size;
-    Node *image = trained(rig, BATCH_SHAPE(BATCH, 5, 6, 2));
+    Node *image = trained(rig, BATCH_SHAPE(BATCH, 5, 6, attr.groups ? 6 : 2));
     Node *weight =
         trained(rig, attr.out_last ? SHAPE(size[0], size[1], 2, 3) : SHAPE(3, size[0], size[1], 2));
-    return build_conv_as(rig->graph, image, weight, attr);
+    Node *conv = build_conv_as(rig->graph, image, weight, attr);
+    if (op == OP_CONV)
+        return conv;
+    return graph_add(
+        rig->graph,
+        (Node){.op = op, .shape = image->shape, .operands = {conv, weight}, .attr = attr});
 }
 
 // Each window with and without a ReLU before it, which simplify moves.
@@ -132,34 +173,41 @@ static Node *pool_model(Rig *rig, Op op, int variant) {
     Node *image = trained(rig, BATCH_SHAPE(BATCH, 5, 6, 2));
     if (variant % 2)
         image = build_unary(rig->graph, OP_RELU, image);
-    return build_max_pool(rig->graph, image, windows[variant / 2]);
+    Window window = windows[variant / 2];
+    window.ceil_mode = variant % 2;
+    return build_max_pool(rig->graph, image, window);
 }
 
-static Model *const models[OP_COUNT] = {
-    [OP_NEG] = unary_model,           [OP_EXP] = unary_model,
-    [OP_SQRT] = unary_model,          [OP_RELU] = unary_model,
-    [OP_LOG_SOFTMAX] = unary_model,   [OP_ADD] = binary_model,
-    [OP_SUB] = binary_model,          [OP_MUL] = binary_model,
-    [OP_DIV] = binary_model,          [OP_SELECT] = binary_model,
-    [OP_COPY] = copy_model,           [OP_RESHAPE] = rearranging_model,
-    [OP_PERMUTE] = rearranging_model, [OP_SUM] = sum_model,
-    [OP_MATMUL] = matmul_model,       [OP_CONV] = conv_model,
-    [OP_MAX_POOL] = pool_model,
-};
+// An element-wise op's row in the table is enough to have it tested.
+static Model *model_for(Op op) {
+    static Model *const models[OP_COUNT] = {
+        [OP_COPY] = copy_model,
+        [OP_STANDARDIZE] = standardize_model,
+        [OP_RESHAPE] = rearranging_model,
+        [OP_PERMUTE] = rearranging_model,
+        [OP_SLICE] = along_axis_model,
+        [OP_PAD] = along_axis_model,
+        [OP_CONCAT] = along_axis_model,
+        [OP_SUM] = sum_model,
+        [OP_LOG_SOFTMAX] = unary_model,
+        [OP_MATMUL] = matmul_model,
+        [OP_BATCH_MATMUL] = batch_matmul_model,
+        [OP_CONV] = conv_model,
+        [OP_CONV_INPUT_GRAD] = conv_model,
+        [OP_MAX_POOL] = pool_model,
+    };
+    if (models[op] || !op_table[op].gradients[0])
+        return models[op];
+    return op_table[op].operand_count == 1 ? unary_model : binary_model;
+}
 
 // Their values are whole numbers, or they appear only once a graph has been differentiated.
 static const bool needs_no_rule[OP_COUNT] = {
-    [OP_EQUAL] = true,
-    [OP_LESS_EQUAL] = true,
-    [OP_ARGMAX] = true,
-    [OP_CONV_INPUT_GRAD] = true,
-    [OP_CONV_WEIGHT_GRAD] = true,
-    [OP_POOL_WINNER] = true,
-    [OP_UNPOOL] = true,
-    [OP_SUM_PARTS] = true,
-    [OP_DETACH] = true,
-    [OP_LESS] = true,
-    [OP_VARIANCE] = true,
+    [OP_EQUAL] = true,       [OP_LESS_EQUAL] = true,
+    [OP_ARGMAX] = true,      [OP_CONV_WEIGHT_GRAD] = true,
+    [OP_POOL_WINNER] = true, [OP_UNPOOL] = true,
+    [OP_SUM_PARTS] = true,   [OP_DETACH] = true,
+    [OP_LESS] = true,        [OP_VARIANCE] = true,
     [OP_MEAN] = true,
 };
 
@@ -168,7 +216,8 @@ static void every_differentiable_op_has_a_rule_and_a_model(void **state) {
     for (Op op = 0; op < OP_COUNT; op++) {
         bool is_differentiable = op_table[op].operand_count > 0 &&
                                  op_table[op].op_class != CLASS_EFFECT && !needs_no_rule[op];
-        if (has_gradient_rule(op) != is_differentiable || (models[op] != NULL) != is_differentiable)
+        if (has_gradient_rule(op) != is_differentiable ||
+            (model_for(op) != NULL) != is_differentiable)
             fail_msg("'%s' needs both a gradient rule and a model here", op_table[op].name);
     }
 }
@@ -190,10 +239,10 @@ static double **check_gradients(Rig *rig, Op op, Node *value) {
 static void rules_match_finite_differences(void **state) {
     (void)state;
     for (Op op = 0; op < OP_COUNT; op++) {
-        for (int variant = 0; models[op]; variant++) {
+        for (int variant = 0; model_for(op); variant++) {
             Rig *rig = rig_start(BATCH, (uint64_t)variant);
             rig->label = arena_printf(rig->arena, "%s, variant %d", op_table[op].name, variant);
-            Node *value = models[op](rig, op, variant);
+            Node *value = model_for(op)(rig, op, variant);
             if (!value)
                 break;
             check_gradients(rig, op, value);

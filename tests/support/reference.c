@@ -68,6 +68,20 @@ static double elementwise(Op op, const double *x) {
         return exp(x[0]);
     case OP_SQRT:
         return sqrt(x[0]);
+    case OP_LOG:
+        return log(x[0]);
+    case OP_TANH:
+        return tanh(x[0]);
+    case OP_SIGMOID:
+        return 1 / (1 + exp(-x[0]));
+    case OP_ERF:
+        return erf(x[0]);
+    case OP_SIN:
+        return sin(x[0]);
+    case OP_COS:
+        return cos(x[0]);
+    case OP_ABS:
+        return fabs(x[0]);
     case OP_RELU:
         return x[0] <= 0 ? 0 : x[0];
     case OP_ADD:
@@ -82,10 +96,14 @@ static double elementwise(Op op, const double *x) {
         return x[0] == x[1];
     case OP_LESS_EQUAL:
         return x[0] <= x[1];
+    case OP_LESS:
+        return x[0] < x[1];
+    case OP_STANDARDIZE:
+        return (x[0] - x[1]) * x[2];
     case OP_SELECT:
         return x[0] != 0 ? x[1] : x[2];
     default:
-        assert(op == OP_COPY);
+        assert(strcmp(op_table[op].expression, "$0") == 0);
         return x[0];
     }
 }
@@ -97,6 +115,36 @@ static void map(const Node *node, const Array *arrays, Array out) {
             x[k] = *broadcast_element(arrays[node->operands[k]->id], out.shape, i);
         out.at[i] = elementwise(node->op, x);
     }
+}
+
+// Where element `index` of `smaller` lies in `larger`.
+static double *placed_element(Array larger, Shape smaller, int64_t index, int axis, int64_t start,
+                              int64_t step) {
+    double *element = larger.at;
+    for (int a = 0; a < smaller.rank; a++) {
+        int64_t at = coordinate(smaller, index, a);
+        element += (a == axis ? start + at * step : at) * stride_of(larger.shape, a);
+    }
+    return element;
+}
+
+static void place(Array out, Array part, int axis, int64_t start, int64_t step) {
+    for (int64_t i = 0; i < size_of(part); i++)
+        *placed_element(out, part.shape, i, axis, start, step) = part.at[i];
+}
+
+static void mean(Array x, Array out) {
+    double share = (double)size_of(out) / (double)size_of(x);
+    for (int64_t i = 0; i < size_of(x); i++)
+        *broadcast_element(out, x.shape, i) += x.at[i] * share;
+}
+
+static void variance(Arena *arena, Array x, Array out) {
+    Array means = new_array(arena, out.shape), squares = new_array(arena, x.shape);
+    mean(x, means);
+    for (int64_t i = 0; i < size_of(x); i++)
+        squares.at[i] = pow(x.at[i] - *broadcast_element(means, x.shape, i), 2);
+    mean(squares, out);
 }
 
 // The first maximum, or the first NaN.
@@ -131,6 +179,11 @@ static void matmul(const bool *transposed, Array a, Array b, Array out) {
                     matrix_element(a, transposed[0], i, k) * matrix_element(b, transposed[1], k, j);
 }
 
+static Array matrix_at(Array stack, int64_t index) {
+    const int64_t *sides = stack.shape.dims + stack.shape.rank - 2;
+    return (Array){SHAPE(sides[0], sides[1]), stack.at + index * sides[0] * sides[1]};
+}
+
 static int cell_count(Window window) {
     return window.size[0] * window.size[1];
 }
@@ -154,12 +207,13 @@ static int64_t under_window(Window window, Shape image, Shape output, int64_t in
 // A convolution and its two gradients all sum over the same (image, weight, output) triples.
 static void convolve(const Node *node, Array image, Array weight, Array output) {
     Window window = node->attr.window;
-    int64_t channels = image.shape.dims[3], filters = output.shape.dims[3];
+    int64_t groups = node->attr.groups ? node->attr.groups : 1;
+    int64_t channels = image.shape.dims[3] / groups, filters = output.shape.dims[3];
     int64_t taps = cell_count(window) * channels;
     for (int64_t y = 0; y < size_of(output); y++) {
-        int64_t filter = y % filters;
+        int64_t filter = y % filters, first_channel = filter / (filters / groups) * channels;
         for (int cell = 0; cell < cell_count(window); cell++) {
-            int64_t pixel = under_window(window, image.shape, output.shape, y, cell, 0);
+            int64_t pixel = under_window(window, image.shape, output.shape, y, cell, first_channel);
             for (int64_t channel = 0; pixel >= 0 && channel < channels; channel++) {
                 int64_t x = pixel + channel, tap = cell * channels + channel;
                 int64_t w = node->attr.out_last ? tap * filters + filter : filter * taps + tap;
@@ -222,10 +276,11 @@ static void load(Reference *reference, const Node *node, Array out) {
 }
 
 // `arrays` is indexed by id; `out` starts as zeros.
-static void compute(const Node *node, const Array *arrays, Array out) {
+static void compute(Arena *arena, const Node *node, const Array *arrays, Array out) {
     Array first = arrays[node->operands[0]->id];
     Array last = arrays[node->operands[node->operand_count - 1]->id];
     int64_t columns = shape_columns(first.shape);
+    const Attributes *attr = &node->attr;
     switch (node->op) {
     case OP_RESHAPE:
     case OP_SUM_PARTS: // there is one worker
@@ -237,6 +292,27 @@ static void compute(const Node *node, const Array *arrays, Array out) {
     case OP_PERMUTE:
         for (int64_t i = 0; i < size_of(out); i++)
             out.at[i] = first.at[index_before_permute(first.shape, node->attr.order, i)];
+        break;
+    case OP_SLICE:
+        for (int64_t i = 0; i < size_of(out); i++)
+            out.at[i] = *placed_element(first, out.shape, i, attr->axis, attr->start, attr->step);
+        break;
+    case OP_PAD:
+        place(out, first, attr->axis, attr->start, attr->step);
+        break;
+    case OP_CONCAT:
+        place(out, first, attr->axis, 0, 1);
+        place(out, last, attr->axis, first.shape.dims[attr->axis], 1);
+        break;
+    case OP_VARIANCE:
+        variance(arena, first, out);
+        break;
+    case OP_MEAN:
+        mean(arrays[node->operands[0]->operands[0]->id], out);
+        break;
+    case OP_BATCH_MATMUL:
+        for (int64_t i = 0; i < shape_product(out.shape, 0, out.shape.rank - 2); i++)
+            matmul(attr->transposed, matrix_at(first, i), matrix_at(last, i), matrix_at(out, i));
         break;
     case OP_SUM:
         for (int64_t i = 0; i < size_of(first); i++)
@@ -284,7 +360,7 @@ static void compute_rounded(const Reference *reference, const Node *product, Arr
         for (int64_t i = 0; i < size_of(exact[k]); i++)
             operands[k]->at[i] = reference->round_operand(product->op, exact[k].at[i]);
     }
-    compute(product, arrays, arrays[product->id]);
+    compute(reference->arena, product, arrays, arrays[product->id]);
     for (int k = 0; k < 2; k++)
         *operands[k] = exact[k];
 }
@@ -329,7 +405,7 @@ double **reference_run(Reference *reference, const Graph *graph) {
         if (node_flops(node) && reference->round_operand)
             compute_rounded(reference, node, arrays);
         else if (node->operand_count)
-            compute(node, arrays, out);
+            compute(arena, node, arrays, out);
         else
             load(reference, node, out);
     }

@@ -31,8 +31,10 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);
 
 // The rest is shared by the files that lower each family of ops.
 
+void lower_columns(Lowering *lowering);
 void lower_matmul(Lowering *lowering);
 void lower_conv(Lowering *lowering);
+void lower_grouped(Lowering *lowering);
 bool winograd_pays(const Lowering *lowering);
 void lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);

@@ -45,6 +45,45 @@ static void lower_map(Lowering *lowering) {
     define_rows(routine, lowering->stage->shape, routine->store_columns);
 }
 
+// The hook's rows lie within the axis, and within one of its items if those are not neighbours.
+static void lower_along_axis(Lowering *lowering) {
+    const Node *anchor = lowering->stage->anchor;
+    Shape shape = anchor->shape, input = anchor->operands[0]->shape;
+    int axis = anchor->attr.axis, inner = (int)shape_product(shape, axis + 1, shape.rank);
+    int length = (int)shape.dims[axis], input_length = (int)input.dims[axis];
+    bool joins = anchor->op == OP_CONCAT;
+    Routine *routine = start_main(lowering, op_table[anchor->op].name,
+                                  joins ? INPUTS("left", "right") : INPUTS("input"));
+    routine->store_columns =
+        choose_columns(lowering->arena, lowering->stage, (Vectors){lowering->cpu->lanes, false},
+                       axis + (anchor->attr.step > 1));
+    define_rows(routine, shape, routine->store_columns);
+    if (joins)
+        routine_define(routine, "LEFT = %d, RIGHT = %d", input_length * inner,
+                       (length - input_length) * inner);
+    else
+        routine_define(routine, "LENGTH = %d, INPUT_LENGTH = %d, INNER = %d, START = %d, STEP = %d",
+                       length, input_length, inner, (int)anchor->attr.start,
+                       (int)clamp(anchor->attr.step, 1, length + input_length));
+}
+
+static void lower_batch_matmul(Lowering *lowering) {
+    const Node *anchor = lowering->stage->anchor;
+    const bool *transposed = anchor->attr.transposed;
+    Shape shape = anchor->shape;
+    int last = shape.rank - 1, rows = (int)shape.dims[last - 1], columns = (int)shape.dims[last];
+    int depth = (int)anchor->operands[0]->shape.dims[last - transposed[0]];
+    Tile tile = choose_tile(lowering->cpu, rows, columns, lowering->cpu->lanes);
+    Routine *routine = start_main(lowering, "batch_matmul", INPUTS("left", "right"));
+    routine_define(routine, "PRODUCTS = %d, ROWS = %d, COLUMNS = %d, DEPTH = %d",
+                   (int)shape_product(shape, shape.batched, last - 1), rows, columns, depth);
+    routine_define(routine,
+                   "LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d, TILE_ROWS = %d, TILE_VECTORS = %d",
+                   transposed[0], transposed[1], tile.rows, tile.vectors);
+    add_scratch(lowering, "panel", SPACE_WORKER,
+                (int64_t)depth * tile.vectors * lowering->cpu->lanes);
+}
+
 static void lower_sum(Lowering *lowering) {
     const Node *sum = lowering->stage->anchor;
     Shape x = sum->operands[0]->shape;
@@ -79,12 +118,20 @@ static void lower_pool(Lowering *lowering) {
     routine->hook_takes_winner = forward;
     define_image_sizes(routine, geometry_of(anchor), false);
     define_window(routine, anchor->attr.window, true);
+    if (!forward)
+        routine_define(
+            routine, "VECTORS = %d",
+            even_block(divide_up(shape_columns(anchor->shape), lowering->cpu->lanes), 8, 1));
 }
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
         [OP_PERMUTE] = lower_map,
         [OP_SUM_PARTS] = lower_map,
+        [OP_SLICE] = lower_along_axis,
+        [OP_PAD] = lower_along_axis,
+        [OP_CONCAT] = lower_along_axis,
+        [OP_BATCH_MATMUL] = lower_batch_matmul,
         [OP_SUM] = lower_sum,
         [OP_ARGMAX] = lower_row_op,
         [OP_LOG_SOFTMAX] = lower_row_op,
@@ -98,9 +145,10 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
     const Node *anchor = stage->anchor;
     Lowering lowering = {.arena = plan->graph->arena, .cpu = cpu, .plan = plan, .stage = stage};
     lowering.samples = stage_samples(plan, stage);
-    void (*lower)(Lowering *) = stage->unpool ? lower_pooled_conv
-                                : anchor      ? lowerings[anchor->op]
-                                              : lower_map;
+    void (*lower)(Lowering *) = !anchor               ? lower_map
+                                : anchor->attr.groups ? lower_grouped
+                                : stage->unpool       ? lower_pooled_conv
+                                                      : lowerings[anchor->op];
     assert(lower);
     lower(&lowering);
     lowering.main.rows_without_batch = stage_takes_batch(stage) ? 0 : lowering.samples;

@@ -2,7 +2,9 @@
 #ifndef GRADCC_KERNELS_KERNELS_H
 #define GRADCC_KERNELS_KERNELS_H
 
+#include "grouped.h"
 #include "image.h"
+#include "pool.h"
 #include "random.h"
 #include "sparse.h"
 #include "step.h"

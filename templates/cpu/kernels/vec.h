@@ -177,20 +177,35 @@ INLINE vec vec_relu(vec x) {
     return vec_max(vec_splat(0), x);
 }
 
-// 2^n times a polynomial of the remainder, within about one unit in the last place. Keeps NaN.
-INLINE vec vec_exp(vec x) {
-    x = vec_max(vec_splat(-104), x);
-    x = vec_select(x > 89, vec_splat(89), x);
-    const float shift = 0x1.8p23f; // adding it rounds to an integer, in the low bits
-    vec shifted = x * 1.44269504f + shift, n = shifted - shift;
-    vec r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    vec p = r * (1.0f / 5040) + 1.0f / 720;
-    p = ((p * r + 1.0f / 120) * r + 1.0f / 24) * r + 1.0f / 6;
-    p = (p * r + 0.5f) * r * r + r + 1;
-    // In two factors, since 2^n alone may be out of range when the product is not.
-    uvec exponent = (uvec)shifted - (uvec)vec_splat(shift) + 254, half = exponent >> 1;
-    return p * (vec)(half << 23) * (vec)((exponent - half) << 23);
+// Lane i of the result is lane from[i] of x.
+INLINE vec vec_permute(vec x, ivec from) {
+#if defined(ISA_AVX512)
+    return _mm512_permutexvar_ps((__m512i)from, x);
+#elif defined(ISA_AVX2)
+    return _mm256_permutevar8x32_ps(x, (__m256i)from);
+#elif defined(ISA_NEON)
+    return (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(from * 0x04040404 + 0x03020100));
+#else
+    vec permuted = {0};
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        permuted[lane] = x[from[lane]];
+    return permuted;
+#endif
 }
+
+// Elements from `first` on of a run of `length`, with zeros for what lies outside it.
+INLINE vec vec_load_within(const float *run, int first, int length) {
+    if (first >= 0 && first + LANES <= length)
+        return vec_load(run + first);
+    if (first <= -LANES || first >= length)
+        return vec_splat(0);
+    ivec at = ivec_count((size_t)first);
+    vec x = first < 0 ? vec_permute(vec_load(run), at & (LANES - 1)) : vec_load(run + first);
+    return vec_select((at >= 0) & (at < length), x, vec_splat(0));
+}
+
+#include "functions.h"
 
 #define LANE_ACROSS(i, distance) ((i) ^ (distance))
 
