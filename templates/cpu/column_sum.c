@@ -19,28 +19,31 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
-    enum { ROWS = 1, DEPTH = 5, COLUMNS = 37, OVER_BATCH = 1, VECTORS = 4 };
+    enum { ROWS = 1, DEPTH = 5, COLUMNS = 37, OVER_BATCH = 1, VECTORS = 2, STRIP = 32 };
     // END constants
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP > WIDTH ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            instance_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] += instance_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            instance_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            instance_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }

@@ -13,6 +13,10 @@ typedef struct {
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 19 + at.col, vec_relu(value), at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch(a.output + at.row * 19 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
@@ -40,7 +44,10 @@ KERNEL void instance(instance_args a, Band band) {
         for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
             for (int row = 0; row < count; row += TILE_ROWS) {
                 const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
-                vec tile[TILE_ROWS][TILE_VECTORS];
+                for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
+ for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
+ instance_prefetch(a, place(top + row + r, col + c, OUTPUTS));
+ vec tile[TILE_ROWS][TILE_VECTORS];
                 TILE_CLEAR(tile);
                 for (size_t kh = 0; kh < KERNEL_H; kh++) {
                     for (size_t kw = 0; kw < KERNEL_W; kw += RUN_TAPS, weights += RUN * PANEL) {

@@ -13,6 +13,10 @@ typedef struct {
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 5 + at.col, value, at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch(a.output + at.row * 5 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
@@ -45,7 +49,10 @@ KERNEL void instance(instance_args a, Band band) {
             for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
                 const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * OUTPUTS;
                 for (int row = 0; row < count; row += TILE_ROWS) {
-                    vec tile[TILE_ROWS][TILE_VECTORS];
+                    for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
+ for (int c = 0; c < panel_width(col, PANEL, CHANNELS); c += LINE_FLOATS)
+ instance_prefetch(a, place((int)pixels[row + r] + y * WIDTH + x, col + c, CHANNELS));
+ vec tile[TILE_ROWS][TILE_VECTORS];
                     TILE_CLEAR(tile);
                     for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
                         int down = TOP * STRIDE_H + y + PAD_H - tap / KERNEL_W * DILATION_H;

@@ -1,17 +1,21 @@
 // A convolution's gradient by its weight: a matrix product whose depth is the band's output pixels.
-// The vectors run along the weight's innermost axes: the output channels if OUT_LAST, else a row
-// of the patch.
+// The vectors run along a row of the patch. Pixels lie far apart, often by a power of two that
+// would thrash the caches, so a block of each operand is copied first.
 #include "kernels/image.h"
 #include "kernels/tile.h"
 
 // BEGIN hooks
 typedef struct {
     const float *gradient, *image;
-    float *padded, *output;
+    float *padded, *factors, *sums, *output;
 } instance_args;
 
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 15 + at.col, value, at.lanes);
+}
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch(a.output + at.row * 15 + at.col);
 }
 // END hooks
 
@@ -20,8 +24,8 @@ KERNEL void instance(instance_args a, Band band) {
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 19 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { OUT_LAST = 0, ROWS = 19, RUNS = 3, RUN = 15 };
-    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_ROWS = 12, BLOCK_LINES = 4 };
+    enum { RUNS = 3, RUN = 15, TILE_ROWS = 6, TILE_VECTORS = 2 };
+    enum { BLOCK_ROWS = 12, BLOCK_PANELS = 2, BLOCK_PIXELS = 40, PITCH = 48 };
     // END constants
     enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
     enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
@@ -29,41 +33,65 @@ KERNEL void instance(instance_args a, Band band) {
     const float *image = pad_images(a.image, border, a.padded, band);
     Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
                   (size_t)DILATION_W * CHANNELS, 1};
-    Grid lines = {OUT_HEIGHT, 1, (size_t)PADDED_H * PADDED_W * CHANNELS,
-                  (size_t)STRIDE_H * PADDED_W * CHANNELS, 0};
+    Grid outputs = {OUT_HEIGHT, OUT_WIDTH, (size_t)PADDED_H * PADDED_W * CHANNELS,
+                    (size_t)STRIDE_H * PADDED_W * CHANNELS, (size_t)STRIDE_W * CHANNELS};
+    int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
+    Patch mine = share_matrix(band.team, OUTPUTS, TILE_ROWS, RUNS * PANELS * PANEL, PANEL);
 
-    Range tasks = share(band.team, DIVIDE_UP(ROWS, BLOCK_ROWS) * RUNS * PANELS);
-    for (int task = tasks.begin; task < tasks.end; task++) {
-        int top = task / (RUNS * PANELS) * BLOCK_ROWS, count = min_int(BLOCK_ROWS, ROWS - top);
-        int run = task / PANELS % RUNS, col = task % PANELS * PANEL;
-        size_t offsets[BLOCK_ROWS], run_start = 0;
-        list_offsets(offsets, OUT_LAST ? patch : (Grid){1, ROWS, 0, 0, 1}, top, count, TILE_ROWS);
-        list_offsets(&run_start, patch, run * RUN, 1, 1);
-        _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};
+    for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
+        int height = min_int(BLOCK_ROWS, mine.rows.end - top);
+        for (int left = mine.columns.begin / PANEL; left < mine.columns.end / PANEL; left += BLOCK_PANELS) {
+            int panels = min_int(BLOCK_PANELS, mine.columns.end / PANEL - left);
+            size_t starts[BLOCK_PANELS];
+            for (int p = 0; p < panels; p++)
+                list_offsets(starts + p, patch, (left + p) / PANELS * RUN + (left + p) % PANELS * PANEL, 1, 1);
 
-        for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
-            int line_count = min_int(BLOCK_LINES, band.rows * OUT_HEIGHT - first);
-            size_t starts[BLOCK_LINES];
-            list_offsets(starts, lines, first, line_count, 1);
-            for (int row = 0; row < count; row += TILE_ROWS) {
-                vec tile[TILE_ROWS][TILE_VECTORS];
-                TILE_CLEAR(tile);
-                for (int line = 0; line < line_count; line++) {
-                    const float *g = a.gradient + (size_t)(first + line) * OUT_WIDTH * OUTPUTS;
-                    const float *x = image + starts[line];
-                    if (OUT_LAST)
-                        TILE_MULTIPLY(tile, x, offsets + row, (size_t)STRIDE_W * CHANNELS, g + col,
-                                      OUTPUTS, OUT_WIDTH);
-                    else
-                        TILE_MULTIPLY(tile, g, offsets + row, OUTPUTS, x + run_start + col,
-                                      (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
+            for (int first = 0; first < pixels; first += BLOCK_PIXELS) {
+                int count = min_int(BLOCK_PIXELS, pixels - first);
+                int next_count = min_int(BLOCK_PIXELS, pixels - first - count);
+                size_t corners[2 * BLOCK_PIXELS];
+                list_offsets(corners, outputs, first, count + next_count, 1);
+                const float *gradient = a.gradient + (size_t)first * OUTPUTS + top;
+                for (size_t k = 0; k < (size_t)count; k++)
+                    for (int r = 0; r < height; r += LANES)
+                        vec_store(a.factors + k * PITCH + r, vec_load(gradient + k * OUTPUTS + r), LANES);
+
+                for (int p = 0; p < panels; p++) {
+                    _Alignas(64) float panel[BLOCK_PIXELS * PANEL];
+                    for (size_t k = 0; k < (size_t)count; k++) {
+                        UNROLL
+                        for (int c = 0; c < PANEL; c += LANES)
+                            vec_store(panel + k * PANEL + c, vec_load(image + corners[k] + starts[p] + c), LANES);
+                    }
+                    int run = (left + p) / PANELS, col = (left + p) % PANELS * PANEL;
+                    int width = panel_width(col, PANEL, RUN), tiles = DIVIDE_UP(height, TILE_ROWS);
+                    bool ends = p + 1 == panels;
+                    for (int t = 0; t < tiles; t++) {
+                        for (int k = t; k < (ends ? next_count : count); k += tiles)
+                            prefetch_floats(image + corners[ends ? count + k : k] + starts[ends ? 0 : p + 1], PANEL);
+                        for (int k = p * tiles + t; k < next_count; k += panels * tiles)
+                            prefetch_floats(gradient + (size_t)(count + k) * OUTPUTS, height);
+                        int row = t * TILE_ROWS, rows = next_count ? 0 : min_int(TILE_ROWS, height - row);
+                        for (int r = 0; r < rows; r++)
+                            for (int c = 0; c < width; c += LINE_FLOATS)
+                                instance_prefetch(a, place((top + row + r) * RUNS + run, col + c, RUN));
+
+                        size_t offsets[TILE_ROWS];
+                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        float *sums = a.sums + ((size_t)p * BLOCK_ROWS + row) * PANEL;
+                        vec tile[TILE_ROWS][TILE_VECTORS];
+                        TILE_CLEAR(tile);
+                        TILE_MULTIPLY(tile, a.factors + row, offsets, PITCH, panel, PANEL, count);
+                        if (first == 0)
+                            TILE_STORE(tile, sums, PANEL);
+                        else
+                            TILE_ADD_TO(tile, sums, PANEL);
+                        for (int r = 0; r < rows; r++)
+                            for (int c = 0; c < width; c += LANES)
+                                instance_store(a, place((top + row + r) * RUNS + run, col + c, RUN), vec_load(sums + r * PANEL + c));
+                    }
                 }
-                TILE_ADD_TO(tile, sums + row * PANEL, PANEL);
             }
         }
-        for (int r = 0; r < count; r++)
-            for (int c = 0; c < panel_width(col, PANEL, RUN); c += LANES)
-                instance_store(a, place((top + r) * RUNS + run, col + c, RUN),
-                               vec_load(sums + r * PANEL + c));
     }
 }

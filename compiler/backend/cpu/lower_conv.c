@@ -17,6 +17,7 @@ static void pack_weight(Lowering *lowering, int taps, int depth, int columns, Ti
 // A block's source pixels stay in the second-level cache while the panels of weights pass.
 static void define_pixel_tiles(Lowering *lowering, Tile tile, int64_t pixels, int depth) {
     int64_t most = clamp(lowering->cpu->l2_bytes / 16 / depth, 48, 256);
+ lowering->main.prefetches = true;
     routine_define(&lowering->main, "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_PIXELS = %d",
                    tile.rows, tile.vectors, even_block(pixels, most, tile.rows));
 }
@@ -61,24 +62,43 @@ static void lower_input_grad(Lowering *lowering, Geometry g, Strides strides) {
                 has_border ? (int64_t)lowering->samples * padded[0] * padded[1] * g.outputs : 0);
 }
 
-static void lower_weight_grad(Lowering *lowering, Geometry g, bool out_last) {
+static void lower_thin_weight_grad(Lowering *lowering, Geometry g) {
     enum { MOST_BLOCK_ROWS = 192 };
     const CpuTarget *cpu = lowering->cpu;
     int patch = taps_of(g) * g.channels;
-    int patch_run = g.channels * (g.window.dilation[1] == 1 ? g.window.size[1] : 1);
-    int rows = out_last ? patch : g.outputs, run = out_last ? g.outputs : patch_run;
-    Tile tile = choose_tile(cpu, rows, run, cpu->lanes);
-    // A block of lines of the vector operand stays in the first-level cache.
+    Tile tile = choose_tile(cpu, patch, g.outputs, cpu->lanes);
+    // A block of the gradient's lines stays in the first-level cache.
     int64_t pixels = cpu->l1_bytes / 2 / round_up((int64_t)tile.vectors * cpu->lanes * 4, 64);
     int lines = even_block((int64_t)lowering->samples * g.out_height, pixels / g.out_width, 1);
 
     Routine *routine = start_direct(lowering, g, INPUTS("gradient", "image"));
-    routine->store_columns = run;
-    routine_define(routine, "OUT_LAST = %d, ROWS = %d, RUNS = %d, RUN = %d", out_last, rows,
-                   out_last ? 1 : patch / run, run);
+    routine->template_name = "conv_weight_grad_thin";
     routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_ROWS = %d, BLOCK_LINES = %d",
-                   tile.rows, tile.vectors, even_block(rows, MOST_BLOCK_ROWS, tile.rows), lines);
+                   tile.rows, tile.vectors, even_block(patch, MOST_BLOCK_ROWS, tile.rows), lines);
     add_padded_images(lowering, g);
+}
+
+// A panel of the image stays in the first-level cache; the gradient and the sums, in the second.
+static void lower_weight_grad(Lowering *lowering, Geometry g) {
+    enum { MOST_BLOCK_ROWS = 264, MOST_PIXELS = 256, LINE_FLOATS = 16 };
+    const CpuTarget *cpu = lowering->cpu;
+    int run = g.channels * (g.window.dilation[1] == 1 ? g.window.size[1] : 1);
+    int runs = taps_of(g) * g.channels / run;
+    Tile tile = choose_tile(cpu, g.outputs, run, cpu->lanes);
+    int64_t panel = (int64_t)tile.vectors * cpu->lanes;
+    int pixels = even_block((int64_t)lowering->samples * g.out_height * g.out_width, clamp(cpu->l1_bytes * 2 / 3 / (4 * panel), 16, MOST_PIXELS), 1);
+    int rows = even_block(g.outputs, MOST_BLOCK_ROWS, tile.rows);
+    int panels = even_block(runs * divide_up(run, panel), cpu->l2_bytes / 3 / (4 * rows * panel), 1);
+    int pitch = (int)(divide_up(rows, LINE_FLOATS) | 1) * LINE_FLOATS;
+
+    Routine *routine = start_direct(lowering, g, INPUTS("gradient", "image"));
+    routine->store_columns = run;
+    routine->prefetches = true;
+    routine_define(routine, "RUNS = %d, RUN = %d, TILE_ROWS = %d, TILE_VECTORS = %d", runs, run, tile.rows, tile.vectors);
+    routine_define(routine, "BLOCK_ROWS = %d, BLOCK_PANELS = %d, BLOCK_PIXELS = %d, PITCH = %d", rows, panels, pixels, pitch);
+    add_padded_images(lowering, g);
+    add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)pixels * pitch);
+    add_scratch(lowering, "sums", SPACE_WORKER, rows * panel * panels);
 }
 
 void lower_conv(Lowering *lowering) {
@@ -90,6 +110,8 @@ void lower_conv(Lowering *lowering) {
         lower_direct(lowering, g, weight_strides(anchor));
     else if (anchor->op == OP_CONV_INPUT_GRAD)
         lower_input_grad(lowering, g, weight_strides(anchor));
-    else
-        lower_weight_grad(lowering, g, anchor->attr.out_last);
+    else if (anchor->attr.out_last)
+ lower_thin_weight_grad(lowering, g);
+ else
+ lower_weight_grad(lowering, g);
 }

@@ -34,7 +34,7 @@ bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor) {
     for (int axis = 0; axis < 2; axis++)
         if (g.window.dilation[axis] != 1 || pool.window.dilation[axis] != 1)
             return false;
-    if (pool.window.size[0] * pool.window.size[1] > MOST_CELLS ||
+    if (pool.window.size[0] * pool.window.size[1] > MOST_CELLS || pool.window.ceil_mode ||
         pool.out_width > MOST_WINDOWS_A_LINE)
         return false;
     double patch = g.window.size[0] * patch_run(g);

@@ -53,8 +53,23 @@ static int least_band(const TargetRules *rules, const Node *anchor) {
     return in_cache || pixels >= MANY_PIXELS ? (int)divide_up(CONV_PIXELS, pixels) : 0;
 }
 
+static bool recomputes_for(const TargetRules *rules, const Node *anchor, int operand) {
+    (void)rules;
+    (void)operand;
+    return node_flops(anchor) > 0;
+}
+
+// Vectors run along the columns, and a sum over the batch would end a chain.
+static bool takes_variance(const TargetRules *rules, const Node *variance) {
+    (void)rules;
+    Shape x = variance->operands[0]->shape;
+    if (node_sums_batch(variance))
+        return shape_product(x, 1, variance->attr.end_axis) == 1;
+    return shape_product(x, variance->attr.end_axis, x.rank) > 1;
+}
+
 CpuRules cpu_rules(CpuTarget cpu) {
-    return (CpuRules){{stores_out_last, takes_load_hook, reads_pooled, least_band,
-                       .band_bytes = cpu.l2_bytes / 2},
-                      cpu};
+    TargetRules rules = {.stores_out_last = stores_out_last, .takes_load_hook = takes_load_hook, .reads_pooled = reads_pooled, .least_band = least_band,
+        .band_bytes = cpu.l2_bytes / 2, .recomputes_for = recomputes_for, .takes_variance = takes_variance};
+    return (CpuRules){rules, cpu};
 }

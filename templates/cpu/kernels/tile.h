@@ -103,12 +103,16 @@ INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) 
     }
 }
 
+INLINE void prefetch_floats(const float *from, int count) {
+    for (int i = 0; i < count; i += LINE_FLOATS)
+        prefetch(from + i);
+}
+
 // Asks for every `step`th run of a matrix's memory, from `first` on, ahead of its packing.
 INLINE void prefetch_runs(Matrix matrix, int first, int step) {
     bool by_rows = matrix.column_stride == 1;
     for (int run = first; run < (by_rows ? matrix.depth : matrix.columns); run += step)
-        for (int i = 0; i < (by_rows ? matrix.columns : matrix.depth); i += LINE_FLOATS)
-            prefetch(matrix.at + run * (by_rows ? matrix.depth_stride : matrix.column_stride) + i);
+        prefetch_floats(matrix.at + run * (by_rows ? matrix.depth_stride : matrix.column_stride), by_rows ? matrix.columns : matrix.depth);
 }
 
 #endif
