@@ -38,7 +38,8 @@ static bool has_batch_share(const Node *node, int depth) {
     if (depth == FURTHEST_LOOK || node_class(node) != CLASS_ELEMENTWISE || node->operand_count != 2)
         return false;
     bool adds = node->op == OP_ADD || node->op == OP_SUB;
-    return has_batch_share(node->operands[0], depth + 1) || (adds && has_batch_share(node->operands[1], depth + 1));
+    return has_batch_share(node->operands[0], depth + 1) ||
+           (adds && has_batch_share(node->operands[1], depth + 1));
 }
 
 bool has_no_zeros(const Node *node) {

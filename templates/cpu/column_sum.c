@@ -23,7 +23,7 @@ KERNEL void instance(instance_args a, Band band) {
     // END constants
     enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
     // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
-    enum { PIECE = STRIP > WIDTH ? 16 : 64 };
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
@@ -38,7 +38,8 @@ KERNEL void instance(instance_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += instance_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                instance_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }

@@ -1,12 +1,15 @@
-// Direct convolution. A tile is a few output pixels by a panel of output channels, and the
+// Direct convolution. A tile is a few target pixels by a panel of their channels, and the
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
+//
+// BACKWARD, it is the gradient by the input. The target pixels then fall into one phase for each
+// position in the stride, and each phase takes only the taps that reach it.
 #include "kernels/image.h"
 #include "kernels/tile.h"
 
 // BEGIN hooks
 typedef struct {
-    const float *image, *packed;
+    const float *source, *packed;
     float *padded, *output;
 } instance_args;
 
@@ -24,43 +27,76 @@ KERNEL void instance(instance_args a, Band band) {
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 19 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 48 };
+    enum { BACKWARD = 0, TOP = 1, LEFT = 1, PADDED_H = 13, PADDED_W = 11 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 48, BLOCK_COLUMNS = 32, PIECE = 8 };
     // END constants
-    enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
-    enum { PANEL = TILE_VECTORS * LANES };
-    enum { RUN_TAPS = DILATION_W == 1 ? KERNEL_W : 1, RUN = RUN_TAPS * CHANNELS };
-    Border border = {HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, PADDED_H, PADDED_W};
-    const float *image = pad_images(a.image, border, a.padded, band);
-    int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
-    Patch mine = share_matrix(band.team, pixels, TILE_ROWS, OUTPUTS, PANEL);
+    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS };
+    enum { PHASES_H = BACKWARD ? STRIDE_H : 1, PHASES_W = BACKWARD ? STRIDE_W : 1 };
+    enum { RUN_TAPS = DILATION_W == 1 && !BACKWARD ? KERNEL_W : 1, RUN = RUN_TAPS * CHANNELS };
+    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
+    const float *source = pad_images(a.source, border, a.padded, band);
 
-    for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
-        int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
-        size_t corners[BLOCK_PIXELS];
-        Grid outputs = {OUT_HEIGHT, OUT_WIDTH, (size_t)PADDED_H * PADDED_W * CHANNELS,
-                        (size_t)STRIDE_H * PADDED_W * CHANNELS, (size_t)STRIDE_W * CHANNELS};
-        list_offsets(corners, outputs, top, count, TILE_ROWS);
+    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++) {
+        int y = phase / PHASES_W, x = phase % PHASES_W;
+        int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
+            width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
+        Grid sources = {height, width, (size_t)PADDED_H * PITCH,
+                        (size_t)STRIDE_H / PHASES_H * PITCH,
+                        (size_t)STRIDE_W / PHASES_W * CHANNELS};
+        Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
+                        PHASES_W};
+        size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
+        int runs = 0;
+        for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
+            int down = tap / KERNEL_W * DILATION_H, along = tap % KERNEL_W * DILATION_W;
+            if (BACKWARD) {
+                down = TOP * STRIDE_H + y + PAD_H - down;
+                along = LEFT * STRIDE_W + x + PAD_W - along;
+            }
+            shifts[runs] =
+                (size_t)(down / PHASES_H) * PITCH + (size_t)(along / PHASES_W) * CHANNELS;
+            starts[runs] = (size_t)tap * CHANNELS * PANEL;
+            runs += down % PHASES_H == 0 && along % PHASES_W == 0;
+        }
+        Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
 
-        for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
-            for (int row = 0; row < count; row += TILE_ROWS) {
-                const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
-                for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
- for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
- instance_prefetch(a, place(top + row + r, col + c, OUTPUTS));
- vec tile[TILE_ROWS][TILE_VECTORS];
-                TILE_CLEAR(tile);
-                for (size_t kh = 0; kh < KERNEL_H; kh++) {
-                    for (size_t kw = 0; kw < KERNEL_W; kw += RUN_TAPS, weights += RUN * PANEL) {
-                        size_t tap = (kh * DILATION_H * PADDED_W + kw * DILATION_W) * CHANNELS;
-                        TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
+        for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
+            int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
+            size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS];
+            list_offsets(corners, sources, top, count, TILE_ROWS);
+            list_offsets(pixels, targets, top, count, TILE_ROWS);
+            int first = y * OUT_WIDTH + x;
+
+            for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
+                int right = min_int(left + BLOCK_COLUMNS, mine.columns.end);
+                for (int row = 0; row < count; row += TILE_ROWS) {
+                    for (int col = left; col < right; col += PANEL) {
+                        const float *weights =
+                            a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
+                        int columns = panel_width(col, PANEL, OUTPUTS), asked = 0;
+                        vec tile[TILE_ROWS][TILE_VECTORS];
+                        TILE_CLEAR(tile);
+                        for (int run = 0; run < runs; run++) {
+                            NO_UNROLL
+                            for (int k = 0; k < RUN; k += PIECE, asked++) {
+                                // A few lines at a time: more would stall the sums.
+                                for (int c = 0; c < columns && asked < TILE_ROWS; c += LINE_FLOATS)
+                                    instance_prefetch(a, place((int)pixels[row + asked] + first,
+                                                               col + c, OUTPUTS));
+                                TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
+                                              weights + starts[run] + (size_t)k * PANEL, PANEL,
+                                              panel_width(k, PIECE, RUN));
+                            }
+                        }
+                        _Alignas(64) float sums[TILE_ROWS * PANEL];
+                        TILE_STORE(tile, sums, PANEL);
+                        for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
+                            for (int c = 0; c < columns; c += LANES)
+                                instance_store(
+                                    a, place((int)pixels[row + r] + first, col + c, OUTPUTS),
+                                    vec_load(sums + r * PANEL + c));
                     }
                 }
-                _Alignas(64) float sums[TILE_ROWS * PANEL];
-                TILE_STORE(tile, sums, PANEL);
-                for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
-                    for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
-                        instance_store(a, place(top + row + r, col + c, OUTPUTS),
-                                       vec_load(sums + r * PANEL + c));
             }
         }
     }

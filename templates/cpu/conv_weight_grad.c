@@ -40,11 +40,13 @@ KERNEL void instance(instance_args a, Band band) {
 
     for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
         int height = min_int(BLOCK_ROWS, mine.rows.end - top);
-        for (int left = mine.columns.begin / PANEL; left < mine.columns.end / PANEL; left += BLOCK_PANELS) {
+        for (int left = mine.columns.begin / PANEL; left < mine.columns.end / PANEL;
+             left += BLOCK_PANELS) {
             int panels = min_int(BLOCK_PANELS, mine.columns.end / PANEL - left);
             size_t starts[BLOCK_PANELS];
             for (int p = 0; p < panels; p++)
-                list_offsets(starts + p, patch, (left + p) / PANELS * RUN + (left + p) % PANELS * PANEL, 1, 1);
+                list_offsets(starts + p, patch,
+                             (left + p) / PANELS * RUN + (left + p) % PANELS * PANEL, 1, 1);
 
             for (int first = 0; first < pixels; first += BLOCK_PIXELS) {
                 int count = min_int(BLOCK_PIXELS, pixels - first);
@@ -54,27 +56,33 @@ KERNEL void instance(instance_args a, Band band) {
                 const float *gradient = a.gradient + (size_t)first * OUTPUTS + top;
                 for (size_t k = 0; k < (size_t)count; k++)
                     for (int r = 0; r < height; r += LANES)
-                        vec_store(a.factors + k * PITCH + r, vec_load(gradient + k * OUTPUTS + r), LANES);
+                        vec_store(a.factors + k * PITCH + r, vec_load(gradient + k * OUTPUTS + r),
+                                  LANES);
 
                 for (int p = 0; p < panels; p++) {
                     _Alignas(64) float panel[BLOCK_PIXELS * PANEL];
                     for (size_t k = 0; k < (size_t)count; k++) {
                         UNROLL
                         for (int c = 0; c < PANEL; c += LANES)
-                            vec_store(panel + k * PANEL + c, vec_load(image + corners[k] + starts[p] + c), LANES);
+                            vec_store(panel + k * PANEL + c,
+                                      vec_load(image + corners[k] + starts[p] + c), LANES);
                     }
                     int run = (left + p) / PANELS, col = (left + p) % PANELS * PANEL;
                     int width = panel_width(col, PANEL, RUN), tiles = DIVIDE_UP(height, TILE_ROWS);
                     bool ends = p + 1 == panels;
                     for (int t = 0; t < tiles; t++) {
                         for (int k = t; k < (ends ? next_count : count); k += tiles)
-                            prefetch_floats(image + corners[ends ? count + k : k] + starts[ends ? 0 : p + 1], PANEL);
+                            prefetch_floats(image + corners[ends ? count + k : k] +
+                                                starts[ends ? 0 : p + 1],
+                                            PANEL);
                         for (int k = p * tiles + t; k < next_count; k += panels * tiles)
                             prefetch_floats(gradient + (size_t)(count + k) * OUTPUTS, height);
-                        int row = t * TILE_ROWS, rows = next_count ? 0 : min_int(TILE_ROWS, height - row);
+                        int row = t * TILE_ROWS,
+                            rows = next_count ? 0 : min_int(TILE_ROWS, height - row);
                         for (int r = 0; r < rows; r++)
                             for (int c = 0; c < width; c += LINE_FLOATS)
-                                instance_prefetch(a, place((top + row + r) * RUNS + run, col + c, RUN));
+                                instance_prefetch(
+                                    a, place((top + row + r) * RUNS + run, col + c, RUN));
 
                         size_t offsets[TILE_ROWS];
                         TILE_OFFSETS(offsets, TILE_ROWS, 1);
@@ -88,7 +96,8 @@ KERNEL void instance(instance_args a, Band band) {
                             TILE_ADD_TO(tile, sums, PANEL);
                         for (int r = 0; r < rows; r++)
                             for (int c = 0; c < width; c += LANES)
-                                instance_store(a, place((top + row + r) * RUNS + run, col + c, RUN), vec_load(sums + r * PANEL + c));
+                                instance_store(a, place((top + row + r) * RUNS + run, col + c, RUN),
+                                               vec_load(sums + r * PANEL + c));
                     }
                 }
             }

@@ -37,7 +37,7 @@ KERNEL void instance(instance_args a, Band band) {
         int col = task % PANELS * PANEL;
         size_t offsets[BLOCK_ROWS];
         list_offsets(offsets, patch, top, count, TILE_ROWS);
-        
+
         _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};
 
         for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
@@ -51,15 +51,13 @@ KERNEL void instance(instance_args a, Band band) {
                     const float *g = a.gradient + (size_t)(first + line) * OUT_WIDTH * OUTPUTS;
                     const float *x = image + starts[line];
                     TILE_MULTIPLY(tile, x, offsets + row, (size_t)STRIDE_W * CHANNELS, g + col,
-                                      OUTPUTS, OUT_WIDTH);
-                    
+                                  OUTPUTS, OUT_WIDTH);
                 }
                 TILE_ADD_TO(tile, sums + row * PANEL, PANEL);
             }
         }
         for (int r = 0; r < count; r++)
             for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
-                instance_store(a, place(top + r, col + c, OUTPUTS),
-                               vec_load(sums + r * PANEL + c));
+                instance_store(a, place(top + r, col + c, OUTPUTS), vec_load(sums + r * PANEL + c));
     }
 }

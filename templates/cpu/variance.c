@@ -53,12 +53,14 @@ KERNEL void instance(instance_args a, Band band) {
                     vec start = vec_load(x + min_int(c + v, vectors - 1) * LANES);
                     vec off = drift[c + v] - (centre[v] - start);
                     vec total = sums[0][v] + off * (float)first;
-                    squares[c + v] += sums[1][v] + off * off * (float)first - total * total * weight;
+                    squares[c + v] +=
+                        sums[1][v] + off * off * (float)first - total * total * weight;
                     drift[c + v] += total * weight - off;
                 }
             }
         }
         for (int c = 0; c < vectors; c++)
-            instance_store(a, place(row, left + c * LANES, COLUMNS), vec_relu(squares[c]) / (float)depth, vec_load(x + c * LANES) + drift[c]);
+            instance_store(a, place(row, left + c * LANES, COLUMNS),
+                           vec_relu(squares[c]) / (float)depth, vec_load(x + c * LANES) + drift[c]);
     }
 }

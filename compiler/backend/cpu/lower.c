@@ -84,25 +84,6 @@ static void lower_batch_matmul(Lowering *lowering) {
                 (int64_t)depth * tile.vectors * lowering->cpu->lanes);
 }
 
-static void lower_sum(Lowering *lowering) {
-    const Node *sum = lowering->stage->anchor;
-    Shape x = sum->operands[0]->shape;
-    bool over_batch = node_sums_batch(sum);
-    int64_t depth = shape_product(x, sum->attr.first_axis + over_batch, sum->attr.end_axis);
-    int64_t columns = shape_product(x, sum->attr.end_axis, x.rank);
-    bool along_rows = columns == 1 && !over_batch;
-    Routine *routine = start_main(lowering, along_rows ? "row_sum" : "column_sum", INPUTS(""));
-    routine->store_columns = columns;
-    routine->load_columns = along_rows ? depth : columns;
-    if (along_rows) {
-        define_rows(routine, x, depth);
-        return;
-    }
-    define_rows(routine, sum->shape, columns);
-    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, VECTORS = %d", (int)depth, over_batch,
-                   (int)clamp(divide_up(columns, lowering->cpu->lanes), 1, 4));
-}
-
 static void lower_row_op(Lowering *lowering) {
     const Node *anchor = lowering->stage->anchor;
     Shape x = anchor->operands[0]->shape;
@@ -126,21 +107,14 @@ static void lower_pool(Lowering *lowering) {
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
-        [OP_PERMUTE] = lower_map,
-        [OP_SUM_PARTS] = lower_map,
-        [OP_SLICE] = lower_along_axis,
-        [OP_PAD] = lower_along_axis,
-        [OP_CONCAT] = lower_along_axis,
-        [OP_BATCH_MATMUL] = lower_batch_matmul,
-        [OP_SUM] = lower_sum,
-        [OP_ARGMAX] = lower_row_op,
-        [OP_LOG_SOFTMAX] = lower_row_op,
-        [OP_MATMUL] = lower_matmul,
-        [OP_CONV] = lower_conv,
-        [OP_CONV_INPUT_GRAD] = lower_conv,
-        [OP_CONV_WEIGHT_GRAD] = lower_conv,
-        [OP_MAX_POOL] = lower_pool,
-        [OP_UNPOOL] = lower_pool,
+        [OP_PERMUTE] = lower_map,          [OP_SUM_PARTS] = lower_map,
+        [OP_SLICE] = lower_along_axis,     [OP_PAD] = lower_along_axis,
+        [OP_CONCAT] = lower_along_axis,    [OP_BATCH_MATMUL] = lower_batch_matmul,
+        [OP_SUM] = lower_columns,          [OP_VARIANCE] = lower_columns,
+        [OP_ARGMAX] = lower_row_op,        [OP_LOG_SOFTMAX] = lower_row_op,
+        [OP_MATMUL] = lower_matmul,        [OP_CONV] = lower_conv,
+        [OP_CONV_INPUT_GRAD] = lower_conv, [OP_CONV_WEIGHT_GRAD] = lower_conv,
+        [OP_MAX_POOL] = lower_pool,        [OP_UNPOOL] = lower_pool,
     };
     const Node *anchor = stage->anchor;
     Lowering lowering = {.arena = plan->graph->arena, .cpu = cpu, .plan = plan, .stage = stage};

@@ -14,52 +14,68 @@ static void pack_weight(Lowering *lowering, int taps, int depth, int columns, Ti
     define_strides(routine, s);
 }
 
-// A block's source pixels stay in the second-level cache while the panels of weights pass.
-static void define_pixel_tiles(Lowering *lowering, Tile tile, int64_t pixels, int depth) {
-    int64_t most = clamp(lowering->cpu->l2_bytes / 16 / depth, 48, 256);
- lowering->main.prefetches = true;
-    routine_define(&lowering->main, "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_PIXELS = %d",
-                   tile.rows, tile.vectors, even_block(pixels, most, tile.rows));
-}
-
-static Routine *start_direct(Lowering *lowering, Geometry g, const char *const *inputs) {
-    Routine *routine = start_main(lowering, op_table[lowering->stage->anchor->op].name, inputs);
+static Routine *start_direct(Lowering *lowering, const char *name, Geometry g,
+                             const char *const *inputs) {
+    Routine *routine = start_main(lowering, name, inputs);
     define_image_sizes(routine, g, true);
     define_window(routine, g.window, true);
     return routine;
 }
 
-static void lower_direct(Lowering *lowering, Geometry g, Strides strides) {
-    int64_t pixels = (int64_t)lowering->samples * g.out_height * g.out_width;
-    Tile tile = choose_tile(lowering->cpu, pixels, g.outputs, lowering->cpu->lanes);
-    start_direct(lowering, g, INPUTS("image"));
-    define_pixel_tiles(lowering, tile, pixels,
-                       g.channels * g.window.stride[0] * g.window.stride[1]);
-    pack_weight(lowering, 1, taps_of(g) * g.channels, g.outputs, tile, strides);
-    add_padded_images(lowering, g);
-}
-
-static void lower_input_grad(Lowering *lowering, Geometry g, Strides strides) {
+// The zeros that the source needs around it, so that no tap falls outside.
+static void define_border(Lowering *lowering, Geometry g, bool backward) {
     const Window *w = &g.window;
     int sizes[2] = {g.height, g.width}, out_sizes[2] = {g.out_height, g.out_width};
     int before[2], padded[2];
     for (int axis = 0; axis < 2; axis++) {
         int reach = (w->size[axis] - 1) * w->dilation[axis] - w->padding[axis];
-        int end = (sizes[axis] - 1 + w->padding[axis]) / w->stride[axis] + 1;
-        before[axis] = reach > 0 ? reach / w->stride[axis] : 0;
-        padded[axis] = before[axis] + (end > out_sizes[axis] ? end : out_sizes[axis]);
+        int end = (out_sizes[axis] - 1 + w->padding[axis]) / w->stride[axis] + 1;
+        before[axis] = !backward ? w->padding[axis] : reach > 0 ? reach / w->stride[axis] : 0;
+        if (!backward)
+            end = sizes[axis] + w->padding[axis];
+        padded[axis] = before[axis] + (end > sizes[axis] ? end : sizes[axis]);
     }
-    int64_t pixels =
-        lowering->samples * divide_up(g.height, w->stride[0]) * divide_up(g.width, w->stride[1]);
-    Tile tile = choose_tile(lowering->cpu, pixels, g.channels, lowering->cpu->lanes);
-    routine_define(start_direct(lowering, g, INPUTS("gradient")),
-                   "TOP = %d, LEFT = %d, PADDED_H = %d, PADDED_W = %d", before[0], before[1],
-                   padded[0], padded[1]);
-    define_pixel_tiles(lowering, tile, pixels, g.outputs);
-    pack_weight(lowering, taps_of(g), g.outputs, g.channels, tile, strides);
-    bool has_border = padded[0] != g.out_height || padded[1] != g.out_width;
+    routine_define(&lowering->main,
+                   "BACKWARD = %d, TOP = %d, LEFT = %d, PADDED_H = %d, PADDED_W = %d", backward,
+                   before[0], before[1], padded[0], padded[1]);
+    bool has_border = padded[0] != g.height || padded[1] != g.width;
     add_scratch(lowering, "padded", SPACE_TEAM,
-                has_border ? (int64_t)lowering->samples * padded[0] * padded[1] * g.outputs : 0);
+                has_border ? (int64_t)lowering->samples * padded[0] * padded[1] * g.channels : 0);
+}
+
+// A block of the weights and one of the source's pixels stay in the second-level cache.
+static void lower_direct(Lowering *lowering, Geometry g) {
+    enum { LEAST_PIECE = 8 };
+    const CpuTarget *cpu = lowering->cpu;
+    const Node *anchor = lowering->stage->anchor;
+    bool backward = anchor->op == OP_CONV_INPUT_GRAD;
+    const int *stride = g.window.stride;
+    int64_t pixels = (int64_t)lowering->samples * g.out_height * g.out_width;
+    int64_t pixel_floats = (int64_t)g.channels * stride[0] * stride[1];
+    if (backward) {
+        pixels = lowering->samples * divide_up(g.height, stride[0]) * divide_up(g.width, stride[1]);
+        g = (Geometry){g.out_height, g.out_width, g.outputs, g.height,
+                       g.width,      g.channels,  g.window};
+        pixel_floats = g.channels;
+    }
+    Tile tile = choose_tile(cpu, pixels, g.outputs, cpu->lanes);
+    int depth = taps_of(g) * g.channels;
+    int run = g.channels * (g.window.dilation[1] == 1 && !backward ? g.window.size[1] : 1);
+    int block_pixels =
+        even_block(pixels, clamp(cpu->l2_bytes / 16 / pixel_floats, 48, 256), tile.rows);
+    int block_columns =
+        even_block(g.outputs, cpu->l2_bytes / 16 / depth, tile.vectors * cpu->lanes);
+    int piece = even_block(run, clamp(depth / (tile.rows + 2), LEAST_PIECE, run), 2);
+
+    Routine *routine = start_direct(lowering, "conv", g, INPUTS("source"));
+    routine->prefetches = true;
+    define_border(lowering, g, backward);
+    routine_define(
+        routine,
+        "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_PIXELS = %d, BLOCK_COLUMNS = %d, PIECE = %d",
+        tile.rows, tile.vectors, block_pixels, block_columns, piece);
+    pack_weight(lowering, backward ? taps_of(g) : 1, backward ? g.channels : depth, g.outputs, tile,
+                weight_strides(anchor));
 }
 
 static void lower_thin_weight_grad(Lowering *lowering, Geometry g) {
@@ -71,8 +87,8 @@ static void lower_thin_weight_grad(Lowering *lowering, Geometry g) {
     int64_t pixels = cpu->l1_bytes / 2 / round_up((int64_t)tile.vectors * cpu->lanes * 4, 64);
     int lines = even_block((int64_t)lowering->samples * g.out_height, pixels / g.out_width, 1);
 
-    Routine *routine = start_direct(lowering, g, INPUTS("gradient", "image"));
-    routine->template_name = "conv_weight_grad_thin";
+    Routine *routine =
+        start_direct(lowering, "conv_weight_grad_thin", g, INPUTS("gradient", "image"));
     routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_ROWS = %d, BLOCK_LINES = %d",
                    tile.rows, tile.vectors, even_block(patch, MOST_BLOCK_ROWS, tile.rows), lines);
     add_padded_images(lowering, g);
@@ -86,16 +102,20 @@ static void lower_weight_grad(Lowering *lowering, Geometry g) {
     int runs = taps_of(g) * g.channels / run;
     Tile tile = choose_tile(cpu, g.outputs, run, cpu->lanes);
     int64_t panel = (int64_t)tile.vectors * cpu->lanes;
-    int pixels = even_block((int64_t)lowering->samples * g.out_height * g.out_width, clamp(cpu->l1_bytes * 2 / 3 / (4 * panel), 16, MOST_PIXELS), 1);
+    int pixels = even_block((int64_t)lowering->samples * g.out_height * g.out_width,
+                            clamp(cpu->l1_bytes * 2 / 3 / (4 * panel), 16, MOST_PIXELS), 1);
     int rows = even_block(g.outputs, MOST_BLOCK_ROWS, tile.rows);
-    int panels = even_block(runs * divide_up(run, panel), cpu->l2_bytes / 3 / (4 * rows * panel), 1);
+    int panels =
+        even_block(runs * divide_up(run, panel), cpu->l2_bytes / 3 / (4 * rows * panel), 1);
     int pitch = (int)(divide_up(rows, LINE_FLOATS) | 1) * LINE_FLOATS;
 
-    Routine *routine = start_direct(lowering, g, INPUTS("gradient", "image"));
+    Routine *routine = start_direct(lowering, "conv_weight_grad", g, INPUTS("gradient", "image"));
     routine->store_columns = run;
     routine->prefetches = true;
-    routine_define(routine, "RUNS = %d, RUN = %d, TILE_ROWS = %d, TILE_VECTORS = %d", runs, run, tile.rows, tile.vectors);
-    routine_define(routine, "BLOCK_ROWS = %d, BLOCK_PANELS = %d, BLOCK_PIXELS = %d, PITCH = %d", rows, panels, pixels, pitch);
+    routine_define(routine, "RUNS = %d, RUN = %d, TILE_ROWS = %d, TILE_VECTORS = %d", runs, run,
+                   tile.rows, tile.vectors);
+    routine_define(routine, "BLOCK_ROWS = %d, BLOCK_PANELS = %d, BLOCK_PIXELS = %d, PITCH = %d",
+                   rows, panels, pixels, pitch);
     add_padded_images(lowering, g);
     add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)pixels * pitch);
     add_scratch(lowering, "sums", SPACE_WORKER, rows * panel * panels);
@@ -106,12 +126,10 @@ void lower_conv(Lowering *lowering) {
     Geometry g = geometry_of(anchor);
     if (winograd_pays(lowering))
         lower_winograd(lowering);
-    else if (anchor->op == OP_CONV)
-        lower_direct(lowering, g, weight_strides(anchor));
-    else if (anchor->op == OP_CONV_INPUT_GRAD)
-        lower_input_grad(lowering, g, weight_strides(anchor));
+    else if (anchor->op != OP_CONV_WEIGHT_GRAD)
+        lower_direct(lowering, g);
     else if (anchor->attr.out_last)
- lower_thin_weight_grad(lowering, g);
- else
- lower_weight_grad(lowering, g);
+        lower_thin_weight_grad(lowering, g);
+    else
+        lower_weight_grad(lowering, g);
 }

@@ -19,8 +19,11 @@ void lower_columns(Lowering *lowering) {
         return;
     }
     // A wide strip reads memory in order, but workers that share the stage need a few of them.
-    int lanes = lowering->cpu->lanes, vectors = (int)clamp(divide_up(columns, lanes), 1, MOST_VECTORS);
-    int64_t most = lowering->stage->kernel->band ? MOST_STRIP : clamp(columns / LEAST_STRIPS, 1, MOST_STRIP);
+    int lanes = lowering->cpu->lanes,
+        vectors = (int)clamp(divide_up(columns, lanes), 1, MOST_VECTORS);
+    int64_t most =
+        lowering->stage->kernel->band ? MOST_STRIP : clamp(columns / LEAST_STRIPS, 1, MOST_STRIP);
     define_rows(routine, anchor->shape, columns);
-    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, VECTORS = %d, STRIP = %d", (int)depth, over_batch, vectors, even_block(columns, most, vectors * lanes));
+    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, VECTORS = %d, STRIP = %d", (int)depth,
+                   over_batch, vectors, even_block(columns, most, vectors * lanes));
 }

@@ -27,8 +27,10 @@ bool winograd_pays(const Lowering *lowering) {
         if (g.window.size[axis] != 3 || g.window.stride[axis] != 1 || g.window.dilation[axis] != 1)
             return false;
     bool for_weight = anchor->op == OP_CONV_WEIGHT_GRAD;
-    // It leaves rounding noise where zeros make a tap's gradient exactly zero, and an optimizer that divides by the gradient's size would make a step of that.
-    bool noise_counts = lowering->plan->optimizer != OPTIMIZER_SGD && !has_no_zeros(anchor->operands[0]);
+    // It leaves rounding noise where zeros make a tap's gradient exactly zero, and an optimizer
+    // that divides by the gradient's size would make a step of that.
+    bool noise_counts =
+        lowering->plan->optimizer != OPTIMIZER_SGD && !has_no_zeros(anchor->operands[0]);
     if (for_weight && (anchor->attr.out_last || noise_counts))
         return false;
     double inputs = (double)divide_up(g.channels, lowering->cpu->lanes);

@@ -38,7 +38,8 @@ static int least_band(const TargetRules *rules, const Node *anchor) {
     Shape input = anchor->operands[0]->shape;
     if (!input.batched)
         return 0;
-    if (!node_flops(anchor))
+    if (!node_flops(anchor) || anchor->op == OP_BATCH_MATMUL ||
+        (anchor->attr.groups && anchor->op != OP_CONV_WEIGHT_GRAD))
         return 1;
     int64_t weight_bytes = node_bytes(node_weight(anchor));
     if (anchor->op == OP_MATMUL) {
@@ -69,7 +70,12 @@ static bool takes_variance(const TargetRules *rules, const Node *variance) {
 }
 
 CpuRules cpu_rules(CpuTarget cpu) {
-    TargetRules rules = {.stores_out_last = stores_out_last, .takes_load_hook = takes_load_hook, .reads_pooled = reads_pooled, .least_band = least_band,
-        .band_bytes = cpu.l2_bytes / 2, .recomputes_for = recomputes_for, .takes_variance = takes_variance};
+    TargetRules rules = {.stores_out_last = stores_out_last,
+                         .takes_load_hook = takes_load_hook,
+                         .reads_pooled = reads_pooled,
+                         .least_band = least_band,
+                         .band_bytes = cpu.l2_bytes / 2,
+                         .recomputes_for = recomputes_for,
+                         .takes_variance = takes_variance};
     return (CpuRules){rules, cpu};
 }

@@ -8,6 +8,12 @@
 
 #include "vec.h"
 
+#ifdef __clang__
+#define NO_UNROLL _Pragma("clang loop unroll(disable)")
+#else
+#define NO_UNROLL _Pragma("GCC unroll 1")
+#endif
+
 // clang-format off
 #define FOR_TILE(tile)                                                                             \
     UNROLL for (size_t r_ = 0; r_ < sizeof(tile) / sizeof(*(tile)); r_++)                          \
@@ -112,7 +118,8 @@ INLINE void prefetch_floats(const float *from, int count) {
 INLINE void prefetch_runs(Matrix matrix, int first, int step) {
     bool by_rows = matrix.column_stride == 1;
     for (int run = first; run < (by_rows ? matrix.depth : matrix.columns); run += step)
-        prefetch_floats(matrix.at + run * (by_rows ? matrix.depth_stride : matrix.column_stride), by_rows ? matrix.columns : matrix.depth);
+        prefetch_floats(matrix.at + run * (by_rows ? matrix.depth_stride : matrix.column_stride),
+                        by_rows ? matrix.columns : matrix.depth);
 }
 
 #endif
