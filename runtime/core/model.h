@@ -80,8 +80,8 @@ typedef struct {
     bool sample_is_float; // a row of a table, rather than bytes
     GcTask task;
     bool output_is_probability; // of GC_BINARY, rather than a logit
-    int classes;      // outputs per sample
-    bool loss_is_sum; // over the batch, rather than its mean
+    int classes;                // outputs per sample
+    bool loss_is_sum;           // over the batch, rather than its mean
     int train_batch, evaluate_batch;
     const char *needs_two_rows; // a layer that can't train on a batch of one sample, or null
     GcSplit train, test;

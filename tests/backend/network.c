@@ -1,5 +1,7 @@
 #include "tests/backend/network.h"
 
+#include "ir/statistics.h"
+
 #include <math.h>
 
 static const int to_channels_last[] = {0, 2, 3, 1}, to_channels_first[] = {0, 3, 1, 2};
@@ -35,15 +37,62 @@ Node *net_linear(Network *net, const char *name, Node *x, int64_t outputs) {
     return build_binary(net->graph, OP_ADD, x, net_parameter(net, "bias", SHAPE(outputs), inputs));
 }
 
+// The result is channels-last.
+static Node *convolve(Network *net, Node *x, int64_t outputs, Window window, int groups) {
+    Graph *graph = net->graph;
+    Shape shape = SHAPE(outputs, x->shape.dims[1] / groups, window.size[0], window.size[1]);
+    Node *weight = net_parameter(net, "weight", shape, shape_product(shape, 1, 4));
+    weight = build_permute(graph, weight, to_channels_last);
+    Attributes attr = {.window = window, .groups = groups > 1 ? groups : 0};
+    return build_conv_as(graph, build_permute(graph, x, to_channels_last), weight, attr);
+}
+
+Node *net_grouped_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window,
+                       int groups) {
+    net_layer(net, name);
+    x = convolve(net, x, outputs, window, groups);
+    int64_t fan_in = shape_product(x->operands[1]->shape, 1, 4);
+    x = build_binary(net->graph, OP_ADD, x, net_parameter(net, "bias", SHAPE(outputs), fan_in));
+    return build_permute(net->graph, x, to_channels_first);
+}
+
 Node *net_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window) {
+    return net_grouped_conv(net, name, x, outputs, window, 1);
+}
+
+Node *net_transposed_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window) {
     net_layer(net, name);
     Graph *graph = net->graph;
-    Shape shape = SHAPE(outputs, x->shape.dims[1], window.size[0], window.size[1]);
-    int64_t fan_in = shape_product(shape, 1, 4);
-    Node *weight =
-        build_permute(graph, net_parameter(net, "weight", shape, fan_in), to_channels_last);
-    x = build_conv(graph, build_permute(graph, x, to_channels_last), weight, window);
-    x = build_binary(graph, OP_ADD, x, net_parameter(net, "bias", SHAPE(outputs), fan_in));
+    Shape shape = SHAPE(x->shape.dims[1], outputs, window.size[0], window.size[1]);
+    Node *weight = net_parameter(net, "weight", shape, x->shape.dims[1]);
+    Node node = {.op = OP_CONV_INPUT_GRAD,
+                 .shape = BATCH_SHAPE(graph->batch, 0, 0, outputs),
+                 .attr.window = window};
+    node.operands[0] = build_permute(graph, x, to_channels_last);
+    node.operands[1] = build_permute(graph, weight, to_channels_last);
+    for (int axis = 0; axis < 2; axis++)
+        node.shape.dims[axis + 1] = (x->shape.dims[axis + 2] - 1) * window.stride[axis] +
+                                    window.size[axis] - 2 * (int64_t)window.padding[axis];
+    return build_permute(graph, graph_add(graph, node), to_channels_first);
+}
+
+// Evaluation takes the batch's variance, but the mean that training stored.
+Node *net_conv_bn(Network *net, const char *name, Node *x, int64_t outputs, Window window,
+                  int groups) {
+    Graph *graph = net->graph;
+    net_layer(net, name);
+    x = convolve(net, x, outputs, window, groups);
+    net_layer(net, arena_printf(graph->arena, "%s_bn", name));
+    Shape channels = SHAPE(outputs);
+    Standardized batch = build_standardize(graph, x, shape_with_rank(channels, 4), 0.01);
+    Node *mean = net_parameter(net, "running_mean", channels, 1);
+    mean->attr.tensor->role = ROLE_BUFFER;
+    mean->attr.tensor->requires_grad = false;
+    if (net->training)
+        build_assign(graph, mean->attr.tensor, build_binary(graph, OP_ADD, mean, batch.mean));
+    x = net->training ? batch.value : build_binary(graph, OP_SUB, batch.value, mean);
+    x = build_binary(graph, OP_MUL, x, net_parameter(net, "weight", channels, 1));
+    x = build_binary(graph, OP_ADD, x, net_parameter(net, "bias", channels, 1));
     return build_permute(graph, x, to_channels_first);
 }
 

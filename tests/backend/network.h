@@ -33,6 +33,12 @@ void net_layer(Network *net, const char *name);
 Node *net_parameter(Network *net, const char *key, Shape shape, int64_t fan_in);
 Node *net_linear(Network *net, const char *name, Node *x, int64_t outputs);
 Node *net_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window);
+Node *net_grouped_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window,
+                       int groups);
+Node *net_transposed_conv(Network *net, const char *name, Node *x, int64_t outputs, Window window);
+// A convolution with no bias, then BatchNorm.
+Node *net_conv_bn(Network *net, const char *name, Node *x, int64_t outputs, Window window,
+                  int groups);
 Node *net_pool(Network *net, Node *x, Window window);
 Node *net_relu(Network *net, Node *x);
 Node *net_dropout(Network *net, Node *x, double p, bool whole_channels);

@@ -1,5 +1,6 @@
 // Emitted code against the interpreter: every template, on awkward sizes, for every vector width.
 #include "support/resources.h"
+#include "tests/backend/blocks.h"
 #include "tests/backend/compiled.h"
 #include "tests/backend/zoo.h"
 
@@ -59,7 +60,8 @@ static void fused(void **state) {
 static void every_template_is_among_these_networks(void **state) {
     (void)state;
     Text code = {0};
-    const NetworkSpec specs[] = {convolutional, convolutional, heavy, dense, mixed};
+    const NetworkSpec specs[] = {convolutional, convolutional, heavy,     dense,
+                                 mixed,         separable,     branching, attending};
     for (int i = 0; i < COUNT_OF(specs); i++) {
         Compiled compiled =
             emit_network(specs[i], (Toolchain){.cpu = "x86-64-v3", .no_fuse = i == 0});
@@ -104,12 +106,38 @@ static void neon_under_emulation(void **state) {
     Toolchain cross = {"aarch64", "aarch64-linux-gnu-gcc", .emulator = "qemu-aarch64"};
     check(convolutional, cross);
     check(dense, cross);
+    check(separable, cross);
 }
 
 static void random_networks(void **state) {
     for (int seed = 0; seed < random_network_count(is_sanitized() ? 2 : 4); seed++) {
         check(random_network(seed), (Toolchain){.compiler = seed % 2 ? second_compiler() : "clang",
                                                 .no_fuse = seed % 5 == 3});
+        end_compilations(state);
+    }
+}
+
+static void blocks(void **state) {
+    (void)state;
+    check(separable, (Toolchain){0});
+    check(branching, (Toolchain){0});
+    check(attending, (Toolchain){0});
+}
+
+static void blocks_with_four_lanes(void **state) {
+    (void)state;
+    skip_under_sanitizers();
+    check(branching,
+          (Toolchain){.cpu = "x86-64", .compiler = "gcc", .portable = true, .no_fuse = true});
+}
+
+// A seed always gives the same blocks; every third runs in vectors of eight lanes.
+static void random_networks_of_blocks(void **state) {
+    for (int seed = 0; seed < random_network_count(is_sanitized() ? 1 : 3); seed++) {
+        bool is_narrow = seed % 3 == 1;
+        check(random_blocks(seed),
+              (Toolchain){is_narrow ? "x86-64-v3" : NULL, seed % 2 ? second_compiler() : "clang",
+                          .portable = is_narrow, .no_fuse = seed % 5 == 3});
         end_compilations(state);
     }
 }
@@ -148,7 +176,9 @@ static void dropout_and_memory_reuse_change_nothing(void **state) {
     assert_true(relative_error(probe(&other, 5, 50).values, expected, first.count) < 1e-5);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(fused, end_compilations),
         cmocka_unit_test_teardown(every_template_is_among_these_networks, end_compilations),
@@ -156,6 +186,9 @@ int main(void) {
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),
         cmocka_unit_test_teardown(random_networks, end_compilations),
+        cmocka_unit_test_teardown(blocks, end_compilations),
+        cmocka_unit_test_teardown(blocks_with_four_lanes, end_compilations),
+        cmocka_unit_test_teardown(random_networks_of_blocks, end_compilations),
         cmocka_unit_test_teardown(a_wrong_update_is_caught, end_compilations),
         cmocka_unit_test_teardown(dropout_and_memory_reuse_change_nothing, end_compilations),
     };

@@ -1,5 +1,6 @@
 // What the planner and the printer make of a network, without running it.
 #include "backend/names.h"
+#include "tests/backend/blocks.h"
 #include "tests/backend/compiled.h"
 
 #include <string.h>
@@ -66,6 +67,16 @@ static void unfused_keeps_the_tuned_algorithms(void **state) {
     assert_contains(section(&compiled, "void conv1_forward_store"), "a.bias");
 }
 
+static void images_stay_channels_last_through_every_block(void **state) {
+    (void)state;
+    const NetworkSpec specs[] = {separable, branching};
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        Compiled compiled = emit_network(specs[i], fused);
+        assert_lacks(emitted_text(&compiled, "step.c"), "-> permute");
+        assert_lacks(emitted_text(&compiled, "step.c"), "lane < at.lanes");
+    }
+}
+
 static Node *deep(Network *net, Node *x) {
     x = net_flatten(net, x);
     for (uint64_t i = 0; i < net->variant; i++)
@@ -113,6 +124,7 @@ int main(void) {
         cmocka_unit_test(an_update_joins_its_gradient_after_the_old_weight_is_read),
         cmocka_unit_test(no_gradient_is_taken_by_the_input),
         cmocka_unit_test(unfused_keeps_the_tuned_algorithms),
+        cmocka_unit_test(images_stay_channels_last_through_every_block),
         cmocka_unit_test(like_layers_share_code_and_gradients_share_memory),
         cmocka_unit_test(any_layer_name_gives_valid_c),
     };

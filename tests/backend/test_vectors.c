@@ -28,6 +28,39 @@ static void exp_is_accurate_and_keeps_its_limits(void **state) {
     assert_true(isnan(vec_exp(vec_splat(NAN))[0]));
 }
 
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+static void assert_follows(vec (*actual)(vec), double (*expected)(double), float x) {
+    double wanted = expected(x), got = actual(vec_splat(x))[0];
+    bool is_right = isnan(wanted) ? isnan(got)
+                    : isinf(wanted)
+                        ? got == wanted
+                        : fabs(got - wanted) <= 4 * FLT_EPSILON * fabs(wanted) + FLT_MIN;
+    if (!is_right)
+        fail_msg("at %.9g: %.9g, not %.9g", x, got, wanted);
+}
+
+static void functions_are_accurate_at_every_size(void **state) {
+    (void)state;
+    static const struct {
+        vec (*actual)(vec);
+        double (*expected)(double);
+    } functions[] = {{vec_log, log},  {vec_tanh, tanh}, {vec_sigmoid, sigmoid}, {vec_erf, erf},
+                     {vec_abs, fabs}, {vec_sin, sin},   {vec_cos, cos}};
+    static const float edges[] = {0, 1, -1, FLT_MAX, -FLT_MAX, INFINITY, -INFINITY, NAN};
+    for (int f = 0; f < COUNT_OF(functions); f++) {
+        for (int i = 0; i < COUNT_OF(edges); i++)
+            assert_follows(functions[f].actual, functions[f].expected, edges[i]);
+        for (int i = -126 * 200; i < 128 * 200; i++)
+            assert_follows(functions[f].actual, functions[f].expected,
+                           exp2f((float)i / 200) * (i % 2 ? -1.0f : 1.0f));
+    }
+    // GELU multiplies what is left of 1 + erf(x) by x.
+    assert_true(vec_erf(vec_splat(-4))[0] == -1 && vec_tanh(vec_splat(-10))[0] == -1);
+}
+
 static void relu_keeps_nan(void **state) {
     (void)state;
     assert_true(isnan(vec_relu(vec_splat(NAN))[0]));
@@ -127,6 +160,7 @@ static void bands_cover_every_sample_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_accurate_and_keeps_its_limits),
+        cmocka_unit_test(functions_are_accurate_at_every_size),
         cmocka_unit_test(relu_keeps_nan),
         cmocka_unit_test(log_softmax_of_large_inputs_is_finite),
         cmocka_unit_test(pool_picks_the_first_maximum_and_never_the_padding),

@@ -57,12 +57,12 @@ Node *with_dropout(Network *net, Node *x) {
     return net_linear(net, "head", x, 10);
 }
 
-static int draw(Network *net, int least, int most) {
+int draw(Network *net, int least, int most) {
     net->variant = net->variant * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return least + (int)((net->variant >> 33) % (uint64_t)(most - least + 1));
 }
 
-static bool draw_window(Network *net, const Node *x, bool for_pool, Window *window) {
+bool draw_window(Network *net, const Node *x, bool for_pool, Window *window) {
     bool usual = draw(net, 0, 1);
     for (int axis = 0; axis < 2; axis++) {
         window->size[axis] = usual ? 3 - for_pool : draw(net, 1, for_pool ? 3 : 5);

@@ -1,4 +1,5 @@
 // The other tests trust the interpreter, so it is pinned to values from PyTorch or worked by hand.
+#include "ir/statistics.h"
 #include "tests/passes/rig.h"
 
 #include <math.h>
@@ -56,6 +57,34 @@ static void products_sums_and_broadcasts(void **state) {
     assert_values(rig, values_of(rig, centred), 0, -3, -2, -1, -9, -8, -7);
 }
 
+static void a_group_sees_only_its_own_channels(void **state) {
+    (void)state;
+    Rig *rig = rig_start(1, 1);
+    Node *image = add_samples(rig, SHAPE(1, 1, 4), VALUES(1, 10, 100, 1000));
+    Node *weight = add_weight(rig, SHAPE(4, 1, 1, 2), ramp(rig, 8));
+    Attributes attr = {.window = square_window(1, 1, 0), .groups = 2};
+    assert_values(rig, values_of(rig, build_conv_as(rig->graph, image, weight, attr)), 0, 10, 32,
+                  5400, 7600);
+}
+
+static void slices_statistics_and_batched_products(void **state) {
+    (void)state;
+    Rig *rig = rig_start(1, 1);
+    Graph *graph = rig->graph;
+    Node *x = add_samples(rig, SHAPE(2, 3), VALUES(2, 2, -4, 1, 2, 6));
+    Node *ends = build_slice(graph, x, 2, 0, 2, 2);
+    assert_values(rig, values_of(rig, build_pad(graph, ends, 2, 1, 2, 4)), 0, 0, 2, 0, -4, 0, 1, 0,
+                  6);
+    assert_values(rig, values_of(rig, build_concat(graph, ends, x, 2)), 0, 2, -4, 2, 2, -4, 1, 6, 1,
+                  2, 6);
+    assert_values(rig, values_of(rig, build_batch_matmul(graph, ends, true, x, false)), 0, 5, 6, -2,
+                  -2, 4, 52);
+    Standardized rows = build_standardize(graph, x, BATCH_SHAPE(1, 2, 1), 1);
+    assert_values(rig, values_of(rig, rows.mean), ROUNDING, 0, 3);
+    assert_values(rig, values_of(rig, rows.variance), ROUNDING, 8, 14.0 / 3);
+    assert_values(rig, values_of(rig, rows.value), ROUNDING, 2.0 / 3, 2.0 / 3, -4.0 / 3);
+}
+
 static void cross_entropy_of_a_full_and_a_short_batch(void **state) {
     (void)state;
     Rig *rig = rig_start(2, 1);
@@ -87,6 +116,8 @@ int main(void) {
         cmocka_unit_test(convolution_in_both_weight_orders),
         cmocka_unit_test(padding_never_wins_a_pool_and_nan_always_does),
         cmocka_unit_test(products_sums_and_broadcasts),
+        cmocka_unit_test(a_group_sees_only_its_own_channels),
+        cmocka_unit_test(slices_statistics_and_batched_products),
         cmocka_unit_test(cross_entropy_of_a_full_and_a_short_batch),
         cmocka_unit_test(argmax_takes_the_first_tie_or_nan),
         cmocka_unit_test(a_tensor_is_read_in_its_layout),

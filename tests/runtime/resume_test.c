@@ -80,9 +80,8 @@ static void a_failed_save_leaves_the_last_one_whole(void **state) {
     (void)state;
     assert_status(TOY("--out=whole"), 0);
     assert_status(TOY("--out=a", "--steps=5"), 0);
-    assert_refused(
-        RUN("sh", "-c", "ulimit -f 3; exec \"$0\" --out a --resume", TOY_PROGRAM), 1,
-        "cannot write a/model.safetensors: File too large");
+    assert_refused(RUN("sh", "-c", "ulimit -f 3; exec \"$0\" --out a --resume", TOY_PROGRAM), 1,
+                   "cannot write a/model.safetensors: File too large");
     assert_int_equal(count_entries("a"), 4);
     assert_status(TOY("--out=a", "--resume", "--threads=2"), 0);
     assert_same_run("whole", "a");
