@@ -25,7 +25,7 @@ KERNEL void instance(instance_args a, Band band) {
         for (int col = 0; col < COLUMNS; col += LANES) {
             int at = row % AXIS_ROWS * COLUMNS + col;
             vec value = vec_load(at < LEFT ? left + at : right + (at - LEFT));
-            if ((LEFT % LANES || COLUMNS % LANES) && at < LEFT && at + LANES > LEFT)
+            if ((LEFT % LANES != 0 || COLUMNS % LANES != 0) && at < LEFT && at + LANES > LEFT)
                 value = vec_select(ivec_count((size_t)at) < (int)LEFT, value,
                                    vec_load_within(right, at - LEFT, RIGHT));
             instance_store(a, place(row, col, COLUMNS), value);

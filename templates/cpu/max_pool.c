@@ -22,8 +22,8 @@ KERNEL void instance(instance_args a, Band band) {
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
     // END constants
     enum { EXTENT_H = (KERNEL_H - 1) * DILATION_H + 1, EXTENT_W = (KERNEL_W - 1) * DILATION_W + 1 };
-    enum { OVERHANGS_H = PAD_H || (OUT_HEIGHT - 1) * STRIDE_H + EXTENT_H > HEIGHT };
-    enum { OVERHANGS_W = PAD_W || (OUT_WIDTH - 1) * STRIDE_W + EXTENT_W > WIDTH };
+    enum { OVERHANGS_H = PAD_H > 0 || (OUT_HEIGHT - 1) * STRIDE_H + EXTENT_H > HEIGHT };
+    enum { OVERHANGS_W = PAD_W > 0 || (OUT_WIDTH - 1) * STRIDE_W + EXTENT_W > WIDTH };
     Cells cells = {KERNEL_W, (ptrdiff_t)DILATION_H * WIDTH * CHANNELS,
                    (ptrdiff_t)DILATION_W * CHANNELS};
     Range lines = share(band.team, band.rows * OUT_HEIGHT);
