@@ -17,6 +17,11 @@ static inline uint64_t random_key(uint64_t seed, double step, int stream) {
     return scramble(scramble(scramble(seed) + (uint64_t)step) + (uint64_t)stream);
 }
 
+// The key under which element i draws what element `skipped` + i does under `key`.
+static inline uint64_t skip_elements(uint64_t key, uint64_t skipped) {
+    return (key & ~UINT64_C(0xFFFFFFFF)) | (uint32_t)(key + skipped);
+}
+
 // Turns x, an element's number as a uint32_t or a vector of them, into 24 random bits. The key's
 // second half enters between two rounds, so that no key's numbers are another's shifted along.
 #define DRAW_24_BITS(x, key)                                                                       \
