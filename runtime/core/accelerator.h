@@ -42,6 +42,10 @@ struct GcAccelerator {
     // Chooses the fastest variants on a batch from `samples`. It spoils the device's state.
     bool (*tune)(const GcContext *context, const GcSamples *samples,
                  void (*tell)(void *listener, GcTiming timing), void *listener, GcError *error);
+
+    // The rate of arithmetic in registers, at the precision of the step's largest product, and of
+    // the bytes that a large copy reads and writes. Zeros in the simulator.
+    bool (*measure_peak)(GcDevice *device, GcPeak *peak, GcError *error);
 };
 
 #endif

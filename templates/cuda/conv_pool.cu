@@ -25,7 +25,7 @@ template <class T> INLINE void instance(instance_args a, Band band, Split split 
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 20 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { PRECISION = TF32, POOL_H = 3, POOL_W = 2 };
+    enum { GROUPS = 1, BUNDLE = 1, PRECISION = TF32, POOL_H = 3, POOL_W = 2 };
     // END constants
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS, LANES = LANES_FOR(OUTPUTS);
     constexpr unsigned DOWN = OUT_HEIGHT / POOL_H, ACROSS = OUT_WIDTH / POOL_W;
@@ -39,16 +39,14 @@ template <class T> INLINE void instance(instance_args a, Band band, Split split 
     };
     auto patches = operand<DEPTH_IS_INNER, CHANNELS>(a.image, windows * CELLS, find);
     auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
-    Job job = job_of<T>(band, OUTPUTS, TILE_WINDOWS * CELLS);
+    Job job = job_of<T>(band, OUTPUTS, 1, TILE_WINDOWS * CELLS);
     Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
     if (!tile.exists)
         return;
 
     unsigned first = job.top / CELLS, count = min(windows - first, +TILE_WINDOWS);
-    for_each_in_tile<T, LANES>(count, [&](unsigned row, unsigned col) {
+    for_each_in_tile<T, LANES>(count, OUTPUTS - job.left, [&](unsigned row, unsigned col) {
         Place at = {first + row, job.left + col, LANES};
-        if (at.col >= OUTPUTS)
-            return;
         Maximum maximum;
         for (unsigned cell = 0; cell < CELLS; cell++) {
             Place from = {pixel_index(pixel(at.row, cell), OUT_HEIGHT, OUT_WIDTH), at.col, LANES};

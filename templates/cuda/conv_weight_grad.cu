@@ -17,7 +17,7 @@ template <class T> INLINE void instance(instance_args a, Band band, Split split 
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 20 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { PRECISION = BF16 };
+    enum { GROUPS = 1, BUNDLE = 1, PRECISION = BF16 };
     // END constants
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS;
     unsigned pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;

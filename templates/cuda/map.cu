@@ -1,5 +1,5 @@
 // Element-wise work with no anchor: the hook does all of it.
-#include "kernels/team.cuh"
+#include "kernels/totals.cuh"
 
 // BEGIN hooks
 typedef struct {
@@ -13,9 +13,13 @@ INLINE void instance_store(instance_args a, Place at) {
 }
 // END hooks
 
-INLINE void instance(instance_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void instance(instance_args a, Band band, Riders riders = {}) {
     // BEGIN constants
     enum { ROWS = 3, COLUMNS = 301 };
     // END constants
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { instance_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        instance_store(a, at);
+        riders.add(at);
+    });
 }

@@ -20,12 +20,9 @@ INLINE void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 3, COLUMNS = 37, GROUP = 32 };
     // END constants
-    constexpr int LANES = LANES_FOR(COLUMNS);
     for_each_task_in_groups<GROUP>(band, band.rows * ROWS, [&](unsigned row, Member member) {
-        vec sum = 0;
-        for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
-            sum = sum + instance_load(a, Place{row, col, LANES});
-        sum = group_sum<GROUP>(vec_sum(sum, LANES), 1);
+        float sum =
+            sum_of_row<COLUMNS, GROUP>(row, member, [&](Place at) { return instance_load(a, at); });
         if (member.may_store && member.rank == 0)
             instance_store(a, Place{row, 0, 1}, sum);
     });

@@ -13,7 +13,8 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 }
 // END hooks
 
-INLINE void instance(instance_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void instance(instance_args a, Band band, Riders riders = {}) {
     // BEGIN constants
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 19, OUT_HEIGHT = 6, OUT_WIDTH = 5 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 2 };
@@ -21,7 +22,7 @@ INLINE void instance(instance_args a, Band band) {
     // END constants
     constexpr int SPAN_H = (KERNEL_H - 1) * DILATION_H + 1,
                   SPAN_W = (KERNEL_W - 1) * DILATION_W + 1;
-    for_each_place<CHANNELS>(band, band.rows * HEIGHT * WIDTH, [&](Place at) {
+    for_each_place<CHANNELS>(band, band.rows * HEIGHT * WIDTH, riders, [&](Place at) {
         Pixel pixel = pixel_at(at.row, HEIGHT, WIDTH);
         unsigned y = pixel.y + PAD_H, x = pixel.x + PAD_W;
         vec sum = 0;
@@ -40,5 +41,6 @@ INLINE void instance(instance_args a, Band band) {
             }
         }
         instance_store(a, at, sum);
+        riders.add(at);
     });
 }

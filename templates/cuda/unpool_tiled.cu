@@ -14,13 +14,14 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 }
 // END hooks
 
-INLINE void instance(instance_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void instance(instance_args a, Band band, Riders riders = {}) {
     // BEGIN constants
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 19, OUT_HEIGHT = 5, OUT_WIDTH = 3 };
     enum { POOL_H = 2, POOL_W = 3 };
     // END constants
     constexpr unsigned DOWN = DIVIDE_UP(HEIGHT, POOL_H), ACROSS = DIVIDE_UP(WIDTH, POOL_W);
-    for_each_place<CHANNELS>(band, band.rows * DOWN * ACROSS, [&](Place at) {
+    for_each_place<CHANNELS>(band, band.rows * DOWN * ACROSS, riders, [&](Place at) {
         Pixel out = pixel_at(at.row, DOWN, ACROSS);
         vec gradient = 0;
         ivec winner = 0;
@@ -31,9 +32,11 @@ INLINE void instance(instance_args a, Band band) {
         }
         for (int cell = 0; cell < POOL_H * POOL_W; cell++) {
             Pixel pixel = cell_of(out, cell, POOL_H, POOL_W);
-            if (pixel.y < HEIGHT && pixel.x < WIDTH)
-                instance_store(a, Place{pixel_index(pixel, HEIGHT, WIDTH), at.col, at.lanes},
-                               vec_select(ivec_equals(winner, cell), gradient, vec(0)));
+            if (pixel.y >= HEIGHT || pixel.x >= WIDTH)
+                continue;
+            Place to = {pixel_index(pixel, HEIGHT, WIDTH), at.col, at.lanes};
+            instance_store(a, to, vec_select(ivec_equals(winner, cell), gradient, vec(0)));
+            riders.add(to);
         }
     });
 }

@@ -17,7 +17,7 @@ void add_parts(Lowering *lowering, int64_t floats, int64_t tickets) {
     lowering->tickets = tickets;
 }
 
-static int64_t vectors_in(int64_t columns) {
+int64_t vectors_in(int64_t columns) {
     return columns / lanes_for(CUDA_VECTORS, columns);
 }
 
@@ -25,8 +25,19 @@ static void ask_for_threads(Lowering *lowering, int64_t threads) {
     lowering->blocks = clamp(divide_up(threads, BLOCK_THREADS), 1, MOST_BLOCKS);
 }
 
-// The least power of two that is `wanted` or more, up to `most`.
-static int power_of_two(int64_t wanted, int most) {
+void walk_places(Lowering *lowering, int64_t rows, int64_t vectors) {
+    enum { ACROSS = 8, ROWS_A_THREAD = 8, MOST_SHARES = 1024 };
+    if (!lowering->riders.count) {
+        ask_for_threads(lowering, rows * vectors);
+        return;
+    }
+    lowering->most_subtotals =
+        clamp(divide_up(rows, (int64_t)BLOCK_THREADS / ACROSS * ROWS_A_THREAD), 1, MOST_SHARES);
+    lowering->blocks = lowering->most_subtotals * divide_up(vectors, ACROSS);
+    lowering->uses_shared_memory = true;
+}
+
+int power_of_two(int64_t wanted, int most) {
     int power = 1;
     while (power < wanted && power < most)
         power *= 2;
@@ -42,57 +53,53 @@ void define_group(Lowering *lowering, int64_t tasks, int64_t pieces) {
     ask_for_threads(lowering, tasks * group);
 }
 
-static int64_t rows_of(const Lowering *lowering, Shape shape, int64_t columns) {
+int64_t rows_of(const Lowering *lowering, Shape shape, int64_t columns) {
     return shape_sample_elements(shape) / columns * (shape.batched ? lowering->samples : 1);
 }
 
 static void lower_map(Lowering *lowering) {
     Shape shape = lowering->stage->shape;
     Routine *routine = start_routine(lowering, "map", INPUTS(""));
-    int64_t columns = choose_map_columns(lowering->arena, lowering->stage, CUDA_VECTORS);
+    int64_t columns = lowering->riders.count
+                          ? shape_columns(shape)
+                          : choose_map_columns(lowering->arena, lowering->stage, CUDA_VECTORS);
     routine->hook_computes_anchor = true;
     routine->store_columns = columns;
     define_rows(routine, shape, columns);
-    ask_for_threads(lowering, rows_of(lowering, shape, columns) * vectors_in(columns));
+    walk_places(lowering, rows_of(lowering, shape, columns), vectors_in(columns));
 }
 
-static void lower_column_sum(Lowering *lowering, int64_t depth, int64_t columns) {
-    enum { WIDEST_STRIP = 8, LOADS_IN_FLIGHT = 8 }; // a strip is a cache line
-    const Node *sum = lowering->stage->anchor;
-    bool over_batch = node_sums_batch(sum);
-    int across = power_of_two(vectors_in(columns), WIDEST_STRIP);
-    int64_t strips =
-        rows_of(lowering, sum->shape, columns) * divide_up(vectors_in(columns), across);
-    int64_t loads = divide_up(depth * (over_batch ? lowering->samples : 1), BLOCK_THREADS / across);
-    int64_t splits =
-        clamp(divide_up(loads, LOADS_IN_FLIGHT), 1, divide_up(MULTIPROCESSORS, strips));
-
-    Routine *routine = start_routine(lowering, "column_sum", INPUTS(""));
-    routine->load_columns = routine->store_columns = columns;
-    define_rows(routine, sum->shape, columns);
-    routine_define(routine, "DEPTH = %d, OVER_BATCH = %d, ACROSS = %d, SPLITS = %d, LOADS = %d",
-                   (int)depth, over_batch, across, (int)splits,
-                   (int)clamp(divide_up(loads, splits), 1, LOADS_IN_FLIGHT));
-    lowering->blocks = strips * splits;
-    lowering->uses_shared_memory = true;
-    if (splits > 1)
-        add_parts(lowering, strips * splits * across * CUDA_VECTORS.lanes, strips);
+// Defines RUN: no vector may cross a multiple of `edges`, which is several lengths or-ed together.
+static void walk_rearranged(Lowering *lowering, int64_t edges) {
+    Shape shape = lowering->stage->shape;
+    int64_t columns = shape_columns(shape);
+    int lanes = lanes_for(CUDA_VECTORS, columns | edges);
+    define_rows(&lowering->routine, shape, columns);
+    routine_define(&lowering->routine, "RUN = %d", lanes);
+    walk_places(lowering, rows_of(lowering, shape, columns), columns / lanes);
 }
 
-static void lower_sum(Lowering *lowering) {
-    const Node *sum = lowering->stage->anchor;
-    Shape x = sum->operands[0]->shape;
-    int64_t depth =
-        shape_product(x, sum->attr.first_axis + node_sums_batch(sum), sum->attr.end_axis);
-    if (!sums_short_rows(sum)) {
-        lower_column_sum(lowering, depth, shape_product(x, sum->attr.end_axis, x.rank));
-        return;
-    }
-    Routine *routine = start_routine(lowering, "row_sum", INPUTS(""));
-    routine->load_columns = depth;
-    routine->store_columns = 1;
-    define_rows(routine, x, depth);
-    define_group(lowering, rows_of(lowering, x, depth), vectors_in(depth));
+static void lower_slice(Lowering *lowering) {
+    const Node *anchor = lowering->stage->anchor;
+    const Attributes *attr = &anchor->attr;
+    int64_t inner = shape_product(anchor->shape, attr->axis + 1, anchor->shape.rank);
+    int64_t from_length = anchor->operands[0]->shape.dims[attr->axis];
+    routine_define(start_routine(lowering, "slice", INPUTS("source")),
+                   "LENGTH = %d, FROM_LENGTH = %d, INNER = %d, START = %d, STEP = %d, PADS = %d",
+                   (int)anchor->shape.dims[attr->axis], (int)from_length, (int)inner,
+                   (int)attr->start, (int)clamp(attr->step, 1, INT32_MAX), anchor->op == OP_PAD);
+    walk_rearranged(lowering, attr->step == 1 ? (attr->start | from_length) * inner : inner);
+}
+
+static void lower_concat(Lowering *lowering) {
+    const Node *anchor = lowering->stage->anchor;
+    int64_t lengths[2];
+    for (int i = 0; i < 2; i++)
+        lengths[i] =
+            shape_product(anchor->operands[i]->shape, anchor->attr.axis, anchor->shape.rank);
+    routine_define(start_routine(lowering, "concat", INPUTS("head", "tail")),
+                   "HEAD = %d, TAIL = %d", (int)lengths[0], (int)lengths[1]);
+    walk_rearranged(lowering, lengths[0] | lengths[1]);
 }
 
 static void lower_row_op(Lowering *lowering) {
@@ -108,8 +115,9 @@ static void lower_pool(Lowering *lowering) {
     Geometry g = geometry_of(anchor);
     bool forward = anchor->op == OP_MAX_POOL, tiled = !forward && windows_tile_image(g.window);
     Routine *routine = start_routine(lowering, tiled ? "unpool_tiled" : op_table[anchor->op].name,
-                                     forward ? INPUTS("image") : INPUTS("gradient", "winners"));
+                                     forward ? INPUTS("") : INPUTS("gradient", "winners"));
     routine->hook_takes_winner = forward;
+    routine->load_columns = forward ? g.channels : 0;
     define_image_sizes(routine, g, false);
     int64_t pixels = anchor->shape.dims[1] * anchor->shape.dims[2];
     if (tiled) {
@@ -118,13 +126,36 @@ static void lower_pool(Lowering *lowering) {
     } else {
         define_window(routine, g.window, true);
     }
-    ask_for_threads(lowering, lowering->samples * pixels * vectors_in(g.channels));
+    walk_places(lowering, lowering->samples * pixels, vectors_in(g.channels));
 }
 
-Lowering lower_for_cuda(Plan *plan, const Stage *stage, const BackendOptions *options) {
+// Returns the hooks' text. What they alone read is marked as unchanging, unless `runner`, the stage
+// that calls them, makes it, or a chain may.
+static const char *settle_arguments(const Lowering *lowering, Routine *routine,
+                                    const Stage *runner) {
+    int of_template = routine->arguments.count;
+    const char *hooks = print_hooks(lowering->arena, lowering->stage, routine, CUDA_VECTORS);
+    for (int i = of_template; i < routine->arguments.count && !runner->kernel->band; i++) {
+        Argument *argument = &routine->arguments.items[i];
+        const Node *value = argument->node;
+        if (argument->kind != ARGUMENT_READ || value->dtype != DTYPE_F32)
+            continue;
+        const Stage *producer = lowering->plan->producer[value->id];
+        if (producer ? producer != runner : value->op == OP_TENSOR)
+            argument->type = "Unchanging<float> ";
+    }
+    return hooks;
+}
+
+static void lower_stage(Lowering *lowering) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
         [OP_PERMUTE] = lower_map,
-        [OP_SUM] = lower_sum,
+        [OP_SLICE] = lower_slice,
+        [OP_PAD] = lower_slice,
+        [OP_CONCAT] = lower_concat,
+        [OP_SUM] = lower_cuda_total,
+        [OP_VARIANCE] = lower_cuda_total,
+        [OP_BATCH_MATMUL] = lower_cuda_batch_matmul,
         [OP_ARGMAX] = lower_row_op,
         [OP_LOG_SOFTMAX] = lower_row_op,
         [OP_MATMUL] = lower_cuda_matmul,
@@ -134,15 +165,32 @@ Lowering lower_for_cuda(Plan *plan, const Stage *stage, const BackendOptions *op
         [OP_MAX_POOL] = lower_pool,
         [OP_UNPOOL] = lower_pool,
     };
+    const Stage *stage = lowering->stage;
     const Node *anchor = stage->feeder ? stage->feeder : stage->anchor;
-    Lowering lowering = {.arena = plan->graph->arena,
-                         .options = options,
-                         .plan = plan,
-                         .stage = stage,
-                         .samples = stage_samples(plan, stage)};
     void (*lower)(Lowering *) = anchor ? lowerings[anchor->op] : lower_map;
     assert(lower);
-    lower(&lowering);
-    lowering.routine.rows_without_batch = stage_takes_batch(stage) ? 0 : lowering.samples;
-    return lowering;
+    lower(lowering);
+    lowering->routine.rows_without_batch = stage_takes_batch(stage) ? 0 : lowering->samples;
+    lowering->hooks = settle_arguments(lowering, &lowering->routine, stage);
+    if (lowering->carrier)
+        lowering->rider_hooks =
+            settle_arguments(lowering, &lowering->rider, lowering->carrier->stage);
+}
+
+Lowering *lower_for_cuda(Plan *plan, Stage *const *carriers, const BackendOptions *options) {
+    Arena *arena = plan->graph->arena;
+    Lowering *lowerings = NEW_ARRAY(arena, Lowering, plan->stages.count);
+    FOR_EACH (stage, plan->stages)
+        lowerings[stage->position] =
+            (Lowering){arena, options, plan, stage, .samples = stage_samples(plan, stage)};
+    FOR_EACH (stage, plan->stages) {
+        const Stage *carrier = stage->anchor ? carriers[stage->anchor->id] : NULL;
+        if (carrier) {
+            lowerings[stage->position].carrier = &lowerings[carrier->position];
+            PUSH(arena, lowerings[carrier->position].riders, &lowerings[stage->position]);
+        }
+    }
+    FOR_EACH (stage, plan->stages)
+        lower_stage(&lowerings[stage->position]);
+    return lowerings;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int64_t most_tickets;
 
     // Of the kernel being printed.
+    const Launch *launch;
     bool uses_values;
     int64_t tickets;
     Text tilings, calls;
@@ -44,9 +45,24 @@ static const char *at_sample(Printer *p, const char *pointer, int64_t sample_ele
     return arena_printf(p->arena, "%s + sample * %" PRId64, pointer, sample_elements);
 }
 
+// `memory` is the Buffer or the Tensor.
+static const char *offset_text(Printer *p, const void *memory, int64_t offset) {
+    const Launch *launch = ((CudaPrinter *)p)->launch;
+    return launch->takes_offsets
+               ? arena_printf(p->arena, "step.offsets[%d]", slot_of_memory(launch, memory))
+               : arena_printf(p->arena, "%" PRId64, offset);
+}
+
+static const char *scratch_pointer(Printer *p, const Buffer *buffer) {
+    return arena_printf(p->arena, "(float *)(step.workspace + %s)",
+                        offset_text(p, buffer, buffer->offset));
+}
+
 static const char *value_pointer(Printer *p, const Node *value) {
     if (value->op == OP_SAMPLES || value->op == OP_LABELS)
-        return arena_printf(p->arena, "batch.%s", op_table[value->op].name);
+        return arena_printf(p->arena, "%sbatch.%s",
+                            value->dtype == DTYPE_F32 ? "(const float *)" : "",
+                            op_table[value->op].name);
     if (value->op == OP_RESULT && value->attr.result != RESULT_OUTPUT)
         return arena_printf(p->arena, "&batch.result->%s", result_name(value->attr.result));
     if (value->op == OP_RESULT)
@@ -56,11 +72,12 @@ static const char *value_pointer(Printer *p, const Node *value) {
     const Buffer *buffer = p->plan->buffer[value->id];
     bool is_own = buffer && buffer->space == SPACE_TEAM;
     if (value->op != OP_TABLE && is_new_in_kernel(p, name))
-        text_printf(&p->pointers, "    %s *%s = (%s *)(%s + %" PRId64 ");\n", type, name, type,
+        text_printf(&p->pointers, "    %s *%s = (%s *)(%s + %s);\n", type, name, type,
                     is_own   ? "own_memory"
                     : buffer ? "step.workspace"
                              : "step.state",
-                    buffer ? buffer->offset : value->attr.tensor->offset);
+                    buffer ? offset_text(p, buffer, buffer->offset)
+                           : offset_text(p, value->attr.tensor, value->attr.tensor->offset));
     bool whole_batch = value->shape.batched && !is_own;
     return whole_batch ? at_sample(p, name, shape_sample_elements(value->shape)) : name;
 }
@@ -76,6 +93,8 @@ static const char *argument_value(Printer *p, Argument argument) {
         return step_value(
             (CudaPrinter *)p, argument.type, "key",
             arena_printf(p->arena, "random_key(seed, clock->step, %d)", node->attr.stream));
+    case ARGUMENT_SCRATCH:
+        return scratch_pointer(p, argument.scratch);
     case ARGUMENT_INDICES:
         return at_sample(p, "batch.indices", 1);
     case ARGUMENT_FIRST:
@@ -92,12 +111,8 @@ static const char *print_tilings(CudaPrinter *cuda, const Lowering *lowering, co
     Printer *p = &cuda->printer;
     const char *name = unique_name(&p->names, arena_printf(p->arena, "%s_tiles", label));
     text_printf(&cuda->tilings, "template <int V> using %s = OneOf<V", name);
-    for (int v = 0; v < variants; v++) {
-        Tiling t = lowering->tilings[v];
-        text_printf(&cuda->tilings, ",\n    Tiling<%d, %d, %d, %d, %d, %d, %d, %" PRId64 ">",
-                    t.rows, t.columns, t.depth, t.warp_rows, t.warp_columns, t.stages, t.splits,
-                    t.tiles * t.splits);
-    }
+    for (int v = 0; v < variants; v++)
+        text_printf(&cuda->tilings, ",\n    %s", tiling_type(p->arena, lowering->tilings[v]));
     text_puts(&cuda->tilings, ">;\n");
     PUSH(p->arena, cuda->tiling_names, name);
     return name;
@@ -111,6 +126,24 @@ static void print_chained_call(CudaPrinter *cuda, Lowering *lowering) {
                 name);
     print_arguments(p, &cuda->calls, 4, &lowering->routine, argument_value);
     text_puts(&cuda->calls, ", one_sample());\n");
+}
+
+static const char *print_rider(Printer *p, Lowering *total) {
+    const char *label = arena_printf(p->arena, "%s_rider", stage_label(p->arena, total->stage));
+    return print_routine(p, total->stage, &total->rider, label);
+}
+
+// Each rider takes the next as its last argument.
+static void print_riders(CudaPrinter *cuda, const Lowering *lowering) {
+    Printer *p = &cuda->printer;
+    if (lowering->riders.count && lowering->useful_tilings && !lowering->parts)
+        text_puts(&cuda->calls, ", {}");
+    FOR_EACH (total, lowering->riders) {
+        text_printf(&cuda->calls, ", %s(", print_rider(p, total));
+        print_arguments(p, &cuda->calls, 8, &total->rider, argument_value);
+    }
+    for (int i = 0; i < lowering->riders.count; i++)
+        text_puts(&cuda->calls, ")");
 }
 
 static void print_shared_call(CudaPrinter *cuda, Lowering *lowering, int variants) {
@@ -132,8 +165,9 @@ static void print_shared_call(CudaPrinter *cuda, Lowering *lowering, int variant
     else
         text_puts(out, ", blocks.band(batch.rows)");
     if (lowering->parts)
-        text_printf(out, ", {(float *)(step.workspace + %" PRId64 "), step.tickets + %" PRId64 "}",
-                    lowering->parts->offset, cuda->tickets);
+        text_printf(out, ", {%s, step.tickets + %" PRId64 "}", scratch_pointer(p, lowering->parts),
+                    cuda->tickets);
+    print_riders(cuda, lowering);
     text_puts(out, ");\n");
     cuda->tickets += lowering->tickets;
 }
@@ -148,11 +182,11 @@ static void print_head(CudaPrinter *cuda, const Launch *launch, const char *name
         text_printf(out, "__global__ void __launch_bounds__(THREADS, 2) %s(Step step) {\n", name);
         return;
     }
-    text_printf(
-        out,
-        "// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.\n"
-        "%stemplate <int V> using kernel%d_needs = Needs<",
-        text_string(&cuda->tilings), number);
+    text_printf(out,
+                "// Tile rows, columns and depth; a warp's rows and columns; stages, splits, "
+                "blocks, teams.\n"
+                "%stemplate <int V> using kernel%d_needs = Needs<",
+                text_string(&cuda->tilings), number);
     FOR_EACH (tiles, cuda->tiling_names)
         text_printf(out, "%s%s%s<V>", tiles_at ? "," : "",
                     cuda->tiling_names.count > 1 ? "\n    " : "", tiles);
@@ -204,7 +238,7 @@ static void print_variants(CudaPrinter *cuda, const Launch *launch, const char *
     const char *shared = arena_printf(arena, "%" PRId64, launch->shared_bytes);
     FOR_EACH (lowering, launch->stages)
         if (lowering->uses_shared_memory)
-            shared = "BLOCK_SUM_BYTES";
+            shared = "TOTALS_BYTES";
     text_printf(out, "\nconst Variant kernel%d_variants[] = {\n", number);
     for (int v = 0; v < launch->variants; v++) {
         const char *kernel = name;
@@ -217,13 +251,12 @@ static void print_variants(CudaPrinter *cuda, const Launch *launch, const char *
                     launch->blocks[v], shared, launch->block_bytes);
     }
     text_puts(out, "};\n");
-    text_printf(&cuda->launches, "    {\"%s\", kernel%d_variants, %d},\n", name, number,
-                launch->variants);
 }
 
-static void print_kernel(CudaPrinter *cuda, const Launch *launch, int number) {
+static void print_kernel(CudaPrinter *cuda, const Launch *launch, const char *name) {
     Printer *p = &cuda->printer;
-    start_kernel(p, launch->kernel);
+    int number = launch->number;
+    cuda->launch = launch;
     cuda->uses_values = false;
     cuda->tickets = cuda->tiling_names.count = 0;
     cuda->tilings = cuda->calls = (Text){.arena = p->arena};
@@ -233,12 +266,58 @@ static void print_kernel(CudaPrinter *cuda, const Launch *launch, int number) {
         else
             print_shared_call(cuda, lowering, launch->variants);
     }
-    const char *name = kernel_name(p, number);
     print_head(cuda, launch, name, number);
     print_body(cuda, launch);
     print_variants(cuda, launch, name, number);
     if (cuda->tickets > cuda->most_tickets)
         cuda->most_tickets = cuda->tickets;
+}
+
+// For a launch that runs an earlier one's kernel. Its routines are printed already; this notes
+// them.
+static void print_repeat(Printer *p, const Launch *launch) {
+    FOR_EACH (lowering, launch->stages) {
+        print_routine(p, lowering->stage, &lowering->routine, "");
+        FOR_EACH (total, lowering->riders)
+            print_rider(p, total);
+    }
+    text_printf(&p->code, "\n// ==== Kernel %d is kernel %d, on other memory.\n", launch->number,
+                launch->original->number);
+}
+
+static void outline_launch(Printer *p, const Launch *launch) {
+    FOR_EACH (lowering, launch->stages) {
+        Tiling t = lowering->tilings[0];
+        if (lowering->useful_tilings)
+            p->outline.stages[lowering->stage->position].tile =
+                arena_printf(p->arena, "%dx%dx%d%s, %s", t.rows, t.columns, t.depth,
+                             t.splits > 1 ? arena_printf(p->arena, ", split %d", t.splits) : "",
+                             lowering->precision);
+    }
+    p->outline.kernels[launch->number - 1].launch = arena_printf(
+        p->arena, "%" PRId64 " blocks of %d threads%s", launch->blocks[0], BLOCK_THREADS,
+        launch->variants > 1 ? arena_printf(p->arena, "; %d variants", launch->variants) : "");
+}
+
+static void print_launch(CudaPrinter *cuda, const Launch *launch) {
+    Printer *p = &cuda->printer;
+    start_kernel(p, launch->kernel);
+    const char *name = kernel_name(p, launch->number);
+    if (launch->original)
+        print_repeat(p, launch);
+    else
+        print_kernel(cuda, launch, name);
+    outline_launch(p, launch);
+    text_printf(&cuda->launches, "    {\"%s\", kernel%d_variants, %d", name,
+                (launch->original ? launch->original : launch)->number, launch->variants);
+    if (launch->takes_offsets) {
+        text_printf(&p->code, "const size_t kernel%d_offsets[] = {", launch->number);
+        FOR_EACH (slot, launch->slots)
+            text_printf(&p->code, "%s%" PRId64 ",", slot_at % 8 ? " " : "\n    ", slot.offset);
+        text_puts(&p->code, "\n};\n");
+        text_printf(&cuda->launches, ", kernel%d_offsets, %d", launch->number, launch->slots.count);
+    }
+    text_puts(&cuda->launches, "},\n");
 }
 
 // A parameter's name, if the function's body uses it.
@@ -263,13 +342,25 @@ static void print_host_functions(Text *out, const CudaPrinter *cuda, const Scala
     }
 }
 
-const char *print_cuda_file(Arena *arena, const CudaFile *file) {
+// That of the largest product; null if there is none.
+static const char *main_precision(const CudaFile *file) {
+    const Lowering *largest = NULL;
+    FOR_EACH (launch, file->launches)
+        FOR_EACH (lowering, launch->stages)
+            if (lowering->precision &&
+                (!largest || stage_flops(lowering->stage) > stage_flops(largest->stage)))
+                largest = lowering;
+    return largest ? largest->precision : NULL;
+}
+
+const char *print_cuda_file(Arena *arena, const CudaFile *file, Outline *outline) {
     const Program *program = file->program;
     Dialect dialect = {"templates/cuda/$0.cu", "alignas(16) __device__ const", 0, CUDA_VECTORS};
     CudaPrinter cuda = {printer_create(arena, dialect, program, file->plan), .fields.arena = arena,
                         .setters.arena = arena, .launches.arena = arena};
-    for (int i = 0; i < file->launches.count; i++)
-        print_kernel(&cuda, &file->launches.items[i], i + 1);
+    FOR_EACH (launch, file->launches)
+        print_launch(&cuda, launch);
+    *outline = cuda.printer.outline;
 
     const char *space = file->training ? "training" : "evaluation";
     const Scalar *rate = file->training && program->recipe.groups.count
@@ -302,7 +393,17 @@ const char *print_cuda_file(Arena *arena, const CudaFile *file) {
                                           "    .set_values = $0::set_values,\n"
                                         : "    .values_bytes = 0,\n    .set_values = nullptr,\n",
                                     &space));
-    text_printf(&out, "    .lr = %s,\n    .digest = \"%016" PRIx64 "\",\n};\n",
+    text_printf(&out, "    .lr = %s,\n    .digest = \"%016" PRIx64 "\",\n",
                 rate ? "training::learning_rate" : "nullptr", text_digest(&cuda.printer.code));
+    const char *precision = file->training ? main_precision(file) : NULL;
+    if (precision)
+        text_puts(
+            &out,
+            text_substitute(
+                arena,
+                "    .busy_kernel = {\"busy\", busy_kernel<$0, Step>, {1, 1, 1}, THREADS, 0, 0},\n"
+                "    .busy_flops = BUSY_FLOPS<$0>,\n",
+                &precision));
+    text_puts(&out, "};\n");
     return text_string(&out);
 }

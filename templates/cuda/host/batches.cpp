@@ -13,13 +13,20 @@ struct Round {
     uint64_t seed;
     GcClock clock;
     int batches; // queued so far
+    GcProfile *profile;
 };
 } // namespace
 
 static Round first_round(const GcContext *context, const Runner &runner) {
     GcDevice *device = context->device;
     Pace pace = pace_of(device->model, runner.plan, runner.plan->batch);
-    return {device, runner, pace, context->seed, context->clock, 0};
+    return {device,
+            runner,
+            pace,
+            context->seed,
+            context->clock,
+            0,
+            &runner == &device->step ? context->profile : nullptr};
 }
 
 static GcSamples slice(GcSamples samples, int64_t first, int64_t most) {
@@ -39,7 +46,7 @@ static bool stream_in(GcDevice *device, Lane &lane, GcSamples from, int64_t coun
     for (int64_t i = 0; i < count; i++) {
         size_t index = (size_t)from.indices[i % from.count];
         memcpy(lane.pinned + (size_t)i * bytes, from.samples + index * bytes, bytes);
-        labels[i] = from.labels[index];
+        labels[i] = from.labels ? from.labels[index] : 0;
         indices[i] = (int32_t)i;
     }
     const int32_t *device_labels = (const int32_t *)(lane.on_device + labels_at);
@@ -99,6 +106,15 @@ static bool launch_graph(GcDevice *device, Runner &runner, int size, GcError *er
            CUDA(cudaGraphLaunch(*graph, device->stream));
 }
 
+static bool run_leg(const Round &round, Runner &runner, int size, GcError *error) {
+    if (!round.profile)
+        return launch_graph(round.device, runner, size, error);
+    for (int slot = 0; slot < 1 << size; slot++)
+        if (!time_launches(round.device, slot, round.profile->launch_seconds, error))
+            return false;
+    return true;
+}
+
 static const HeldData *find_held(const GcDevice *device, const uint8_t *samples) {
     for (const HeldData &data : device->held)
         if (data.on_host == samples)
@@ -121,14 +137,14 @@ static bool queue_round(Round &round, Runner &runner, GcSamples samples, GcBatch
     int batches = (int)((samples.count + batch - 1) / batch);
     int longest = held ? round.pace.graph_batches : round.pace.lane_batches;
     for (int turn = 0; round.batches < batches; turn++) {
-        int size = 0;
-        while (2 << size <= smaller(longest, batches - round.batches))
+        // The GPU is idle while the first leg travels, so streamed legs start short, and double.
+        int most = held ? longest : smaller(longest, round.batches), size = 0;
+        while (2 << size <= smaller(most, batches - round.batches))
             size++;
         GcSamples leg = slice(samples, round.batches * batch, batch << size);
         Lane &lane = device->lanes[turn % LANES];
         if (!(held || stream_in(device, lane, leg, leg.count, &leg, error)) ||
-            !queue_records(round, leg, results, error) ||
-            !launch_graph(device, runner, size, error) ||
+            !queue_records(round, leg, results, error) || !run_leg(round, runner, size, error) ||
             !(held || CUDA(cudaEventRecord(lane.consumed, device->stream))))
             return false;
     }

@@ -29,22 +29,22 @@ static bool explain_driver(GcError *error) {
 }
 
 static bool find_gpu(cudaDeviceProp *gpu, GcError *error) {
-    int count = 0;
+    int count = 0, current = 0;
     cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorInsufficientDriver)
         return explain_driver(error);
     if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
         return GC_FAIL(error, "the CUDA driver finds no GPU; check CUDA_VISIBLE_DEVICES, or build "
                               "the model with --target cpu");
-    if (!cuda_succeeded(status, "cudaGetDeviceCount", error) ||
-        !CUDA(cudaGetDeviceProperties(gpu, 0)))
+    if (!cuda_succeeded(status, "cudaGetDeviceCount", error) || !CUDA(cudaGetDevice(&current)) ||
+        !CUDA(cudaGetDeviceProperties(gpu, current)))
         return false;
     if (gpu->major < OLDEST_MAJOR)
         return GC_FAIL(error,
                        "%s is sm_%d%d, but gradcc's kernels need sm_80 (Ampere) or later; build "
                        "the model with --target cpu",
                        gpu->name, gpu->major, gpu->minor);
-    return CUDA(cudaSetDevice(0)) && check_code(*gpu, error);
+    return CUDA(cudaSetDevice(current)) && check_code(*gpu, error);
 }
 
 static bool find(GcError *error) {
@@ -93,6 +93,7 @@ static bool close_device(GcDevice *device, GcError *error) {
     ok &= destroy_graphs(device->step.graphs, GRAPH_SIZES, error);
     ok &= destroy_graphs(device->evaluate.graphs, GRAPH_SIZES, error);
     ok &= free_memory(device, error);
+    ok &= destroy_marks(device, error);
     for (cudaEvent_t event : events)
         ok &= !event || CUDA(cudaEventDestroy(event));
     for (cudaStream_t stream : streams)
@@ -134,5 +135,6 @@ static bool evaluate(const GcContext *context, const GcSamples *samples, GcBatch
     return run_batches(context, context->device->evaluate, samples, results, outputs, error);
 }
 
-const GcAccelerator gc_cuda = {find,      open_device, close_device, name,  hold_data, put_state,
-                               get_state, step,        evaluate,     tiles, use_tiles, tune};
+const GcAccelerator gc_cuda = {find,      open_device, close_device, name,     hold_data,
+                               put_state, get_state,   step,         evaluate, tiles,
+                               use_tiles, tune,        measure_peak};

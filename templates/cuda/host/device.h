@@ -40,6 +40,7 @@ struct GcDevice {
     size_t spare_bytes;  // what may still be allocated
     cudaStream_t stream, copy_stream;
     cudaEvent_t start, stop;
+    cudaEvent_t *marks; // before each of a step's launches and after the last, once it is profiled
 
     Runner step, evaluate;
     char *tiles;
@@ -119,6 +120,14 @@ bool capture(GcDevice *device, cudaGraphExec_t *graph, GcError *error, Queue que
            finish_capture(device, queue(), graph, error);
 }
 
+// Runs what `queue()` puts on the device's stream, and waits for it.
+template <class Queue> bool time_work(GcDevice *device, float *ms, GcError *error, Queue queue) {
+    return CUDA(cudaEventRecord(device->start, device->stream)) && queue() &&
+           CUDA(cudaEventRecord(device->stop, device->stream)) &&
+           CUDA(cudaEventSynchronize(device->stop)) &&
+           CUDA(cudaEventElapsedTime(ms, device->start, device->stop));
+}
+
 bool destroy_graphs(cudaGraphExec_t *graphs, int count, GcError *error);
 
 // ---- batches.cpp
@@ -129,6 +138,13 @@ bool run_batches(const GcContext *context, Runner &runner, const GcSamples *samp
 // Queues the copies that put a full batch from `samples` in slot 0.
 bool load_one_batch(const GcContext *context, const Runner &runner, const GcSamples *samples,
                     GcError *error);
+
+// ---- profile.cpp
+
+// Runs the training step in `slot` launch by launch, and adds each one's time to `seconds`.
+bool time_launches(GcDevice *device, int slot, double *seconds, GcError *error);
+bool destroy_marks(GcDevice *device, GcError *error);
+bool measure_peak(GcDevice *device, GcPeak *peak, GcError *error);
 
 // ---- tune.cpp
 

@@ -12,7 +12,7 @@
 #include "runtime/core/model.h"
 
 // One batch, in device memory, as is all that it points to. Row i is the sample at
-// samples[indices[i] * sample bytes], with the label labels[indices[i]].
+// samples[indices[i] * sample bytes], with the label labels[indices[i]]. Either may be floats.
 struct alignas(16) Batch {
     int rows; // from 1 to the plan's batch; indices and outputs have no more than that
     const uint8_t *samples;
@@ -23,6 +23,8 @@ struct alignas(16) Batch {
     double step; // how many are done
 };
 
+enum { MOST_OFFSETS = 40 };
+
 // Every kernel's only argument. The blocks of memory are aligned to 256 bytes. The workspace and
 // the block memory hold anything at all when a step starts.
 struct Step {
@@ -31,6 +33,7 @@ struct Step {
     char *state, *workspace;
     char *block_memory; // the variant's block_bytes for each block of its grid, one after another
     unsigned *tickets;  // zeros, and each launch must leave them so
+    size_t offsets[MOST_OFFSETS]; // the launch's
 };
 
 // One way to tile a launch. Variants of a launch read and write the same values, so that any mix
@@ -50,6 +53,9 @@ struct Launch {
     const char *name;
     const Variant *variants;
     int variant_count; // at most 10
+    // For a kernel that several launches share: where this one's values lie.
+    const size_t *offsets = nullptr;
+    int offset_count = 0;
 };
 
 struct LaunchPlan {
@@ -70,6 +76,10 @@ struct LaunchPlan {
     // Letters and digits that change with the file's kernels, such as a hash of their text. Stored
     // choices of tiles are filed under them.
     const char *digest;
+
+    // Only multiplies, at the precision of the plan's largest product. May be null.
+    Variant busy_kernel = {};
+    double busy_flops = 0; // of one of its blocks
 };
 
 extern const LaunchPlan gc_step_plan, gc_evaluate_plan;

@@ -18,7 +18,7 @@ enum {
 static const LaunchPlan *const PLANS[] = {&gc_step_plan, &gc_evaluate_plan};
 
 size_t sample_bytes(const GcModel *model) {
-    size_t bytes = 1;
+    size_t bytes = model->sample_is_float ? sizeof(float) : 1;
     for (int axis = 0; axis < model->sample_rank; axis++)
         bytes *= (size_t)model->sample_shape[axis];
     return bytes;
@@ -219,7 +219,7 @@ bool hold_data(GcDevice *device, const GcSamples *dataset, bool *held, GcError *
     *held = true;
     return CUDA(cudaMemcpyAsync(data->samples, dataset->samples, bytes, cudaMemcpyHostToDevice,
                                 device->stream)) &&
-           CUDA(cudaMemcpyAsync(data->labels, dataset->labels, label_bytes, cudaMemcpyHostToDevice,
-                                device->stream)) &&
+           (!dataset->labels || CUDA(cudaMemcpyAsync(data->labels, dataset->labels, label_bytes,
+                                                     cudaMemcpyHostToDevice, device->stream))) &&
            CUDA(cudaStreamSynchronize(device->stream));
 }

@@ -112,8 +112,15 @@ bool launch_variant(const GcDevice *device, const Runner &runner, int launch,
     const LaunchPlan *plan = runner.plan;
     const char *record =
         device->slots + (size_t)slot * pace_of(device->model, plan, plan->batch).record_bytes;
-    Step step = {(const Batch *)record, record + sizeof(Batch), device->state,
-                 device->workspace,     device->block_memory,   device->tickets};
+    Step step = {(const Batch *)record,
+                 record + sizeof(Batch),
+                 device->state,
+                 device->workspace,
+                 device->block_memory,
+                 device->tickets,
+                 {}};
+    for (int i = 0; i < plan->launches[launch].offset_count; i++)
+        step.offsets[i] = plan->launches[launch].offsets[i];
     void *arguments[] = {&step};
     if (CUDA(cudaLaunchKernel(
             kernel_of(variant), dim3(variant.grid[0], variant.grid[1], variant.grid[2]),

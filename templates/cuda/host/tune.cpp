@@ -12,11 +12,8 @@ static const float BUDGET_MS = 20;     // for one launch
 static const float LEAST_GAIN = 0.97f; // a smaller one may be noise, and would change the bits
 
 static bool time_graph(GcDevice *device, cudaGraphExec_t graph, float *ms, GcError *error) {
-    return CUDA(cudaEventRecord(device->start, device->stream)) &&
-           CUDA(cudaGraphLaunch(graph, device->stream)) &&
-           CUDA(cudaEventRecord(device->stop, device->stream)) &&
-           CUDA(cudaEventSynchronize(device->stop)) &&
-           CUDA(cudaEventElapsedTime(ms, device->start, device->stop));
+    return time_work(device, ms, error,
+                     [&] { return CUDA(cudaGraphLaunch(graph, device->stream)); });
 }
 
 // The variants take turns, so that a clock that is still rising favours none.

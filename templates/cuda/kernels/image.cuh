@@ -23,26 +23,50 @@ INLINE Pixel cell_of(Pixel window, unsigned cell, unsigned height, unsigned widt
 }
 
 // A convolution's image as a matrix that is never stored: a row for each output pixel, which holds
-// the patch under the window, in the weight's order.
+// the patch under the window, in the weight's order. A patch takes `taken` of a pixel's channels.
 struct Patches {
-    unsigned height, width, channels, kernel_w;
+    unsigned height, width, channels, taken, kernel_w;
     unsigned stride_h, stride_w, pad_h, pad_w, dilation_h, dilation_w;
 
     METHOD Element find(Pixel out, unsigned k) const {
-        unsigned tap = k / channels;
+        unsigned tap = k / taken;
         Pixel corner = {out.image, out.y * stride_h - pad_h, out.x * stride_w - pad_w};
         Pixel within = {0, tap / kernel_w * dilation_h, tap % kernel_w * dilation_w};
         return {pixel_index(corner, height, width) * channels +
-                    (pixel_index(within, height, width) * channels + k % channels),
+                    (pixel_index(within, height, width) * channels + k % taken),
                 (!pad_h || corner.y + within.y < height) &&
                     (!pad_w || corner.x + within.x < width)};
     }
 };
 
-// From the constants of the template that it is used in.
+// A grouped convolution is a product for each BUNDLE of groups: enough of them to fill a tile. Its
+// weight is then a matrix with blocks along the diagonal, and zeros that are never stored.
+template <int ALL_CHANNELS, int ALL_OUTPUTS, int TAPS, int GROUPS, int BUNDLE> struct Bundle {
+    static constexpr int COUNT = GROUPS / BUNDLE;
+    static constexpr int CHANNELS = ALL_CHANNELS / COUNT, OUTPUTS = ALL_OUTPUTS / COUNT;
+    static constexpr int GROUP_CHANNELS = CHANNELS / BUNDLE, GROUP_OUTPUTS = OUTPUTS / BUNDLE;
+    static constexpr int PATCH = TAPS * CHANNELS;
+    // With groups, the weight is [KH,KW,GROUP_CHANNELS,ALL_OUTPUTS] rather than [OUTPUTS,PATCH].
+    static constexpr bool OUT_LAST = GROUPS > 1;
+
+    // Of such a weight: the row for element k of a patch, which exists if that meets the output.
+    static METHOD Element weight_row(unsigned output, unsigned k) {
+        return {k / CHANNELS * GROUP_CHANNELS + k % GROUP_CHANNELS,
+                k % CHANNELS / GROUP_CHANNELS == output / GROUP_OUTPUTS || BUNDLE == 1};
+    }
+    static METHOD Element weight(unsigned bundle, unsigned output, unsigned k) {
+        if (!OUT_LAST)
+            return {output * PATCH + k, true};
+        Element row = weight_row(output, k);
+        return {row.offset * ALL_OUTPUTS + bundle * OUTPUTS + output, row.exists};
+    }
+};
+
+// From the constants of the template that they are used in.
+#define BUNDLES Bundle<CHANNELS, OUTPUTS, KERNEL_H * KERNEL_W, GROUPS, BUNDLE>
 #define PATCHES                                                                                    \
-    (Patches{HEIGHT, WIDTH, CHANNELS, KERNEL_W, STRIDE_H, STRIDE_W, PAD_H, PAD_W, DILATION_H,      \
-             DILATION_W})
+    (Patches{HEIGHT, WIDTH, CHANNELS, CHANNELS / GROUPS * BUNDLE, KERNEL_W, STRIDE_H, STRIDE_W,    \
+             PAD_H, PAD_W, DILATION_H, DILATION_W})
 
 // Along one axis of a strided convolution's input: the pixels that leave the same remainder by the
 // stride meet the same taps, and no others.

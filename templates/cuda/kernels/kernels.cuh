@@ -2,6 +2,7 @@
 #ifndef GRADCC_KERNELS_KERNELS_CUH
 #define GRADCC_KERNELS_KERNELS_CUH
 
-#include "image.cuh"
+#include "busy.cuh"
+#include "depthwise.cuh"
 
 #endif

@@ -121,19 +121,32 @@ INLINE void multiply_share(Job job, Left left, Right right, unsigned depth, Tile
     block_barrier();
 }
 
-// Calls work(row, col) for each vector of a tile's first `rows`.
-template <class T, int LANES, class Work> INLINE void for_each_in_tile(unsigned rows, Work work) {
-    constexpr unsigned ACROSS = T::COLUMNS / LANES;
+// Calls work(row, col) for each vector of a tile's first `rows`, AT_ONCE rows a turn.
+template <class T, int LANES, int AT_ONCE = 1, class Work>
+INLINE void for_each_in_tile(unsigned rows, unsigned columns, Work work) {
+    constexpr unsigned ACROSS = T::COLUMNS / LANES, DOWN = THREADS / ACROSS;
+    unsigned row = thread_index() / ACROSS, col = thread_index() % ACROSS * LANES;
+    if (col >= columns)
+        return;
+    if constexpr (AT_ONCE > 1 && AT_ONCE * DOWN <= T::ROWS) {
+        NO_UNROLL
+        for (; row + (AT_ONCE - 1) * DOWN < rows; row += AT_ONCE * DOWN) {
+            UNROLL
+            for (unsigned n = 0; n < AT_ONCE; n++)
+                work(row + n * DOWN, col);
+        }
+    }
     NO_UNROLL
-    for (unsigned row = thread_index() / ACROSS; row < rows; row += THREADS / ACROSS)
-        work(row, thread_index() % ACROSS * LANES);
+    for (; row < rows; row += DOWN)
+        work(row, col);
 }
 
 // The job's tile of left times right. Where blocks split the depth, each leaves its part in global
-// memory, and the last to finish adds them all, in order, and gets the tile.
+// memory. The last of a team to finish adds the team's parts, in order, and the last team adds the
+// teams' and gets the tile.
 template <int PRECISION, class T, class Left, class Right>
 INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split split) {
-    constexpr unsigned PART = T::ROWS * T::COLUMNS;
+    constexpr unsigned PART = T::ROWS * T::COLUMNS, MEMBERS = T::SPLITS / T::TEAMS;
     if (job.top >= left.lines) // the batch is short
         return {false};
     Tile<T> tile = {true};
@@ -145,7 +158,16 @@ INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split s
     auto part = [&](unsigned index, unsigned row, unsigned col) {
         return split.parts + (job.tile * T::SPLITS * PART + row * T::COLUMNS + col) + index * PART;
     };
-    for_each_in_tile<T, 4>(rows, [&](unsigned row, unsigned col) {
+    auto add_parts = [&](unsigned first, unsigned count, unsigned apart, bool is_whole) {
+        for_each_in_tile<T, 4>(rows, T::COLUMNS, [&](unsigned row, unsigned col) {
+            vec sum = 0;
+            UNROLL
+            for (unsigned n = 0; n < count; n++)
+                sum = sum + vec_load_coherent(part(first + n * apart, row, col), 4);
+            vec_store(is_whole ? tile.at(row, col) : part(first, row, col), sum, 4);
+        });
+    };
+    for_each_in_tile<T, 4>(rows, T::COLUMNS, [&](unsigned row, unsigned col) {
         vec sum = vec_load(tile.at(row, col), 4);
         UNROLL
         for (int slice = 1; slice < T::SLICES; slice++)
@@ -153,31 +175,46 @@ INLINE Tile<T> multiply(Job job, Left left, Right right, unsigned depth, Split s
         vec_store(T::SPLITS > 1 ? part(job.split, row, col) : tile.at(row, col), sum, 4);
     });
     if (T::SPLITS > 1) {
-        if (!is_last_block(split.tickets + job.tile, T::SPLITS))
+        unsigned *tickets = split.tickets + job.tile * (T::TEAMS + 1);
+        unsigned team = job.split / MEMBERS;
+        if (!is_last_block(tickets + team, MEMBERS))
             return {false};
-        for_each_in_tile<T, 4>(rows, [&](unsigned row, unsigned col) {
-            vec sum = 0;
-            UNROLL
-            for (int index = 0; index < T::SPLITS; index++)
-                sum = sum + vec_load_coherent(part(index, row, col), 4);
-            vec_store(tile.at(row, col), sum, 4);
-        });
+        add_parts(team * MEMBERS, MEMBERS, 1, T::TEAMS == 1);
+        if (T::TEAMS > 1) {
+            if (!is_last_block(tickets + T::TEAMS, T::TEAMS))
+                return {false};
+            add_parts(0, T::TEAMS, MEMBERS, true);
+        }
     }
     block_barrier();
     return tile;
 }
 
-// Calls store(place, value) for the tile's vectors that lie in a result of `rows` by COLUMNS.
-template <int COLUMNS, class T, class Store>
-INLINE void for_each_result(Tile<T> tile, Job job, unsigned rows, Store store) {
-    constexpr int LANES = LANES_FOR(COLUMNS);
+// Where a product's result lies in its stage's: from which column on, and in which of the phases
+// that share those columns.
+struct Portion {
+    unsigned first_col = 0, phase = 0, phases = 1;
+};
+
+// Calls store(place, value) for the tile's vectors that lie in a result of `rows` by COLUMNS. No
+// vector crosses a multiple of RUN.
+template <int COLUMNS, int AT_ONCE = 1, int RUN = COLUMNS, class T, class Store,
+          class Riders = NoRiders>
+INLINE void for_each_result(Tile<T> tile, Job job, unsigned rows, Store store,
+                            const Riders &riders = {}, Portion portion = {}) {
+    constexpr int LANES = LANES_FOR(RUN), ACROSS = T::COLUMNS / LANES;
     if (!tile.exists)
         return;
-    rows = min(rows - job.top, (unsigned)T::ROWS);
-    for_each_in_tile<T, LANES>(rows, [&](unsigned row, unsigned col) {
-        if (job.left + col < COLUMNS)
-            store(Place{job.top + row, job.left + col, LANES}, vec_load(tile.at(row, col), LANES));
-    });
+    unsigned left = portion.first_col + job.left;
+    for_each_in_tile<T, LANES, AT_ONCE>(
+        min(rows - job.top, (unsigned)T::ROWS), COLUMNS - job.left,
+        [&](unsigned row, unsigned col) {
+            store(Place{job.top + row, left + col, LANES}, vec_load(tile.at(row, col), LANES));
+        });
+    unsigned col = thread_index() % ACROSS * LANES;
+    riders.template leave<ACROSS>(
+        Place{job.top / T::ROWS * portion.phases + portion.phase, left + col, LANES},
+        DIVIDE_UP(rows, T::ROWS) * portion.phases, job.left + col < COLUMNS);
 }
 
 #endif

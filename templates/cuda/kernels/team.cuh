@@ -40,22 +40,6 @@ struct Split {
     unsigned *tickets;
 };
 
-// Calls work(task) for each task below `count`. Neighbouring threads get neighbouring tasks.
-template <class Work> INLINE void for_each_task(Band band, unsigned count, Work work) {
-    NO_UNROLL
-    for (unsigned task = band.block * THREADS + thread_index(); task < count;
-         task += band.blocks * THREADS)
-        work(task);
-}
-
-// Calls work(place) for each vector of a matrix.
-template <int COLUMNS, class Work> INLINE void for_each_place(Band band, unsigned rows, Work work) {
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), VECTORS = COLUMNS / LANES;
-    for_each_task(band, rows * VECTORS, [&](unsigned task) {
-        work(Place{task / VECTORS, task % VECTORS * LANES, LANES});
-    });
-}
-
 // One of GROUP neighbouring lanes that work on a task together.
 struct Member {
     unsigned rank;
@@ -75,39 +59,31 @@ INLINE void for_each_task_in_groups(Band band, unsigned count, Work work) {
     }
 }
 
-// Every member gets the sum. The members are STRIDE lanes apart.
-template <int GROUP, int STRIDE = 1> INLINE vec group_sum(vec x, int lanes) {
+// Every member gets the sum.
+template <int GROUP> INLINE vec group_sum(vec x, int lanes) {
     UNROLL
     for (int distance = GROUP / 2; distance > 0; distance /= 2) {
         UNROLL
         for (int lane = 0; lane < lanes; lane++)
-            x[lane] += shuffle_xor(x[lane], distance * STRIDE);
+            x[lane] += shuffle_xor(x[lane], distance);
     }
     return x;
+}
+
+// Every member gets the sum of load(place) along a row.
+template <int COLUMNS, int GROUP, class Load>
+INLINE float sum_of_row(unsigned row, Member member, Load load) {
+    constexpr int LANES = LANES_FOR(COLUMNS);
+    vec sum = 0;
+    for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
+        sum = sum + load(Place{row, col, LANES});
+    return group_sum<GROUP>(vec_sum(sum, LANES), 1)[0];
 }
 
 template <int GROUP> INLINE float group_largest(float x) {
     UNROLL
     for (int distance = GROUP / 2; distance > 0; distance /= 2)
         x = fmaxf(x, shuffle_xor(x, distance));
-    return x;
-}
-
-// Shared memory that block_sum needs.
-enum { BLOCK_SUM_BYTES = THREADS * sizeof(float4) };
-
-// The first ACROSS threads each get the sum over every ACROSS-th thread of the block.
-template <int ACROSS> INLINE vec block_sum(vec x, int lanes) {
-    float *sums = (float *)shared_memory();
-    x = group_sum<WARP / ACROSS, ACROSS>(x, lanes);
-    if (lane_index() < ACROSS)
-        vec_store(sums + (warp_index() * ACROSS + lane_index()) * lanes, x, lanes);
-    block_barrier();
-    if (thread_index() < ACROSS) {
-        UNROLL
-        for (int warp = 1; warp < WARPS; warp++)
-            x = x + vec_load(sums + (warp * ACROSS + thread_index()) * lanes, lanes);
-    }
     return x;
 }
 

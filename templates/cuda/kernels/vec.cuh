@@ -43,7 +43,7 @@ using ivec = Lanes<int32_t>; // also a comparison
 // clang-format off
 LANEWISE(vec, vec, +) LANEWISE(vec, vec, -) LANEWISE(vec, vec, *) LANEWISE(vec, vec, /)
 LANEWISE(ivec, vec, ==) LANEWISE(ivec, vec, !=) LANEWISE(ivec, vec, <=) LANEWISE(ivec, vec, >)
-LANEWISE(ivec, ivec, &) LANEWISE(ivec, ivec, |) LANEWISE(ivec, ivec, %)
+LANEWISE(ivec, vec, <) LANEWISE(ivec, ivec, &) LANEWISE(ivec, ivec, |) LANEWISE(ivec, ivec, %)
 #undef LANEWISE
 
 // Where a hook's vector lies in a tensor that is seen as rows of columns.
@@ -80,6 +80,26 @@ INLINE vec vec_from(float4 x) {
 
 INLINE vec vec_load(const float *from, int lanes) {
     return lanes == 4 ? vec_from(*(const float4 *)from) : vec(*from);
+}
+
+// A hook's pointer to what nothing writes during the launch. Its loads may pass earlier stores, so
+// those of several vectors can be in flight.
+template <class T> struct Unchanging {
+    const T *first;
+
+    METHOD Unchanging(const T *first) : first(first) {
+    }
+    METHOD Unchanging operator+(size_t index) const {
+        return first + index;
+    }
+    METHOD float operator[](size_t index) const {
+        return vec_load(*this + index, 1)[0];
+    }
+};
+
+INLINE vec vec_load(Unchanging<float> from, int lanes) {
+    return lanes == 4 ? vec_from(load_constant((const float4 *)from.first))
+                      : vec(load_constant(from.first));
 }
 
 // For what another block of this launch wrote.
@@ -132,6 +152,10 @@ INLINE vec vec_load_sample(const uint8_t *from, int lanes) {
     return vec_from_int(ivec_load(from, lanes));
 }
 
+INLINE vec vec_load_sample(const float *from, int lanes) {
+    return vec_load(from, lanes);
+}
+
 template <class T> INLINE Lanes<T> vec_select(ivec condition, Lanes<T> then, Lanes<T> otherwise) {
     return {condition[0] ? then[0] : otherwise[0], condition[1] ? then[1] : otherwise[1],
             condition[2] ? then[2] : otherwise[2], condition[3] ? then[3] : otherwise[3]};
@@ -147,12 +171,22 @@ INLINE vec vec_relu(vec x) {
     return vec_select(vec(0) > x, vec(0), x);
 }
 
-INLINE vec vec_exp(vec x) {
-    return {expf(x[0]), expf(x[1]), expf(x[2]), expf(x[3])};
-}
+#define LANEWISE(name, function)                                                                   \
+    INLINE vec name(vec x) {                                                                       \
+        return {function(x[0]), function(x[1]), function(x[2]), function(x[3])};                   \
+    }
+LANEWISE(vec_exp, expf)
+LANEWISE(vec_sqrt, sqrtf)
+LANEWISE(vec_log, logf)
+LANEWISE(vec_tanh, tanhf)
+LANEWISE(vec_erf, erff)
+LANEWISE(vec_sin, sinf)
+LANEWISE(vec_cos, cosf)
+LANEWISE(vec_abs, fabsf)
+#undef LANEWISE
 
-INLINE vec vec_sqrt(vec x) {
-    return {sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+INLINE vec vec_sigmoid(vec x) {
+    return 1.0f / (1.0f + vec_exp(-x));
 }
 
 INLINE float vec_sum(vec x, int lanes) {

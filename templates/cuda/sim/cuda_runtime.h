@@ -78,6 +78,7 @@ cudaError_t cudaGetLastError(void);
 SIM_STATUS cudaDriverGetVersion(int *version);
 SIM_STATUS cudaRuntimeGetVersion(int *version);
 SIM_STATUS cudaGetDeviceCount(int *count);
+SIM_STATUS cudaGetDevice(int *device);
 SIM_STATUS cudaSetDevice(int device);
 SIM_STATUS cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 

@@ -201,6 +201,11 @@ cudaError_t cudaGetDeviceCount(int *count) {
     return cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int *device) {
+    *device = 0;
+    return sim_enter();
+}
+
 cudaError_t cudaSetDevice(int device) {
     TRY(sim_enter());
     return device == 0 ? cudaSuccess : sim_fail(cudaErrorInvalidDevice);

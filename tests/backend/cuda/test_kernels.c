@@ -1,5 +1,8 @@
 // Emitted CUDA in the simulator against the interpreter: every template, tile and precision.
+#include "ir/statistics.h"
+#include "tests/backend/blocks.h"
 #include "tests/backend/compiled.h"
+#include "tests/backend/cuda/residual.h"
 #include "tests/backend/zoo.h"
 
 #include <math.h>
@@ -78,6 +81,64 @@ static void sums_broadcasts_and_permutes(void **state) {
     (void)state;
     check_variants(mixed, (Toolchain){.precision = PRECISION_FP32}, 2);
     check_variants(spacious, (Toolchain){.precision = PRECISION_FP32}, 2);
+}
+
+static void batch_norm_rides_on_its_neighbours_and_blocks_share_kernels(void **state) {
+    (void)state;
+    NetworkSpec spec = {residual_network, 3, SHAPE(36, 38, 3), OPTIMIZER_SGD, .variant = 8};
+    Compiled compiled = check_variants(spec, (Toolchain){.precision = PRECISION_FP32}, 2);
+    assert_contains(emitted_text(&compiled, "step.cu"), "_rider(");
+    assert_contains(emitted_text(&compiled, "step.cu"), "step.offsets[");
+}
+
+// Keeps the variances of values that floats hold exactly, near 1000 with a deviation under 0.1: of
+// columns, by a rider and alone, and of rows.
+static Node *far_from_zero(Network *net, Node *x) {
+    Graph *graph = net->graph;
+    Node *far = build_binary(graph, OP_MUL, x, build_constant(graph, 255.0 / 1024));
+    far = build_binary(graph, OP_ADD, far, build_constant(graph, 1000));
+    far = build_permute(graph, far, (const int[]){0, 2, 3, 1});
+    Node *rows = build_reshape(graph, far, BATCH_SHAPE(graph->batch, 8, 800));
+    Node *variances[] = {
+        build_standardize(graph, far, SHAPE(1, 1, 1, 4), 0).variance,
+        build_standardize(graph, rows, SHAPE(1, 1, 800), 0).variance,
+        build_standardize(graph, rows, BATCH_SHAPE(graph->batch, 8, 1), 0).variance};
+    for (int i = 0; i < COUNT_OF(variances); i++) {
+        Shape kept = SHAPE(shape_columns(variances[i]->shape));
+        Tensor *tensor = net_parameter(net, formatted("kept%d", i), kept, 1 << 30)->attr.tensor;
+        Node *magnified = build_binary(graph, OP_MUL, variances[i], build_constant(graph, 1e4));
+        if (net->training)
+            build_assign(graph, tensor, build_sum_to(graph, magnified, kept));
+    }
+    return net_linear(net, "head", net_flatten(net, net_pool(net, x, square_window(20, 20, 0))), 3);
+}
+
+static void a_large_mean_costs_a_variance_no_accuracy(void **state) {
+    (void)state;
+    NetworkSpec spec = {far_from_zero, 16, SHAPE(40, 40, 4), .optimizer = OPTIMIZER_SGD};
+    Compiled compiled = check_variants(spec, (Toolchain){0}, 1);
+    assert_contains(emitted_text(&compiled, "step.cu"), "_rider(");
+}
+
+static void grouped_branching_and_attending_layers(void **state) {
+    (void)state;
+    const NetworkSpec specs[] = {separable, branching, attending};
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        NetworkSpec spec = specs[i];
+        spec.batch = 3;
+        check_variants(spec, (Toolchain){.precision = PRECISION_FP32}, 2);
+    }
+}
+
+static void random_networks_of_blocks(void **state) {
+    for (int seed = 0; seed < random_network_count(1); seed++) {
+        NetworkSpec spec = random_blocks(seed);
+        spec.batch = (spec.batch + 5) / 3;
+        check(spec, (Toolchain){.precision = PRECISION_FP32,
+                                .no_fuse = seed % 5 == 3,
+                                .rotate_tiles = seed % 2 == 0});
+        end_compilations(state);
+    }
 }
 
 static void start_as_zeros(Network *net) {
@@ -191,6 +252,11 @@ int main(int argc, char **argv) {
         cmocka_unit_test_teardown(sums_broadcasts_and_permutes, end_compilations),
         cmocka_unit_test_teardown(the_first_of_equals_wins_a_pool_and_nan_passes, end_compilations),
         cmocka_unit_test_teardown(random_networks, end_compilations),
+        cmocka_unit_test_teardown(batch_norm_rides_on_its_neighbours_and_blocks_share_kernels,
+                                  end_compilations),
+        cmocka_unit_test_teardown(a_large_mean_costs_a_variance_no_accuracy, end_compilations),
+        cmocka_unit_test_teardown(grouped_branching_and_attending_layers, end_compilations),
+        cmocka_unit_test_teardown(random_networks_of_blocks, end_compilations),
         cmocka_unit_test_teardown(dropout_draws_the_masks_of_the_cpu_and_order_changes_no_bit,
                                   end_compilations),
         cmocka_unit_test_teardown(a_chain_too_large_for_shared_memory_gives_the_same_bits,

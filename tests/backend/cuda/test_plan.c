@@ -104,22 +104,11 @@ static Node *many_branches(Network *net, Node *x) {
     return net_linear(net, "head", net_flatten(net, total), 2);
 }
 
-static void emit_branches(Session *session, void *branches) {
-    NetworkSpec spec = {many_branches, 2000, SHAPE(1000, 1000, 1),
-                        .variant = *(uint64_t *)branches};
-    Emitted emitted = compile_for_cuda(session, build_network(session, spec), &(BackendOptions){0});
-    FOR_EACH (file, emitted.files)
-        if (strcmp(file.path, "step.cu") == 0)
-            assert_contains(file.text, "{15625000, 1, 1}");
-}
-
-static void a_large_grid_runs_along_x_or_is_refused(void **state) {
+static void a_large_grid_runs_along_x_and_large_stages_share_no_launch(void **state) {
     (void)state;
-    Session *session = session_create();
-    assert_true(session_try(session, emit_branches, &(uint64_t){1}));
-    assert_false(session_try(session, emit_branches, &(uint64_t){140}));
-    assert_contains(text_string(&session->messages), "blocks in one launch; use a smaller batch");
-    session_destroy(session);
+    NetworkSpec spec = {many_branches, 2000, SHAPE(1000, 1000, 1), .variant = 140};
+    assert_contains(step_of(spec, cuda), "{15625000, 1, 1}");
+    assert_true(emit_network(spec, cuda).emitted.step_kernels > 2 * 140);
 }
 
 int main(void) {
@@ -131,7 +120,7 @@ int main(void) {
         cmocka_unit_test(an_update_joins_its_gradient_after_the_old_weight_is_read),
         cmocka_unit_test(precision_follows_pytorch),
         cmocka_unit_test(a_small_result_splits_its_depth_and_products_have_variants),
-        cmocka_unit_test(a_large_grid_runs_along_x_or_is_refused),
+        cmocka_unit_test(a_large_grid_runs_along_x_and_large_stages_share_no_launch),
     };
     return cmocka_run_group_tests(tests, NULL, end_compilations);
 }
