@@ -33,6 +33,7 @@ typedef struct {
     Session *session;
     Program *program;
     const TargetRules *rules;
+    bool across_ranks; // see exchange.h
     // If set, it is shown each graph as the front end made it ("trace"), and after each pass.
     void (*observe)(void *observer, const char *pass, const Graph *graph, bool training);
     void *observer;

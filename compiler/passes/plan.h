@@ -21,6 +21,7 @@ typedef struct {
     int first, last; // the positions of the stages between which it is in use
 } Buffer;
 
+typedef struct Bucket Bucket; // see exchange.h
 typedef struct Kernel Kernel;
 typedef struct Stage Stage;
 typedef LIST(Stage *) StageList;
@@ -60,6 +61,7 @@ typedef struct {
     Stage **producer; // by node id; null for what no stage owns
     LIST(Kernel *) kernels;
     LIST(Buffer *) buffers;
+    LIST(Bucket *) buckets;
     Buffer **buffer; // by node id; null for what is not in a planned buffer
     int64_t workspace_bytes, thread_bytes;
 } Plan;
