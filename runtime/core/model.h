@@ -4,6 +4,7 @@
 #define GRADCC_RUNTIME_CORE_MODEL_H
 
 #include "runtime/core/profile.h"
+#include "runtime/core/ranks.h"
 #include "runtime/core/split.h"
 #include "runtime/core/state.h"
 
@@ -34,7 +35,6 @@ typedef struct {
 
 typedef struct GcAccelerator GcAccelerator; // see accelerator.h
 typedef struct GcDevice GcDevice;
-typedef struct GcRanks GcRanks; // see program/ranks.h
 
 // Each block of memory has the size that the model asks for and is aligned to 64 bytes.
 typedef struct {

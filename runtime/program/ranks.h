@@ -5,20 +5,10 @@
 #ifndef GRADCC_RUNTIME_PROGRAM_RANKS_H
 #define GRADCC_RUNTIME_PROGRAM_RANKS_H
 
-#include "runtime/core/error.h"
 #include "runtime/program/findings.h"
 #include "runtime/program/tally.h"
 
 #include <jansson.h>
-
-typedef enum { GC_SUM_REALS, GC_LARGEST_REALS, GC_SUM_COUNTS } GcReduction; // double, or int64_t
-
-// A call that fails ends the whole job.
-struct GcRanks {
-    int rank, count;
-    void (*reduce)(void *values, int count, GcReduction how); // in place, on every rank
-    void (*broadcast)(void *bytes, size_t size, int from);
-};
 
 static inline int gc_rank_count(const GcModel *model) {
     return model->ranks ? model->ranks->count : 1;
