@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+Value py_call_plainly(Python *py, Value callee, ArgumentList arguments);
+
 static int find_parameter(ParameterList parameters, ParameterKind kind, const char *name) {
     for (int at = 0; at < parameters.count; at++)
         if (parameters.items[at].kind == kind &&
@@ -250,10 +252,18 @@ static Value dispatch(Python *py, Value callee, ArgumentList arguments) {
     }
 }
 
+Value py_call_plainly(Python *py, Value callee, ArgumentList arguments) {
+    return py_enters_package(py, callee) ? py_call_package(py, dispatch, callee, arguments)
+                                         : dispatch(py, callee, arguments);
+}
+
 Value py_call(Python *py, Value callee, ArgumentList arguments) {
     py_enter(py);
-    Value result = py_enters_package(py, callee) ? py_call_package(py, dispatch, callee, arguments)
-                                                 : dispatch(py, py_current(callee), arguments);
+    Value result;
+    callee = py_current(callee);
+    if (!py_offer(py, (Operation){OPERATION_CALL, .first = callee, .arguments = arguments},
+                  &result))
+        result = py_call_plainly(py, callee, arguments);
     py_leave(py);
     return result;
 }

@@ -146,7 +146,9 @@ static Value evaluate_logical(Python *py, const Expr *expr) {
             Value candidates = PY_TUPLE(py, value);
             while (++at < expr->items.count)
                 py_append(py, candidates, evaluate_in_doubt(py, unknown, expr->items.items[at]));
-            return py_unknown_among(py, unknown, candidates);
+            Operation both = {expr->kind == EXPR_OR ? OPERATION_OR : OPERATION_AND,
+                              .first = candidates};
+            return py_offer(py, both, &value) ? value : py_unknown_among(py, unknown, candidates);
         }
         if (truth == (expr->kind == EXPR_OR))
             break;

@@ -108,6 +108,8 @@ static void get_item(Python *py, void *argument) {
 
 Value py_get_item(Python *py, Value object, Value index) {
     Access access = {object, index, NONE};
+    if (py_offer(py, (Operation){OPERATION_ITEM, 0, object, index, {0}}, &access.value))
+        return access.value;
     const Unknown *unknown = py_lazily(py, get_item, &access);
     return unknown ? py_unknown_among(py, unknown, object) : access.value;
 }

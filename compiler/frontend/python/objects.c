@@ -221,6 +221,9 @@ static bool special_attribute(Python *py, Value object, const char *name, Value 
 
 Value py_get_attribute(Python *py, Value object, const char *name) {
     object = py_current(object);
+    Value result;
+    if (py_offer(py, (Operation){OPERATION_ATTRIBUTE, 0, object, py_str(name), {0}}, &result))
+        return result;
     if (is_unknown(object))
         return py_unknown_attribute(py, object.unknown, name);
     if (object.kind == VALUE_SUPER)
@@ -238,7 +241,6 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     }
     if (found)
         return bind_attribute(py, *found, type, is_class ? NULL : &object);
-    Value result;
     if (special_attribute(py, object, name, &result) ||
         py_call_special(py, object, "__getattr__", VALUES(py_str(name)), &result))
         return result;

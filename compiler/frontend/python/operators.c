@@ -228,7 +228,8 @@ Value py_binary(Python *py, BinaryOperator op, Value a, Value b) {
     Value result = NOT_IMPLEMENTED;
     if (op == BINARY_MOD && a.kind == VALUE_STR)
         return py_percent_format(py, a, b);
-    if (call_operator(py, op, "", a, b, &result) || call_operator(py, op, "r", b, a, &result))
+    if (py_offer(py, (Operation){OPERATION_BINARY, op, a, b, {0}}, &result) ||
+        call_operator(py, op, "", a, b, &result) || call_operator(py, op, "r", b, a, &result))
         return result;
     if ((is_number(a) || a.kind == VALUE_SYMBOL) && (is_number(b) || b.kind == VALUE_SYMBOL)) {
         if (op >= BINARY_DIV && op <= BINARY_MOD && is_number(b) && number_of(b) == 0)
@@ -273,6 +274,8 @@ Value py_unary(Python *py, UnaryOperator op, Value operand) {
     static const char *const names[] = {"__pos__", "__neg__", "__invert__"};
     Value result;
     if (op == UNARY_NOT) {
+        if (py_offer(py, (Operation){OPERATION_NOT, .first = operand}, &result))
+            return result;
         bool truth;
         const Unknown *unknown = py_decide(py, operand, &truth);
         return unknown ? py_derived(py, unknown, ALIAS_NOTHING) : BOOL_VALUE(!truth);
@@ -352,6 +355,8 @@ static void compare(Python *py, void *argument) {
 
 Value py_compare(Python *py, CompareOperator op, Value a, Value b) {
     Comparing job = {op, a, b, NONE};
+    if (py_offer(py, (Operation){OPERATION_COMPARE, op, a, b, {0}}, &job.result))
+        return job.result;
     py_enter(py);
     const Unknown *unknown = py_lazily(py, compare, &job);
     py_leave(py);
@@ -368,6 +373,8 @@ const Unknown *py_decide(Python *py, Value value, bool *truth) {
              value.kind == VALUE_DICT || value.kind == VALUE_SET)
         value = py_length(py, value);
     value = py_concrete(py, value);
+    if (is_unknown(value) && py->host.assume)
+        value = py->host.assume(py, value);
     *truth = is_number(value)          ? number_of(value) != 0
              : value.kind == VALUE_STR ? value.length > 0
                                        : !is_none(value);

@@ -82,6 +82,8 @@ typedef struct Unknown {
     bool is_name;          // no more than that dotted name: nothing was called yet
     bool unsupported;      // the name belongs to a module that the evaluator knows in part
     AliasLevel alias;
+    const struct Term *term; // how a training loop computes it, if known; see script/terms.h
+    unsigned sources;        // what went into it, as bits that the Host defines
 } Unknown;
 
 // A number that the compiled program knows, and the compiler does not.
