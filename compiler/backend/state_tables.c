@@ -29,7 +29,7 @@ const bool *lasting_steps(Arena *arena, const Program *program) {
     for (int at = program->init.count - 1; at >= 0; at--) {
         InitStep step = program->init.items[at];
         lasts[at] = step.tensor && !replaced[step.tensor->index];
-        if (lasts[at] && step.kind != INIT_AFFINE)
+        if (lasts[at] && step.kind != INIT_AFFINE && step.kind != INIT_NEW_HEAD)
             replaced[step.tensor->index] = true;
     }
     return lasts;
@@ -67,7 +67,7 @@ static void print_values(Text *out, InitStep step) {
 static void print_step(Text *out, InitStep step, int entry, uint64_t run_seed) {
     static const char *const kinds[] = {"SEED",   "REWIND",       "CONSTANT",   "UNIFORM",
                                         "NORMAL", "TRUNC_NORMAL", "ORTHOGONAL", "AFFINE",
-                                        "VALUES", "LOAD"};
+                                        "VALUES", "LOAD",         "NEW_HEAD"};
     Arena *arena = out->arena;
     text_printf(out, "    {.kind = GC_INIT_%s, .tensor = %d", kinds[step.kind], entry);
     if (step.kind == INIT_SEED)

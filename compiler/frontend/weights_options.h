@@ -4,6 +4,8 @@
 
 #include "support/session.h"
 
+#include <string.h>
+
 // --pretrained takes this for "none yet; the program is given --weights".
 #define PRETRAINED_LATER "later"
 
@@ -15,5 +17,11 @@ typedef struct WeightsOptions {
     const char *(*find)(Session *session, const struct WeightsOptions *options,
                         const char *address);
 } WeightsOptions;
+
+static inline bool is_weights_address(const char *text) {
+    return !strncmp(text, "hf://", strlen("hf://")) ||
+           !strncmp(text, "https://", strlen("https://")) ||
+           !strncmp(text, "http://", strlen("http://"));
+}
 
 #endif

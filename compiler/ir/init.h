@@ -18,11 +18,12 @@ typedef enum {
     INIT_AFFINE,       // the present values times a, plus b
     INIT_VALUES,       // `values`
     INIT_LOAD,         // from `source`
+    INIT_NEW_HEAD,     // writes nothing: it marks a tensor that --weights need not have
 } InitKind;
 
 // A tensor in a weights file.
 typedef struct {
-    struct WeightsFile *file;
+    const char *path;
     const struct GcView *view; // null if the file is not at hand
     // Once the driver has packed the values: the file that holds them, and the floats before them.
     const char *pack;

@@ -26,13 +26,14 @@ class Weights:
     ) -> None:
         self.url = url
         self.name = url
-        self._preset = {"crop_size": 224, "resize_size": resize, "mean": mean, "std": std}
+        self.resize, self.mean, self.std = resize, mean, std
 
-    def transforms(self, antialias: bool = True, **changes: Any) -> Any:
-        return transforms._presets.ImageClassification(**{**self._preset, **changes})
+    def transforms(self, *, crop_size: int = 224, resize_size: int | None = None, antialias: bool = True) -> Any:
+        steps = [transforms.Resize(resize_size or self.resize), transforms.CenterCrop(crop_size)]
+        return transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(self.mean, self.std)])
 
     def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> StateDict:
-        return _gradcc.pretrained(self.url)
+        return _gradcc.published(self.url)
 
     @property
     def value(self) -> "Weights":
@@ -104,8 +105,7 @@ def builder(
                 "the model's last layer"
             )
         model = (make_for_weights or make)(**options)
-        model.load_state_dict({rename(key): each for key, each in chosen.get_state_dict().items()})
-        _gradcc.expect_images(model, chosen.transforms)
+        _gradcc.load_pretrained(model, chosen.url, rename, chosen.transforms)
         return model
 
     build.__name__ = name

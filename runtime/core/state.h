@@ -35,6 +35,7 @@ typedef enum {
     GC_INIT_AFFINE,       // the present values times a, plus b
     GC_INIT_VALUES,       // `values`
     GC_INIT_LOAD,         // `values` from a weights file; null if the program was built without it
+    GC_INIT_NEW_HEAD,     // writes nothing: the model file put this tensor in the place of another
 } GcInitKind;
 
 // Replayed in order on a zeroed state, with PyTorch's generator started from the run's seed.

@@ -90,6 +90,7 @@ void gc_pickle_free(GcPickle *pickle) {
         pickle->blocks = block->next;
         free(block);
     }
+    *pickle = (GcPickle){0};
 }
 
 GcObject *gc_object_at(const GcObject *sequence, int index) {
@@ -161,7 +162,9 @@ static bool push(Reader *reader, GcObject object) {
         return false;
     *made = object;
     made->text = object.text ? object.text : "";
-    return append(reader, &reader->stack, made);
+    bool is_call = object.kind == GC_OBJECT_CALL || object.kind == GC_OBJECT_PERSISTENT;
+    return append(reader, &reader->stack, made) &&
+           (!is_call || append(reader, &reader->pickle->calls, made));
 }
 
 // Whether the stack ends with that many objects.

@@ -42,6 +42,7 @@ typedef struct GcObject {
 // Owns objects. Start from zeros.
 typedef struct {
     struct GcPickleBlock *blocks;
+    GcObject calls; // its items are all calls and persistent objects, in the order of their making
 } GcPickle;
 
 // Reads one pickle from the stream's position, and no more than `most_bytes`. `path` is for

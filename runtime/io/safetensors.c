@@ -4,7 +4,6 @@
 #include "runtime/core/tensor.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,55 +14,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 enum { MAX_HEADER_BYTES = 100000000 }; // the format's own limit
 
 static const char METADATA[] = "__metadata__";
-
-static float from_f32(const uint8_t *bytes) {
-    float value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-static float from_f64(const uint8_t *bytes) {
-    double value;
-    memcpy(&value, bytes, sizeof value);
-    return (float)value;
-}
-
-static float from_i64(const uint8_t *bytes) {
-    int64_t value;
-    memcpy(&value, bytes, sizeof value);
-    return (float)value;
-}
-
-static float from_bf16(const uint8_t *bytes) {
-    return from_f32((const uint8_t[]){0, 0, bytes[0], bytes[1]});
-}
-
-static float from_f16(const uint8_t *bytes) {
-    int exponent = bytes[1] >> 2 & 31, fraction = (bytes[1] & 3) << 8 | bytes[0];
-    float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                 : exponent == 0 ? ldexpf((float)fraction, -24)
-                                 : ldexpf((float)(fraction + 1024), exponent - 25);
-    return bytes[1] & 0x80 ? -size : size;
-}
-
-typedef struct {
-    const char *name;
-    int bytes;
-    float (*decode)(const uint8_t *bytes);
-} Dtype;
-
-// A size of 0 stands for a type that is not known here.
-static Dtype dtype_named(const char *name) {
-    static const Dtype dtypes[] = {{"F32", 4, from_f32},
-                                   {"F16", 2, from_f16},
-                                   {"BF16", 2, from_bf16},
-                                   {"F64", 8, from_f64},
-                                   {"I64", 8, from_i64}};
-    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
-        if (strcmp(dtypes[i].name, name) == 0)
-            return dtypes[i];
-    return (Dtype){0};
-}
 
 bool gc_safetensors_find(const GcSafetensors *reader, const char *name, GcEntry *entry) {
     *entry = (GcEntry){.name = name};
@@ -76,7 +26,7 @@ bool gc_safetensors_find(const GcSafetensors *reader, const char *name, GcEntry 
     entry->begin = begin;
     entry->end = end;
     entry->rank = (int)json_array_size(shape);
-    int element_bytes = dtype_named(entry->dtype).bytes;
+    int element_bytes = gc_dtype_named(entry->dtype).bytes;
     int64_t bytes = element_bytes;
     for (int axis = 0; axis < entry->rank; axis++) {
         json_t *size = json_array_get(shape, (size_t)axis);
@@ -95,10 +45,7 @@ static bool read_header(GcSafetensors *reader, int64_t file_bytes, GcError *erro
         return ferror(reader->file) ? gc_fail_on_file(error, "read", path)
                                     : GC_FAIL(error, "%s is truncated: it has no header", path);
     if (length > MAX_HEADER_BYTES)
-        return GC_FAIL(error,
-                       "%s is not a safetensors file; from PyTorch, write one with "
-                       "safetensors.torch.save_file(model.state_dict(), path)",
-                       path);
+        return GC_FAIL(error, "%s is not a safetensors file, nor one that torch.save wrote", path);
     reader->data_start = (int64_t)(sizeof length + length);
     if (reader->data_start > file_bytes)
         return GC_FAIL(error, "%s is truncated: it ends inside its header", path);
@@ -163,7 +110,7 @@ const char *gc_safetensors_metadata(const GcSafetensors *reader, const char *key
 
 bool gc_safetensors_read(const GcSafetensors *reader, const GcEntry *entry, int64_t first,
                          int64_t count, float *values, GcError *error) {
-    Dtype dtype = dtype_named(entry->dtype);
+    GcDtype dtype = gc_dtype_named(entry->dtype);
     if (!dtype.decode)
         return GC_FAIL(error, "%s: %s has the type %s, not F32, F16, BF16 or F64", reader->path,
                        entry->name, entry->dtype);
@@ -171,8 +118,7 @@ bool gc_safetensors_read(const GcSafetensors *reader, const GcEntry *entry, int6
     if (fseeko(reader->file, reader->data_start + entry->begin + first * dtype.bytes, SEEK_SET) ||
         fread(bytes, (size_t)dtype.bytes, (size_t)count, reader->file) != (size_t)count)
         return gc_fail_on_file(error, "read", reader->path);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = dtype.decode(bytes + i * dtype.bytes);
+    gc_decode(&dtype, bytes, 1, count, values);
     return true;
 }
 
@@ -184,7 +130,7 @@ static void add_to_header(GcSafetensorsWriter *writer, const char *name, json_t 
 
 void gc_safetensors_declare(GcSafetensorsWriter *writer, const char *name, const char *dtype,
                             int rank, const int64_t *shape) {
-    json_int_t begin = writer->data_bytes, bytes = dtype_named(dtype).bytes;
+    json_int_t begin = writer->data_bytes, bytes = gc_dtype_named(dtype).bytes;
     json_t *sizes = json_array();
     for (int axis = 0; axis < rank; axis++) {
         writer->failed |= json_array_append_new(sizes, json_integer(shape[axis])) != 0;

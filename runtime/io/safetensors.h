@@ -3,6 +3,7 @@
 #define GRADCC_RUNTIME_IO_SAFETENSORS_H
 
 #include "runtime/core/model.h"
+#include "runtime/io/dtype.h"
 #include "runtime/io/files.h"
 
 #include <jansson.h>

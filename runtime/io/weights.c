@@ -1,9 +1,12 @@
 #include "runtime/io/weights.h"
 
+#include "runtime/core/random.h"
 #include "runtime/core/tensor.h"
 #include "runtime/io/shape_text.h"
+#include "runtime/io/state_dict.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_LISTED = 12 }; // of the model's tensors, and again of the file's
@@ -39,26 +42,50 @@ bool gc_weights_save(const char *path, const GcModel *model, const char *state, 
     return gc_replacement_commit(&writer.output, error);
 }
 
-// The first of the tensor's names that the file holds, or null.
-static const char *first_stored_name(const GcSafetensors *reader, const GcModel *model,
-                                     const GcTensor *tensor) {
-    for (int t = 0; t < model->tensor_count; t++) {
-        const GcTensor *other = &model->tensors[t];
-        if (other->offset == tensor->offset &&
-            gc_tensor_elements(other) == gc_tensor_elements(tensor) &&
-            json_object_get(reader->entries, other->name))
-            return other->name;
-    }
-    return NULL;
+typedef struct {
+    GcTensorFile file;
+    GcStateDict dict;
+    const GcModel *model;
+    GcScope scope;
+    bool *is_head; // by tensor: part of a replaced head that starts fresh
+} Loading;
+
+static bool is_wanted(const Loading *loading, int t) {
+    return in_scope(&loading->model->tensors[t], loading->scope) && !loading->is_head[t];
 }
 
-// No state_dict key extends another, so "fc.weight.exp_avg" belongs to some optimizer.
-static bool is_optimizer_state(const GcSafetensors *reader, const char *name) {
-    const char *dot = strrchr(name, '.');
-    if (!dot || !gc_safetensors_metadata(reader, GC_CHECKPOINT_KEY))
-        return false;
-    GcPath owner = gc_path("%.*s", (int)(dot - name), name);
-    return json_object_get(reader->entries, owner.text);
+static const GcView *stored_view(const Loading *loading, int t) {
+    return gc_state_dict_get(&loading->dict, loading->model->tensors[t].name);
+}
+
+static bool are_tied(const GcTensor *a, const GcTensor *b) {
+    return a->offset == b->offset && gc_tensor_elements(a) == gc_tensor_elements(b);
+}
+
+// The first of the tensor's entries that the file holds, or -1. Tied entries are neighbours.
+static int first_stored(const Loading *loading, int t) {
+    const GcTensor *tensors = loading->model->tensors;
+    int at = t;
+    while (at > 0 && are_tied(&tensors[at - 1], &tensors[t]))
+        at--;
+    for (; at < loading->model->tensor_count && are_tied(&tensors[at], &tensors[t]); at++)
+        if (stored_view(loading, at))
+            return at;
+    return -1;
+}
+
+static bool has_shape(const GcView *view, const GcTensor *tensor) {
+    return view->rank == tensor->rank &&
+           memcmp(view->shape, tensor->shape, (size_t)view->rank * sizeof *view->shape) == 0;
+}
+
+// Files from before PyTorch 0.4.1 lack BatchNorm's count.
+static bool is_met(const Loading *loading, int t) {
+    const GcTensor *tensor = &loading->model->tensors[t];
+    const GcView *view = stored_view(loading, t);
+    return view ? has_shape(view, tensor)
+                : first_stored(loading, t) >= 0 ||
+                      (tensor->is_count && loading->scope == GC_STATE_DICT);
 }
 
 static int end_list(int count, GcError *error) {
@@ -67,87 +94,165 @@ static int end_list(int count, GcError *error) {
     return count;
 }
 
-static int list_unmet(const GcSafetensors *reader, const GcModel *model, GcScope scope,
-                      GcError *error) {
+static int list_unmet(const Loading *loading, GcError *error) {
     int count = 0;
-    for (int t = 0; t < model->tensor_count; t++) {
-        const GcTensor *tensor = &model->tensors[t];
-        if (!in_scope(tensor, scope))
+    for (int t = 0; t < loading->model->tensor_count; t++) {
+        if (!is_wanted(loading, t) || is_met(loading, t) || count++ >= MOST_LISTED)
             continue;
+        const GcTensor *tensor = &loading->model->tensors[t];
+        const GcView *view = stored_view(loading, t);
         GcShapeText wanted = gc_shape_text(tensor->rank, tensor->shape);
-        GcEntry entry;
-        if (gc_safetensors_find(reader, tensor->name, &entry)) {
-            GcShapeText found = gc_shape_text(entry.rank, entry.shape);
-            if (strcmp(found.text, wanted.text) != 0 && count++ < MOST_LISTED)
-                gc_error_append(error, "\n  %s is %s in the file but %s in the model", tensor->name,
-                                found.text, wanted.text);
-        } else if (!first_stored_name(reader, model, tensor) && count++ < MOST_LISTED) {
+        GcShapeText found = view ? gc_shape_text(view->rank, view->shape) : wanted;
+        if (view)
+            gc_error_append(error, "\n  %s is %s in the file but %s in the model", tensor->name,
+                            found.text, wanted.text);
+        else
             gc_error_append(error, "\n  missing: %s %s", tensor->name, wanted.text);
-        }
     }
     return end_list(count, error);
 }
 
-static int list_unexpected(const GcSafetensors *reader, const GcModel *model, GcScope scope,
-                           GcError *error) {
+// No state_dict key extends another, so "fc.weight.exp_avg" belongs to some optimizer.
+static bool is_optimizer_state(const Loading *loading, const char *name) {
+    const char *dot = strrchr(name, '.');
+    if (!dot || loading->scope != GC_STATE_DICT ||
+        !gc_safetensors_metadata(&loading->file.safetensors, GC_CHECKPOINT_KEY))
+        return false;
+    GcPath owner = gc_path("%.*s", (int)(dot - name), name);
+    return gc_state_dict_get(&loading->dict, owner.text);
+}
+
+// Whether it lies in the same child of the model as a new head does.
+static bool is_old_head(const Loading *loading, const char *name) {
+    size_t length = strcspn(name, ".") + 1;
+    for (int t = 0; t < loading->model->tensor_count; t++)
+        if (loading->is_head[t] && strncmp(loading->model->tensors[t].name, name, length) == 0)
+            return true;
+    return false;
+}
+
+static int list_unexpected(const Loading *loading, GcError *error) {
+    json_t *rest = json_copy(loading->dict.indices);
+    for (int t = 0; t < loading->model->tensor_count; t++) {
+        GcPath key = gc_state_dict_key(&loading->dict, loading->model->tensors[t].name);
+        if (in_scope(&loading->model->tensors[t], loading->scope))
+            json_object_del(rest, key.text);
+    }
     int count = 0;
     const char *name;
     json_t *value;
-    json_object_foreach(reader->entries, name, value) {
-        bool expected = scope == GC_STATE_DICT && is_optimizer_state(reader, name);
-        for (int t = 0; t < model->tensor_count && !expected; t++)
-            expected = in_scope(&model->tensors[t], scope) && !strcmp(model->tensors[t].name, name);
-        GcEntry entry;
-        if (!expected && count++ < MOST_LISTED && gc_safetensors_find(reader, name, &entry)) {
-            GcShapeText found = gc_shape_text(entry.rank, entry.shape);
-            gc_error_append(error, "\n  unexpected: %s %s", name, found.text);
-        }
+    json_object_foreach(rest, name, value) {
+        if (is_optimizer_state(loading, name) || is_old_head(loading, name) ||
+            count++ >= MOST_LISTED)
+            continue;
+        const GcView *view = gc_state_dict_get(&loading->dict, name);
+        GcShapeText found = gc_shape_text(view->rank, view->shape);
+        gc_error_append(error, "\n  unexpected: %s %s", name, found.text);
     }
+    json_decref(rest);
     return end_list(count, error);
 }
 
 // The later names of a tied tensor must repeat the values of the first.
-static bool read_tensor(const GcSafetensors *reader, const GcEntry *entry, const char *first_name,
-                        const GcTensor *tensor, char *state, GcError *error) {
+static bool read_tensor(Loading *loading, int t, char *state, GcError *error) {
+    const GcTensor *tensor = &loading->model->tensors[t];
+    const GcTensor *earliest = &loading->model->tensors[first_stored(loading, t)];
+    const GcView *view = stored_view(loading, t);
+    const char *path = loading->file.path;
+    if (!view->dtype.is_float && tensor->role == GC_PARAMETER)
+        return GC_FAIL(error, "%s: %s has the type %s, not F32, F16, BF16 or F64", path,
+                       tensor->name, view->dtype.name);
     int64_t total = gc_tensor_elements(tensor);
     for (int64_t first = 0; first < total; first += GC_PIECE) {
         float values[GC_PIECE], earlier[GC_PIECE];
         int64_t count = gc_piece_length(first, total);
-        if (!gc_safetensors_read(reader, entry, first, count, values, error))
+        if (!gc_tensor_file_read(&loading->file, view, first, count, values, error))
             return false;
-        if (first_name == tensor->name) {
+        if (earliest == tensor) {
             gc_tensor_set(tensor, state, first, count, values);
             continue;
         }
         gc_tensor_get(tensor, state, first, count, earlier);
         if (memcmp(values, earlier, (size_t)count * sizeof *values) != 0)
             return GC_FAIL(error, "%s holds different values for %s and %s, which the model ties",
-                           reader->path, first_name, tensor->name);
+                           path, earliest->name, tensor->name);
     }
     return true;
+}
+
+// If the file lacks any of a replaced head, all of it starts fresh. Returns a tensor of it, or
+// null.
+static const GcTensor *mark_new_head(Loading *loading) {
+    const GcModel *model = loading->model;
+    const GcInitStep *end = model->init + model->init_count;
+    const GcTensor *unmet = NULL;
+    for (const GcInitStep *step = model->init; step < end && !unmet; step++)
+        if (step->kind == GC_INIT_NEW_HEAD && !is_met(loading, step->tensor))
+            unmet = &model->tensors[step->tensor];
+    for (const GcInitStep *step = model->init; step < end && unmet; step++)
+        if (step->kind == GC_INIT_NEW_HEAD)
+            loading->is_head[step->tensor] = true;
+    return unmet;
+}
+
+static bool read_all(Loading *loading, char *state, bool will_train, GcError *error) {
+    const GcModel *model = loading->model;
+    loading->is_head = calloc((size_t)model->tensor_count + 1, sizeof(bool));
+    if (!loading->is_head)
+        return GC_FAIL(error, "out of memory");
+    if (!gc_state_dict_find(&loading->file, &loading->dict, error))
+        return false;
+    const GcTensor *head = will_train ? mark_new_head(loading) : NULL;
+    gc_error_set(error, "%s does not fit %s:", loading->file.path, model->name);
+    int unmet = list_unmet(loading, error);
+    if (list_unexpected(loading, error) || unmet)
+        return false;
+    for (int t = 0; t < model->tensor_count; t++)
+        if (is_wanted(loading, t) && stored_view(loading, t) &&
+            !read_tensor(loading, t, state, error))
+            return false;
+    if (head)
+        fprintf(stderr, "note: %s has no %s of this shape, so the new head starts fresh\n",
+                loading->file.path, head->name);
+    return true;
+}
+
+static bool finish(Loading *loading, bool ok) {
+    free(loading->is_head);
+    gc_state_dict_free(&loading->dict);
+    gc_tensor_file_close(&loading->file);
+    return ok;
 }
 
 bool gc_weights_read(const GcSafetensors *reader, const GcModel *model, char *state, GcScope scope,
                      GcError *error) {
-    gc_error_set(error, "%s does not fit %s:", reader->path, model->name);
-    int unmet = list_unmet(reader, model, scope, error);
-    if (list_unexpected(reader, model, scope, error) || unmet)
-        return false;
-    for (int t = 0; t < model->tensor_count; t++) {
-        const GcTensor *tensor = &model->tensors[t];
-        GcEntry entry;
-        if (in_scope(tensor, scope) && gc_safetensors_find(reader, tensor->name, &entry) &&
-            !read_tensor(reader, &entry, first_stored_name(reader, model, tensor), tensor, state,
-                         error))
-            return false;
-    }
-    return true;
+    Loading loading = {.model = model, .scope = scope};
+    return finish(&loading, gc_tensor_file_borrow(&loading.file, reader, error) &&
+                                read_all(&loading, state, false, error));
+}
+
+static bool load(const char *path, const GcModel *model, char *state, bool will_train,
+                 GcError *error) {
+    if (strstr(path, "://") && !gc_exists(path))
+        return GC_FAIL(
+            error, "a program downloads nothing; 'gradcc data fetch %s' does, and names the file",
+            path);
+    Loading loading = {.model = model, .scope = GC_STATE_DICT};
+    return finish(&loading, gc_tensor_file_open(&loading.file, path, error) &&
+                                read_all(&loading, state, will_train, error));
 }
 
 bool gc_weights_load(const char *path, const GcModel *model, char *state, GcError *error) {
-    GcSafetensors reader;
-    bool ok = gc_safetensors_open(&reader, path, error) &&
-              gc_weights_read(&reader, model, state, GC_STATE_DICT, error);
-    gc_safetensors_close(&reader);
-    return ok;
+    return load(path, model, state, false, error);
+}
+
+bool gc_weights_start(const char *path, const GcModel *model, GcContext *context, bool will_train,
+                      GcError *error) {
+    for (int i = 0; !path && i < model->init_count; i++)
+        if (model->init[i].kind == GC_INIT_LOAD && !model->init[i].values)
+            return GC_FAIL(error, "this program was built without its pretrained weights; give it "
+                                  "--weights FILE");
+    if ((will_train || !path) && !gc_initialize(model, context))
+        return GC_FAIL(error, "out of memory");
+    return !path || load(path, model, context->state, will_train, error);
 }

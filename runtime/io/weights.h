@@ -1,4 +1,4 @@
-// A model's tensors in a safetensors file, under PyTorch's names and in its layouts.
+// A model's tensors in a weights file, under PyTorch's names and in its layouts.
 #ifndef GRADCC_RUNTIME_IO_WEIGHTS_H
 #define GRADCC_RUNTIME_IO_WEIGHTS_H
 
@@ -21,7 +21,12 @@ bool gc_weights_save(const char *path, const GcModel *model, const char *state, 
 bool gc_weights_read(const GcSafetensors *reader, const GcModel *model, char *state, GcScope scope,
                      GcError *error);
 
-// Reads a state_dict from the file at `path`.
+// Gives a zeroed state its first values: the model's own, or those in the file at `path` unless
+// that is null. If it `will_train`, a replaced head that the file does not fit starts fresh.
+bool gc_weights_start(const char *path, const GcModel *model, GcContext *context, bool will_train,
+                      GcError *error);
+
+// Reads a state_dict from a safetensors or torch.save file.
 bool gc_weights_load(const char *path, const GcModel *model, char *state, GcError *error);
 
 #endif

@@ -230,6 +230,7 @@ static Value instantiate(Python *py, Class *type, ArgumentList arguments) {
         return py_call(py, type->constructor, arguments);
     Value self = py_instance(py, type);
     py_call(py, py_bind(py, *py_class_attribute(py, type, "__init__"), self, false), arguments);
+    self.instance->finished = py->births;
     return self;
 }
 

@@ -1,4 +1,5 @@
 // The parts of the standard library that model files compute with. The rest of it is unknown.
+#include "frontend/python/copy.h"
 #include "frontend/python/packaged.h"
 
 #include <math.h>
@@ -222,6 +223,7 @@ void py_install_library(Python *py) {
     static const NativeRow namespace[] = {{"__init__", "self, /, **items", namespace_init, 0}};
 
     install_math(py);
+    py_install_copy(py);
     py_define_package(py, "torchvision", "models");
     PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);

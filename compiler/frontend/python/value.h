@@ -158,6 +158,7 @@ typedef struct Instance {
     // What to call it, "the model", if it must not reach code that is not followed.
     const char *guarded;
     Span definition;
+    int64_t finished; // the count of births when its __init__ returned; 0 until then
 } Instance;
 
 typedef struct {
