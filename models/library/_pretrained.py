@@ -28,9 +28,13 @@ class Weights:
         self.name = url
         self.resize, self.mean, self.std = resize, mean, std
 
-    def transforms(self, *, crop_size: int = 224, resize_size: int | None = None, antialias: bool = True) -> Any:
+    def transforms(
+        self, *, crop_size: int = 224, resize_size: int | None = None, antialias: bool = True
+    ) -> Any:
         steps = [transforms.Resize(resize_size or self.resize), transforms.CenterCrop(crop_size)]
-        return transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(self.mean, self.std)])
+        return transforms.Compose(
+            [*steps, transforms.ToTensor(), transforms.Normalize(self.mean, self.std)]
+        )
 
     def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> StateDict:
         return _gradcc.published(self.url)
