@@ -4,7 +4,8 @@
 
 Outline outline_create(Arena *arena, const Plan *plan) {
     Outline outline = {plan, NEW_ARRAY(arena, StageOutline, plan->stages.count),
-                       NEW_ARRAY(arena, KernelOutline, plan->kernels.count)};
+                       NEW_ARRAY(arena, KernelOutline, plan->kernels.count),
+                       NEW_ARRAY(arena, const char *, plan->graph->nodes.count)};
     Names names = {.arena = arena};
     FOR_EACH (stage, plan->stages)
         outline.stages[stage->position] =
@@ -12,6 +13,11 @@ Outline outline_create(Arena *arena, const Plan *plan) {
     FOR_EACH (kernel, plan->kernels)
         outline.kernels[kernel_at].kernel = kernel;
     return outline;
+}
+
+const char *kernel_function(const Outline *outline, int kernel) {
+    int same_as = outline->kernels[kernel].same_as;
+    return outline->kernels[same_as ? same_as - 1 : kernel].name;
 }
 
 int64_t stage_flops(const Stage *stage) {

@@ -22,15 +22,20 @@ typedef struct {
     const Kernel *kernel;
     const char *name;
     const char *launch; // on a GPU, in words: "50 blocks of 256 threads"
+    int same_as;        // the number of an earlier kernel whose function it runs, or 0
 } KernelOutline;
 
 typedef struct {
     const Plan *plan;     // null if there is no outline
     StageOutline *stages; // by position
     KernelOutline *kernels;
+    const char **value_names; // by node id; null for a stored tensor
 } Outline;
 
 Outline outline_create(Arena *arena, const Plan *plan);
+
+// The name of the function that runs a kernel.
+const char *kernel_function(const Outline *outline, int kernel);
 
 // At the full batch. Only products and convolutions count, and as if they were dense and direct.
 int64_t stage_flops(const Stage *stage);

@@ -14,7 +14,6 @@ Printer printer_create(Arena *arena, Dialect dialect, const Program *program, co
                      .dialect = dialect,
                      .plan = plan,
                      .names.arena = arena,
-                     .value_names = NEW_ARRAY(arena, const char *, plan->graph->nodes.count),
                      .tensor_names = NEW_ARRAY(arena, const char *, program->tensors.count),
                      .constants.arena = arena,
                      .code.arena = arena,
@@ -42,7 +41,8 @@ static void print_table(Printer *p, const Node *table, const char *name) {
 
 const char *value_name(Printer *p, const Node *value) {
     const Tensor *tensor = value->attr.tensor;
-    const char **name = tensor ? &p->tensor_names[tensor->index] : &p->value_names[value->id];
+    const char **name =
+        tensor ? &p->tensor_names[tensor->index] : &p->outline.value_names[value->id];
     if (!*name) {
         *name = unique_name(&p->names, value_label(p->arena, value));
         if (value->op == OP_TABLE)

@@ -25,7 +25,6 @@ typedef struct {
     const Plan *plan;
     Names names;
     Definitions routines, scalars;
-    const char **value_names; // by node id
     const char **tensor_names;
     Text constants, code;
     Outline outline; // print_routine and kernel_name fill it in

@@ -1,8 +1,9 @@
 #include "driver/commands.h"
 
 #include "driver/build.h"
+#include "driver/compiling.h"
 #include "driver/fetch.h"
-#include "driver/options.h"
+#include "driver/inspect_commands.h"
 #include "inspect/summary.h"
 #include "runtime/io/locate.h"
 #include "runtime/program/options.h"
@@ -20,36 +21,10 @@ typedef struct {
     Options options;
 } CommandLine;
 
-static void print_messages(Session *session) {
-    fflush(stdout);
-    fputs(text_string(&session->messages), stderr);
-    session->messages = (Text){.arena = session->arena};
-}
-
-// Warnings come out now, ahead of a build or a training run.
-static Program *read_model(Session *session, const Options *options) {
-    Program *program = read_model_file(session, &options->frontend);
-    print_messages(session);
-    return program;
-}
-
-static Emitted compile(Session *session, Program *program, const BackendOptions *options) {
-    return options->target == TARGET_CPU ? compile_for_cpu(session, program, options)
-                                         : compile_for_cuda(session, program, options);
-}
-
-static const char *target_text(Arena *arena, const BackendOptions *options) {
-    if (options->target == TARGET_CPU)
-        return options->cpu.name;
-    if (options->target == TARGET_CUDA_SIM)
-        return "the CUDA simulator";
-    return arena_printf(arena, "sm_%d and later", options->arch ? options->arch : OLDEST_ARCH);
-}
-
 static SourceFolder compile_model(Session *session, const Options *options, Program *program,
                                   FILE *recipe_stream) {
     fputs(recipe_text(session->arena, program), recipe_stream);
-    Emitted emitted = compile(session, program, &options->backend);
+    Emitted emitted = compile_program(session, program, &options->backend);
     print_messages(session);
     return gather_sources(session->arena, &emitted, &options->backend, options->link_static);
 }
@@ -64,7 +39,7 @@ static void summary(Session *session, const Options *options) {
     Summary found = summarize(session->arena, program);
     Emitted plan;
     if (graph_find_result(program->train, RESULT_LOSS)) {
-        plan = compile(session, program, &options->backend);
+        plan = compile_program(session, program, &options->backend);
         found.plan = &plan;
         found.on_gpu = options->backend.target != TARGET_CPU;
     }
@@ -181,13 +156,22 @@ static void version(Session *session, const Options *options) {
 static void parse(Session *session, void *argument) {
     CommandLine *line = argument;
     line->options = parse_options(session, line->arguments);
+    if (line->options.command == COMMAND_BENCH)
+        check_bench_arguments(session, &line->options);
 }
 
 static void carry_out(Session *session, void *argument) {
     static void (*const commands[])(Session *, const Options *) = {
-        [COMMAND_CHECK] = check, [COMMAND_SUMMARY] = summary, [COMMAND_BUILD] = build,
-        [COMMAND_RUN] = run,     [COMMAND_EMIT] = emit,       [COMMAND_FETCH] = fetch,
-        [COMMAND_HELP] = help,   [COMMAND_VERSION] = version,
+        [COMMAND_CHECK] = check,
+        [COMMAND_SUMMARY] = summary,
+        [COMMAND_BUILD] = build,
+        [COMMAND_RUN] = run,
+        [COMMAND_EMIT] = emit,
+        [COMMAND_FETCH] = fetch,
+        [COMMAND_INSPECT] = inspect_command,
+        [COMMAND_BENCH] = bench_command,
+        [COMMAND_HELP] = help,
+        [COMMAND_VERSION] = version,
     };
     const CommandLine *line = argument;
     commands[line->options.command](session, &line->options);

@@ -38,11 +38,15 @@ static Command parse_command(Parser *parser) {
     WRONG_USAGE(parser, "there is no command '%s'; the commands are %s", name, text_string(&known));
 }
 
+static bool runs_program(const Options *options) {
+    return options->command == COMMAND_RUN || options->command == COMMAND_BENCH;
+}
+
 static Option find_option(Parser *parser, const char *name) {
     for (int option = 0; option < OPTION_COUNT; option++)
         if (strcmp(name, option_table[option].name) == 0)
             return (Option)option;
-    bool runs = parser->options.command == COMMAND_RUN;
+    bool runs = runs_program(&parser->options);
     WRONG_USAGE(parser, "unknown option '%s'%s", name,
                 runs ? "; the training program's options go after '--'" : "");
 }
@@ -189,9 +193,19 @@ static void check_combination(Parser *parser) {
         WRONG_USAGE(parser, "data fetch does not take --data; -o says where the files go");
     if (options->name && !options->library)
         WRONG_USAGE(parser, "--name needs --library");
-    if (options->backend.mpi && (options->library || options->link_static))
-        WRONG_USAGE(parser, "--mpi does not go with %s",
-                    options->library ? "--library" : "--static");
+    if (options->assembly && options->backend.target == TARGET_CUDA_SIM)
+        WRONG_USAGE(parser, "--asm needs --target cpu or cuda");
+    if (options->command == COMMAND_BENCH && (options->backend.no_fuse || options->backend.mpi))
+        WRONG_USAGE(parser, "bench does not take %s; it times one process, fused and unfused",
+                    options->backend.mpi ? "--mpi" : "--no-fuse");
+    static const Option clashes[][2] = {{OPTION_MPI, OPTION_LIBRARY}, {OPTION_MPI, OPTION_STATIC},
+                                        {OPTION_IR, OPTION_JSON},     {OPTION_IR, OPTION_HTML},
+                                        {OPTION_IR, OPTION_KERNEL},   {OPTION_IR, OPTION_ASM},
+                                        {OPTION_KERNEL, OPTION_HTML}};
+    for (int at = 0; at < COUNT_OF(clashes); at++)
+        if (parser->given[clashes[at][0]] && parser->given[clashes[at][1]])
+            WRONG_USAGE(parser, "%s does not go with %s", option_table[clashes[at][0]].name,
+                        option_table[clashes[at][1]].name);
     if (is_about_data && find_dataset(options->frontend.path))
         for (int option = 0; option < OPTION_COUNT; option++)
             if (parser->given[option] && option_table[option].commands == WITH_ANY_MODEL &&
@@ -219,8 +233,9 @@ static void apply_values(Parser *parser) {
     options->frontend.model = given[OPTION_MODEL];
     if (given[OPTION_INPUT])
         options->frontend.input = parse_shape(parser, given[OPTION_INPUT]);
-    options->frontend.needs_recipe =
-        options->command != COMMAND_CHECK && options->command != COMMAND_SUMMARY;
+    options->frontend.needs_recipe = options->command != COMMAND_CHECK &&
+                                     options->command != COMMAND_SUMMARY &&
+                                     options->command != COMMAND_INSPECT;
     options->backend.no_fuse = given[OPTION_NO_FUSE] != NULL;
     options->link_static = given[OPTION_STATIC] != NULL;
     options->backend.mpi = given[OPTION_MPI] != NULL;
@@ -232,6 +247,10 @@ static void apply_values(Parser *parser) {
     options->label = given[OPTION_LABEL];
     options->drop = given[OPTION_DROP];
     options->fill = given[OPTION_FILL];
+    options->html = given[OPTION_HTML];
+    options->kernel = given[OPTION_KERNEL];
+    options->ir = given[OPTION_IR];
+    options->assembly = given[OPTION_ASM] != NULL;
     options->json = given[OPTION_JSON] != NULL;
     options->output = given[OPTION_OUTPUT];
     options->mirror = given[OPTION_MIRROR];
@@ -250,17 +269,16 @@ Options parse_options(Session *session, char *const *arguments) {
     while (*parser.next) {
         const char *argument = *parser.next++;
         if (strcmp(argument, "--") == 0) {
-            if (options->command != COMMAND_RUN)
-                WRONG_USAGE(&parser, "only run takes arguments after '--'");
+            if (!runs_program(options))
+                WRONG_USAGE(&parser, "only run and bench take arguments after '--'");
             break;
         }
         if (argument[0] == '-')
             parse_option(&parser, argument);
         else if (options->frontend.path)
             WRONG_USAGE(&parser, "unexpected '%s' after '%s'%s", argument, options->frontend.path,
-                        options->command == COMMAND_RUN
-                            ? "; the training program's arguments go after '--'"
-                            : "");
+                        runs_program(options) ? "; the training program's arguments go after '--'"
+                                              : "");
         else
             options->frontend.path = argument;
     }

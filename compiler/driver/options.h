@@ -15,7 +15,9 @@ typedef struct {
     bool link_static, json, library;
     const char *output, *mirror, *name; // null if not given
     const char *label, *drop, *fill;    // likewise
-    char *const *program_arguments;     // those after `--`, ending with null
+    const char *html, *kernel, *ir;     // likewise
+    bool assembly;
+    char *const *program_arguments; // those after `--`, ending with null
 } Options;
 
 // `arguments` ends with null and lacks the program's name. Fails the session on wrong usage.

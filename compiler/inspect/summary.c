@@ -1,15 +1,10 @@
 #include "inspect/summary.h"
 
-#include <jansson.h>
+#include "inspect/document.h"
+#include "inspect/format.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <uniwidth.h>
-
-enum { COLUMNS = 5, FIRST_NUMBER_COLUMN = 3 };
-
-typedef struct {
-    const char *cells[COLUMNS];
-} Row;
 
 // Finds the layer that a node belongs to.
 typedef struct {
@@ -55,52 +50,17 @@ Summary summarize(Arena *arena, const Program *program) {
     return summary;
 }
 
-// "1,199,882"
-static const char *grouped(Arena *arena, int64_t number) {
-    if (number < 1000)
-        return arena_printf(arena, "%d", (int)number);
-    return arena_printf(arena, "%s,%03d", grouped(arena, number / 1000), (int)(number % 1000));
-}
-
-static const char *memory_text(Arena *arena, int64_t bytes) {
-    return bytes < 1000000 ? arena_printf(arena, "%.1f kB", (double)bytes / 1e3)
-                           : arena_printf(arena, "%.1f MB", (double)bytes / 1e6);
-}
-
-static int screen_width(const char *text) {
-    return u8_strwidth((const uint8_t *)text, "UTF-8");
-}
-
-static void print_table(Text *out, const Row *rows, int count) {
-    int widths[COLUMNS] = {0};
-    for (const Row *row = rows; row < rows + count; row++)
-        for (int column = 0; column < COLUMNS; column++)
-            if (screen_width(row->cells[column]) > widths[column])
-                widths[column] = screen_width(row->cells[column]);
-    for (const Row *row = rows; row < rows + count; row++) {
-        for (int column = 0; column < COLUMNS; column++) {
-            const char *cell = row->cells[column];
-            int gap = widths[column] - screen_width(cell);
-            bool is_number = column >= FIRST_NUMBER_COLUMN;
-            text_printf(out, "%*s%s%*s%s", is_number ? gap : 0, "", cell, is_number ? 0 : gap, "",
-                        column + 1 < COLUMNS ? "  " : "\n");
-        }
-    }
-}
-
 const char *summary_table(Arena *arena, const Summary *summary) {
-    LIST(Row) rows = {0};
-    PUSH(arena, rows, (Row){{"layer", "kind", "output", "parameters", "FLOPs/sample"}});
+    Table table = {.arena = arena, .alignments = "lllrr"};
+    ADD_ROW(&table, "layer", "kind", "output", "parameters", "FLOPs/sample");
     FOR_EACH (layer, summary->layers)
-        PUSH(arena, rows,
-             (Row){{layer.name, layer.kind, shape_text(arena, layer.output),
-                    grouped(arena, layer.parameters), grouped(arena, layer.flops)}});
-    PUSH(arena, rows,
-         (Row){{"total", summary->model, "", grouped(arena, summary->parameters),
-                grouped(arena, summary->flops)}});
+        ADD_ROW(&table, layer.name, layer.kind, shape_text(arena, layer.output),
+                grouped(arena, layer.parameters), grouped(arena, layer.flops));
+    ADD_ROW(&table, "total", summary->model, "", grouped(arena, summary->parameters),
+            grouped(arena, summary->flops));
 
     Text out = {.arena = arena};
-    print_table(&out, rows.items, rows.count);
+    print_table(&out, &table);
     text_printf(&out, "\ntrainable parameters: %s\n",
                 grouped(arena, summary->trainable_parameters));
     const Emitted *plan = summary->plan;
@@ -108,8 +68,9 @@ const char *summary_table(Arena *arena, const Summary *summary) {
         text_printf(&out, "kernels in a step: %d\n", plan->step_kernels);
         text_printf(
             &out, "planned memory: %s of weights and optimizer state, %s of workspace, %s for %s\n",
-            memory_text(arena, plan->state_bytes), memory_text(arena, plan->workspace_bytes),
-            memory_text(arena, plan->thread_bytes),
+            amount_text(arena, (double)plan->state_bytes, "B"),
+            amount_text(arena, (double)plan->workspace_bytes, "B"),
+            amount_text(arena, (double)plan->thread_bytes, "B"),
             summary->on_gpu ? "the blocks of a launch" : "each thread");
     }
     return text_string(&out);
@@ -130,11 +91,6 @@ static json_t *memory_json(const Emitted *plan, bool on_gpu) {
                      on_gpu ? "block_bytes" : "thread_bytes", (json_int_t)plan->thread_bytes);
 }
 
-static int append_json(const char *bytes, size_t length, void *text) {
-    text_append(text, bytes, length);
-    return 0;
-}
-
 const char *summary_json(Session *session, const Summary *summary) {
     json_t *layers = json_array();
     bool complete = true;
@@ -147,13 +103,11 @@ const char *summary_json(Session *session, const Summary *summary) {
                   (json_int_t)summary->trainable_parameters, "flops", (json_int_t)summary->flops,
                   "step_kernels", plan ? json_integer(plan->step_kernels) : NULL, "memory",
                   plan ? memory_json(plan, summary->on_gpu) : NULL, "layers", layers);
-    Text out = {.arena = session->arena};
-    complete = complete && json_dump_callback(root, append_json, &out, 0) == 0;
+    const char *text = document_text(session->arena, root);
     json_decref(root);
-    if (!complete)
+    if (!complete || !text)
         fail_at(session, (Span){0}, "a name in the model is not UTF-8, which JSON requires");
-    text_puts(&out, "\n");
-    return text_string(&out);
+    return arena_printf(session->arena, "%s\n", text);
 }
 
 const char *recipe_text(Arena *arena, const Program *program) {

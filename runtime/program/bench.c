@@ -250,6 +250,8 @@ static bool take_checked_steps(Bench *bench, int64_t *round_steps) {
         *round_steps = (int64_t)ceil(SECONDS_PER_ROUND / seconds);
 
     GcPeak peak = {0};
+    if (gpu && json && !gpu->measure_peak(bench->context.device, &peak, bench->error))
+        return false;
     const char *device = gpu ? gpu->name(bench->context.device) : NULL;
     if (json)
         print_line(json_pack(

@@ -4,6 +4,8 @@
 #include "ir/print.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 // A printer is the first member of one of these.
 typedef struct {
@@ -115,6 +117,21 @@ static void print_call(Printer *p, Text *out, int indent, const Stage *stage, Ro
         text_puts(out, "whole(step, step->rows));\n");
 }
 
+// 0 if the routine has no such constant.
+static long constant_of(const Routine *routine, const char *name) {
+    const char *at = strstr(text_string(&routine->constants), name);
+    return at ? strtol(at + strlen(name), NULL, 10) : 0;
+}
+
+// The part of the result that the innermost loop holds in registers.
+static const char *tile_text(Printer *p, const Routine *routine) {
+    long rows = constant_of(routine, " TILE_ROWS = "),
+         columns = constant_of(routine, " TILE_VECTORS = ") * file_of(p)->cpu->lanes;
+    if (!columns)
+        columns = constant_of(routine, " TILE_COLUMNS = ");
+    return columns ? arena_printf(p->arena, "%ldx%ld", rows ? rows : 1, columns) : NULL;
+}
+
 static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *label) {
     const Stage *stage = lowering->stage;
     int indent = p->kernel->band ? 8 : 4;
@@ -130,7 +147,9 @@ static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *l
     } else {
         print_call(p, out, indent, stage, &lowering->main, label);
     }
-    p->outline.stages[stage->position].main = &lowering->main;
+    StageOutline *seen = &p->outline.stages[stage->position];
+    seen->main = &lowering->main;
+    seen->tile = tile_text(p, &lowering->main);
     if (p->kernel->band)
         text_printf(out, "        end_stage(step, %d, chain);\n", stage->position);
     else

@@ -1,0 +1,23 @@
+// `gradcc inspect` and `gradcc bench`.
+#ifndef GRADCC_DRIVER_INSPECT_COMMANDS_H
+#define GRADCC_DRIVER_INSPECT_COMMANDS_H
+
+#include "driver/options.h"
+#include "driver/source_folder.h"
+#include "inspect/description.h"
+
+void inspect_command(Session *session, const Options *options);
+void bench_command(Session *session, const Options *options);
+// Fails if the programs would refuse what follows `--`.
+void check_bench_arguments(Session *session, const Options *options);
+
+// The rest is shared by the two.
+
+CompiledStep compile_step(Session *session, const Options *options);
+SourceFolder sources_of(Session *session, const Options *options, const CompiledStep *step);
+// Fails if --html names a file that is not a web page. Call it before any long work.
+void check_page_path(Session *session, const Options *options);
+// Writes the page of that name for --html, and prints the document for --json.
+void deliver(Session *session, const Options *options, const char *page, const json_t *document);
+
+#endif
