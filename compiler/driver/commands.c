@@ -4,6 +4,7 @@
 #include "driver/compiling.h"
 #include "driver/fetch.h"
 #include "driver/inspect_commands.h"
+#include "driver/mpi_folder.h"
 #include "inspect/summary.h"
 #include "runtime/io/locate.h"
 #include "runtime/program/options.h"
@@ -26,7 +27,9 @@ static SourceFolder compile_model(Session *session, const Options *options, Prog
     fputs(recipe_text(session->arena, program), recipe_stream);
     Emitted emitted = compile_program(session, program, &options->backend);
     print_messages(session);
-    return gather_sources(session->arena, &emitted, &options->backend, options->link_static);
+    SourceFolder sources =
+        gather_sources(session->arena, &emitted, &options->backend, options->link_static);
+    return add_mpi(session->arena, sources, &emitted, &options->backend);
 }
 
 static void check(Session *session, const Options *options) {

@@ -33,6 +33,7 @@ Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions
     PassContext context = {.session = session,
                            .program = program,
                            .rules = &rules.rules,
+                           .across_ranks = options->mpi,
                            .observe = options->observe,
                            .observer = options->observer};
     uint64_t digest = program_digest(arena, program);

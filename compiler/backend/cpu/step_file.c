@@ -1,5 +1,6 @@
 #include "backend/cpu/step_file.h"
 
+#include "backend/exchange_text.h"
 #include "backend/printer.h"
 #include "ir/print.h"
 
@@ -86,8 +87,10 @@ static const char *argument_value(Printer *p, Argument argument) {
         return arena_printf(p->arena, "(float)%s",
                             scalar_call(p, argument.name, argument.node->attr.scalar));
     case ARGUMENT_RANDOM_KEY:
-        return arena_printf(p->arena, "random_key(step->seed, step->clock.step, %d)",
-                            argument.node->attr.stream);
+        return key_for_rank(p->plan, argument.node,
+                            arena_printf(p->arena, "random_key(step->seed, step->clock.step, %d)",
+                                         argument.node->attr.stream),
+                            "step->clock.");
     case ARGUMENT_INDICES:
         return at_band(p, "step->indices", 1);
     case ARGUMENT_FIRST:
@@ -222,10 +225,12 @@ const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline
     CpuPrinter cpu = {printer_create(arena, dialect, file->program, plan), file};
     Printer *p = &cpu.printer;
     Text steps = {.arena = arena};
-    FOR_EACH (kernel, plan->kernels)
+    FOR_EACH (kernel, plan->kernels) {
         text_printf(&steps, "    %s(step);\n    wait_for_all(step, %d);\n",
                     print_kernel(p, kernel, kernel_at + 1),
                     kernel->stages.items[kernel->stages.count - 1]->position);
+        print_exchange(&steps, plan, kernel_at);
+    }
     print_entry(p, text_string(&steps));
     *outline = p->outline;
 
