@@ -13,7 +13,4 @@ typedef enum {
 
 Sparsity sparsity_of(const Node *node);
 
-// Whether each element has a share of a sum over the batch, as after a BatchNorm's gradient.
-bool has_no_zeros(const Node *node);
-
 #endif

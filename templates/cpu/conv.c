@@ -62,9 +62,9 @@ KERNEL void instance(instance_args a, Band band) {
 
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
             int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
-            size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS];
+            size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS + TILE_ROWS];
             list_offsets(corners, sources, top, count, TILE_ROWS);
-            list_offsets(pixels, targets, top, count, TILE_ROWS);
+            list_offsets(pixels, targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
             int first = y * OUT_WIDTH + x;
 
             for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
@@ -79,10 +79,12 @@ KERNEL void instance(instance_args a, Band band) {
                         for (int run = 0; run < runs; run++) {
                             NO_UNROLL
                             for (int k = 0; k < RUN; k += PIECE, asked++) {
-                                // A few lines at a time: more would stall the sums.
+                                // For the tile below, and a few lines at a time: more would stall
+                                // the sums.
                                 for (int c = 0; c < columns && asked < TILE_ROWS; c += LINE_FLOATS)
-                                    instance_prefetch(a, place((int)pixels[row + asked] + first,
-                                                               col + c, OUTPUTS));
+                                    instance_prefetch(
+                                        a, place((int)pixels[row + TILE_ROWS + asked] + first,
+                                                 col + c, OUTPUTS));
                                 TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
                                               weights + starts[run] + (size_t)k * PANEL, PANEL,
                                               panel_width(k, PIECE, RUN));

@@ -1,4 +1,4 @@
-// The weight gradient of a 3x3 convolution of stride 1, by the transpose of Winograd's algorithm.
+// A convolution's gradient by its weight, by the transpose of Winograd's algorithm.
 // For each of the 36 points it is a matrix product whose depth is the tiles. The sums last through
 // the team's bands, and are transformed back after the last.
 #include "kernels/team.h"
@@ -19,23 +19,31 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 21, OUT_HEIGHT = 11, OUT_WIDTH = 9, OUTPUTS = 19 };
-    enum { PAD_H = 1, PAD_W = 1, TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 18 };
+    enum { KERNEL_H = 5, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 2, PAD_W = 1 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 18 };
     // END constants
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
     enum {
         DOWN = DIVIDE_UP(OUT_HEIGHT, WINOGRAD_OUT),
         ACROSS = DIVIDE_UP(OUT_WIDTH, WINOGRAD_OUT)
     };
-    enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(CHANNELS, PANEL) };
-    enum { VECTORS = DIVIDE_UP(CHANNELS, LANES), OUT_VECTORS = DIVIDE_UP(OUTPUTS, LANES) };
-    // In vectors, from one point to the next.
-    enum { INPUT_STEP = BLOCK_TILES * VECTORS + 2, OUTPUT_STEP = BLOCK_TILES * OUT_VECTORS + 2 };
+    enum { PANEL = TILE_VECTORS * LANES, VECTORS = DIVIDE_UP(CHANNELS, LANES) };
+    enum {
+        OUT_VECTORS = DIVIDE_UP(OUTPUTS, LANES),
+        PANELS = DIVIDE_UP(PIECES * VECTORS, TILE_VECTORS)
+    };
+    // In vectors, from one tile to the next and from one point to the next. Both are odd, since a
+    // power of two would thrash the cache.
+    enum { INPUT_PITCH = PIECES * VECTORS | 1, INPUT_STEP = BLOCK_TILES * INPUT_PITCH | 1 };
+    enum { OUTPUT_PITCH = OUT_VECTORS | 1, OUTPUT_STEP = BLOCK_TILES * OUTPUT_PITCH | 1 };
     enum {
         SUM_ROWS = ROUND_UP(OUTPUTS, TILE_ROWS),
         SUM_STEP = SUM_ROWS * PANELS * TILE_VECTORS + 2
     };
     static const float zeros[(VECTORS + OUT_VECTORS) * LANES];
-    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, zeros};
-    Images gradient = {a.gradient, OUT_HEIGHT, OUT_WIDTH, OUTPUTS, 0, 0, zeros};
+    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H, STRIDE_W, zeros};
+    Images gradient = {a.gradient, OUT_HEIGHT, OUT_WIDTH, OUTPUTS, 1, 1, zeros};
     vec *inputs = (vec *)a.inputs, *outputs = (vec *)a.outputs, *sums = (vec *)a.sums;
 
     for (int first = 0; first < band.rows * DOWN * ACROSS; first += BLOCK_TILES) {
@@ -43,8 +51,11 @@ KERNEL void instance(instance_args a, Band band) {
         Range tiles = share(band.team, count);
         for (int t = tiles.begin; t < tiles.end; t++) {
             Corner corner = tile_corner(first + t, DOWN, ACROSS);
-            winograd_input_tile(inputs + t * VECTORS, INPUT_STEP, image, corner);
-            winograd_gradient_tile(outputs + t * OUT_VECTORS, OUTPUT_STEP, gradient, corner);
+            for (int p = 0; p < PIECES; p++)
+                winograd_input_tile(
+                    inputs + t * INPUT_PITCH + p * VECTORS, INPUT_STEP, image,
+                    piece_corner(image, corner, p / PIECES_W, p % PIECES_W, PAD_H, PAD_W));
+            winograd_gradient_tile(outputs + t * OUTPUT_PITCH, OUTPUT_STEP, gradient, corner);
         }
         team_sync(band.team);
 
@@ -54,13 +65,24 @@ KERNEL void instance(instance_args a, Band band) {
             const float *left = (const float *)(outputs + point * OUTPUT_STEP);
             const float *right = (const float *)(inputs + point * INPUT_STEP) + panel * PANEL;
             float *to = (float *)(sums + point * SUM_STEP) + panel * SUM_ROWS * PANEL;
+            // Each tile fetches its share of the next point's operands.
+            enum { TURNS = PANELS * SUM_ROWS / TILE_ROWS };
+            enum {
+                LEFT_AHEAD = DIVIDE_UP(OUTPUT_STEP * LANES, TURNS),
+                AHEAD = DIVIDE_UP(INPUT_PITCH * LANES, TURNS)
+            };
             for (int row = 0; row < OUTPUTS; row += TILE_ROWS, to += TILE_ROWS * PANEL) {
-                size_t offsets[TILE_ROWS];
+                size_t turn = (panel * SUM_ROWS + row) / TILE_ROWS, offsets[TILE_ROWS];
+                prefetch_floats(left + OUTPUT_STEP * LANES + turn * LEFT_AHEAD, LEFT_AHEAD);
+                prefetch_floats(to, TILE_ROWS * PANEL);
                 TILE_OFFSETS(offsets, TILE_ROWS, 1);
                 vec tile[TILE_ROWS][TILE_VECTORS];
                 TILE_CLEAR(tile);
-                TILE_MULTIPLY(tile, left + row, offsets, OUT_VECTORS * LANES, right,
-                              VECTORS * LANES, count);
+                TILE_MULTIPLY_AHEAD(tile, left + row, offsets, OUTPUT_PITCH * LANES, right,
+                                    INPUT_PITCH * LANES, count,
+                                    (const float *)(inputs + (point + 1) * INPUT_STEP) +
+                                        turn * count * AHEAD,
+                                    AHEAD);
                 if (band.is_first && first == 0)
                     TILE_STORE(tile, to, PANEL);
                 else
@@ -73,18 +95,33 @@ KERNEL void instance(instance_args a, Band band) {
         return;
 
     Range rows = share(band.team, OUTPUTS);
-    for (int v = 0; v < VECTORS; v++) {
+    for (int panel = 0; panel < PANELS; panel++) {
         for (int row = rows.begin; row < rows.end; row++) {
-            const vec *u =
-                sums + (v / TILE_VECTORS * SUM_ROWS + row) * TILE_VECTORS + v % TILE_VECTORS;
-            vec half[3 * WINOGRAD_IN], taps[9];
-            for (size_t x = 0; x < WINOGRAD_IN; x++)
-                winograd_weight_back(half + x, WINOGRAD_IN, u + x * SUM_STEP,
-                                     (size_t)WINOGRAD_IN * SUM_STEP);
-            for (int y = 0; y < 3; y++)
-                winograd_weight_back(taps + 3 * y, 1, half + y * WINOGRAD_IN, 1);
-            for (int tap = 0; tap < 9; tap++)
-                instance_store(a, place(row * 9 + tap, v * LANES, CHANNELS), taps[tap]);
+            for (int v = panel * TILE_VECTORS;
+                 v < min_int((panel + 1) * TILE_VECTORS, PIECES * VECTORS); v++) {
+                const vec *u = sums + (panel * SUM_ROWS + row) * TILE_VECTORS + v % TILE_VECTORS;
+                vec half[3 * WINOGRAD_IN], taps[9], largest = {0};
+                for (size_t x = 0; x < WINOGRAD_IN; x++)
+                    winograd_weight_back(half + x, WINOGRAD_IN, u + x * SUM_STEP,
+                                         (size_t)WINOGRAD_IN * SUM_STEP);
+                for (int y = 0; y < 3; y++)
+                    winograd_weight_back(taps + 3 * y, 1, half + y * WINOGRAD_IN, 1);
+                for (int t = 0; t < 9; t++)
+                    largest = vec_max(largest, vec_abs(taps[t]));
+                for (int t = 0; t < 9; t++) {
+                    int y = piece_tap(v / VECTORS / PIECES_W, STRIDE_H, t / 3);
+                    int x = piece_tap(v / VECTORS % PIECES_W, STRIDE_W, t % 3);
+                    // A gradient that should be exactly zero comes out as rounding noise, of which
+                    // an optimizer that divides by its size would make a step.
+                    vec tap =
+                        vec_select(vec_abs(taps[t]) < largest * 0x1p-16f, vec_splat(0), taps[t]);
+                    if (y < KERNEL_H && x < KERNEL_W)
+                        instance_store(a,
+                                       place((row * KERNEL_H + y) * KERNEL_W + x,
+                                             v % VECTORS * LANES, CHANNELS),
+                                       tap);
+                }
+            }
         }
     }
 }

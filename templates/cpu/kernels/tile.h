@@ -42,6 +42,16 @@
             TILE_ADD_MULTIPLE(tile, a_[(offsets)[r_]], b_, 0);                                     \
     } while (0)
 
+// The same, asking for a line from `ahead` on at each k: a burst of requests would stall the sums.
+#define TILE_MULTIPLY_AHEAD(tile, a, offsets, a_step, b, b_step, depth, ahead, ahead_step)         \
+    do {                                                                                           \
+        const float *a_ = (a), *b_ = (b), *ahead_ = (ahead);                                       \
+        UNROLL_TWICE for (int k_ = 0; k_ < (depth); k_++, a_ += (a_step), b_ += (b_step)) {        \
+            prefetch(ahead_ + (size_t)k_ * (ahead_step));                                          \
+            TILE_ADD_MULTIPLE(tile, a_[(offsets)[r_]], b_, 0);                                     \
+        }                                                                                          \
+    } while (0)
+
 // tile[r][v] += the first `lanes` of a[a_offsets[r]...] * b[b_offsets[v]...], lane by lane
 #define TILE_DOT(tile, a, a_offsets, b, b_offsets, lanes)                                          \
     FOR_TILE(tile) IN_TILE(tile) += vec_first(vec_load((a) + (a_offsets)[r_]), lanes, 0) *         \

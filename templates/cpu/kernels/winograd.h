@@ -1,5 +1,6 @@
 // The one-dimensional transforms of Winograd's F(4,3), on the points 0, 1, -1, 2, -2 and infinity.
-// Each is applied down the columns of a tile and then along its rows.
+// Each is applied down the columns of a tile and then along its rows. A larger kernel is a sum of
+// pieces of three taps each way, which lie a stride apart.
 #ifndef GRADCC_KERNELS_WINOGRAD_H
 #define GRADCC_KERNELS_WINOGRAD_H
 
@@ -15,6 +16,13 @@ typedef struct {
 INLINE Corner tile_corner(int tile, int down, int across) {
     return (Corner){tile / (down * across), tile / across % down * WINOGRAD_OUT,
                     tile % across * WINOGRAD_OUT};
+}
+
+#define WINOGRAD_PIECES(size, stride) ((stride)*DIVIDE_UP(size, 3 * (stride)))
+
+// It may lie beyond the kernel, and is then zero.
+INLINE int piece_tap(int piece, int stride, int tap) {
+    return piece % stride + (piece / stride * 3 + tap) * stride;
 }
 
 INLINE void winograd_weight(vec *to, size_t step, vec a, vec b, vec c) {
@@ -73,12 +81,20 @@ INLINE void winograd_weight_back(vec *to, size_t to_step, const vec *u, size_t s
 typedef struct {
     const float *at;
     int height, width, channels;
-    int top, left; // how far a tile starts before its corner
+    int stride_h, stride_w;
     const float *zeros;
 } Images;
 
+// The first input pixel that a piece of the kernel reads for a tile.
+INLINE Corner piece_corner(Images images, Corner tile, int piece_h, int piece_w, int pad_h,
+                           int pad_w) {
+    return (Corner){tile.image,
+                    tile.y * images.stride_h + piece_tap(piece_h, images.stride_h, 0) - pad_h,
+                    tile.x * images.stride_w + piece_tap(piece_w, images.stride_w, 0) - pad_w};
+}
+
 INLINE const float *tile_pixel(Images images, Corner corner, int dy, int dx) {
-    int y = corner.y + dy - images.top, x = corner.x + dx - images.left;
+    int y = corner.y + dy * images.stride_h, x = corner.x + dx * images.stride_w;
     if ((unsigned)y >= (unsigned)images.height || (unsigned)x >= (unsigned)images.width)
         return images.zeros;
     return images.at +
@@ -100,6 +116,9 @@ INLINE const float *tile_pixel(Images images, Corner corner, int dy, int dx) {
                 UNROLL                                                                             \
                 for (int y = 0; y < (size); y++)                                                   \
                     column[y] = vec_load(pixels[y][x] + channel);                                  \
+                UNROLL                                                                             \
+                for (size_t y = 0; y < WINOGRAD_IN; y++)                                           \
+                    prefetch(to + (y * WINOGRAD_IN + x) * step + 4);                               \
                 transform(half + x, size, column);                                                 \
             }                                                                                      \
             for (size_t y = 0; y < WINOGRAD_IN; y++)                                               \
