@@ -1,6 +1,6 @@
 // The static memory plan: every buffer gets an offset, and shares it with others that are never in
 // use at the same time. A value that stays inside one chain needs room for a band only.
-#include "passes/plan.h"
+#include "passes/exchange.h"
 
 #include <stdlib.h>
 
@@ -98,6 +98,7 @@ static int64_t place(Arena *arena, BufferList buffers, bool reuse) {
 void plan_memory(Plan *plan, bool reuse) {
     Arena *arena = plan->graph->arena;
     add_value_buffers(plan);
+    gather_buckets(plan);
     BufferList in_workspace = {0}, per_thread = {0};
     FOR_EACH (buffer, plan->buffers) {
         BufferList *list = buffer->space == SPACE_WORKSPACE ? &in_workspace : &per_thread;
@@ -105,4 +106,5 @@ void plan_memory(Plan *plan, bool reuse) {
     }
     plan->workspace_bytes = place(arena, in_workspace, reuse);
     plan->thread_bytes = place(arena, per_thread, reuse);
+    settle_buckets(plan);
 }

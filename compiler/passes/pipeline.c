@@ -1,6 +1,6 @@
 // The list of graph passes. The graph is verified after each.
 #include "ir/verify.h"
-#include "passes/passes.h"
+#include "passes/exchange.h"
 
 static const struct {
     const char *name;
@@ -8,7 +8,8 @@ static const struct {
     bool training_only;
 } passes[] = {
     {"layout", choose_layouts, false},       {"metrics", count_correct, false},
-    {"simplify", simplify, false},           {"differentiate", differentiate, true},
+    {"simplify", simplify, false},           {"ranks", total_over_ranks, true},
+    {"differentiate", differentiate, true},  {"exchange", exchange_gradients, true},
     {"optimizer", apply_optimizer, true},    {"variances", expand_variances, false},
     {"simplify-step", simplify, false},      {"recompute", recompute, true},
     {"batch-sums", split_batch_sums, false},

@@ -4,7 +4,7 @@
 // Any other node is a root. It joins the store hook of the last stage that it depends on if that
 // has its size, and else starts a map. Dependencies always point to a lower rank, so no cycle
 // forms.
-#include "passes/plan.h"
+#include "passes/exchange.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -126,6 +126,8 @@ static bool may_fuse(const Pass *pass, const Node *node, const Origin *origin, P
 static bool should_inline(const Pass *pass, const Node *node) {
     const Facts *facts = &pass->facts[node->id];
     if (node_class(node) != CLASS_ELEMENTWISE && node_class(node) != CLASS_GENERATOR)
+        return false;
+    if (node->op == OP_SEND || node->op == OP_RECEIVE)
         return false;
     bool cheap = facts->recompute_cost || node->dtype == DTYPE_BOOL;
     FOR_EACH (consumer, facts->consumers) {
@@ -265,7 +267,7 @@ static bool anchor_may_read(const Stage *stage, const Tensor *tensor) {
 
 static bool may_join(const Pass *pass, const Node *root, const Stage *stage) {
     // Backward work stays out of the forward pass, where its result would hold memory for long.
-    return shape_same_size(root->shape, stage->shape) &&
+    return root->op != OP_RECEIVE && shape_same_size(root->shape, stage->shape) &&
            (stage->phase == PHASE_FORWARD) == (root->phase == PHASE_FORWARD) &&
            may_fuse(pass, root, stage->origin, stage->phase) &&
            !(root->op == OP_ASSIGN && anchor_may_read(stage, root->attr.tensor));
@@ -315,7 +317,6 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
     Plan *plan = NEW(arena, Plan);
     plan->rules = context->rules;
     plan->graph = graph;
-    plan->optimizer = context->program->recipe.optimizer;
     plan->producer = NEW_ARRAY(arena, Stage *, graph->nodes.count);
     Pass pass = {.rules = context->rules,
                  .fuse = fuse,
@@ -347,6 +348,7 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
         sort_unique(&stage->store_nodes);
         sort_unique(&stage->writes);
     }
+    postpone_receives(plan);
     return plan;
 }
 
