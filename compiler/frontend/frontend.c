@@ -1,4 +1,5 @@
 #include "frontend/reader.h"
+#include "frontend/torch/weights.h"
 
 #include <string.h>
 
@@ -10,9 +11,13 @@ Program *read_model_file(Session *session, const FrontendOptions *options) {
     program->file_name = slash ? slash + 1 : options->path;
 
     torch_install(reader->py, options->has_cuda);
+    torch_install_weights(reader->py, &options->weights);
     script_run(reader);
     model_read(reader);
     recipe_read(reader);
+    const char *weights = weights_finish(reader->py, reader->model, program);
+    if (weights)
+        recipe_line(reader, "weights", false, "%s", weights);
     model_trace(reader);
     recipe_finish(reader);
     FOR_EACH (source, reader->py->sources)

@@ -2,6 +2,7 @@
 #ifndef GRADCC_FRONTEND_FRONTEND_H
 #define GRADCC_FRONTEND_FRONTEND_H
 
+#include "frontend/weights_options.h"
 #include "ir/program.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     bool table;                     // --table
     bool needs_recipe;              // build, run, emit and fetch do; check and summary do not
     bool has_cuda;                  // what torch.cuda.is_available() returns
+    WeightsOptions weights;
 } FrontendOptions;
 
 // Reports and fails the session on anything that it cannot follow.

@@ -75,6 +75,13 @@ static _Noreturn void refuse_lost_generator(Python *py, const Unknown *cause) {
                  "is made");
 }
 
+static bool is_loaded(Python *py, const Tensor *tensor) {
+    InitKind last = INIT_CONSTANT;
+    FOR_EACH (initializer, torch_of(py)->initializers)
+        last = initializer.step.tensor == tensor ? initializer.step.kind : last;
+    return last == INIT_LOAD;
+}
+
 static void list_initializers(Reader *reader) {
     Python *py = reader->py;
     Program *program = reader->program;
@@ -84,9 +91,10 @@ static void list_initializers(Reader *reader) {
         InitStep step = initializer.step;
         if (step.tensor && !step.tensor->names.count)
             step.tensor = NULL;
-        if (step.kind == INIT_CONSTANT && !step.tensor)
+        if (step.kind > INIT_REWIND && !init_draws(step.kind) && !step.tensor)
             continue;
-        if (step.tensor && step.kind != INIT_CONSTANT && initializer.after && !py->tolerant)
+        if (step.tensor && init_draws(step.kind) && initializer.after && !py->tolerant &&
+            !is_loaded(py, step.tensor))
             refuse_lost_generator(py, initializer.after);
         if (step.kind == INIT_SEED && !seeded)
             program->recipe.seed = step.seed;

@@ -334,6 +334,8 @@ static void describe_frozen(Reader *reader) {
     Python *py = reader->py;
     int64_t frozen = 0, total = 0;
     FOR_EACH (tensor, reader->program->tensors) {
+        if (tensor->role != ROLE_PARAMETER)
+            continue;
         total += shape_elements(tensor->shape);
         frozen += tensor->requires_grad && tensor->group >= 0 ? 0 : shape_elements(tensor->shape);
     }
