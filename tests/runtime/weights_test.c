@@ -106,7 +106,7 @@ static void malformed_files_are_refused(void **state) {
     assert_contains(load_raw(entry("a.weight", "F32", "[2,2]", -8, 8), data, 16), "malformed");
     assert_contains(load_raw(entry("a.weight", "F32", "[2,2]", 0, 16), data, 20), "do not add up");
     assert_contains(load_raw("\"a\":", data, 0), "no JSON object");
-    assert_contains(load(write_text("model.pt", "PK\3\4 and the rest")), "not a safetensors file");
+    assert_contains(load(write_text("model.pt", "no weights in here")), "not a safetensors file");
     assert_contains(load("absent"), "cannot open absent");
     assert_contains(load("."), "cannot read .");
 }
