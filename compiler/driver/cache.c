@@ -14,8 +14,10 @@
 #include <time.h>
 #include <unistd.h>
 
+// A program holds the weights that its model file loads, which may be hundreds of megabytes.
+#define LIMIT_BYTES (INT64_C(2) << 30)
+
 enum {
-    LIMIT_BYTES = 256 * 1024 * 1024,
     IN_USE_SECONDS = 10 * 60, // another gradcc may be about to run a program this fresh
     ABANDONED_SECONDS = 24 * 60 * 60,
 };

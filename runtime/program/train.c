@@ -1,7 +1,6 @@
 #include "runtime/program/train.h"
 
 #include "runtime/core/context.h"
-#include "runtime/core/random.h"
 #include "runtime/core/tensor.h"
 #include "runtime/program/loop.h"
 #include "runtime/program/open_data.h"
@@ -29,11 +28,9 @@ static bool start_run(GcTrainer *trainer, GcError *error) {
         !gc_trainer_describe(trainer, &trainer->run, error) ||
         !gc_trainer_create_context(trainer, error) || !gc_trainer_plan(trainer, error))
         return false;
-    char *state = trainer->context.state;
-    gc_initialize(model, &trainer->context);
-    if (options->weights && !gc_weights_load(options->weights, model, state, error))
+    if (!gc_weights_start(options->weights, model, &trainer->context, true, error))
         return false;
-    const GcTensor *bad = gc_find_non_finite(model, state);
+    const GcTensor *bad = gc_find_non_finite(model, trainer->context.state);
     if (bad)
         return GC_FAIL(error, "cannot take step 1: %s is not finite in %s", bad->name,
                        options->weights ? options->weights : "the initial weights");

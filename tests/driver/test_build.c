@@ -83,8 +83,8 @@ static const char *write_aged(const char *path, off_t bytes, time_t age) {
 static void the_cache_drops_its_oldest_entries_and_nothing_else(void **state) {
     (void)state;
     const char *builds = path_in(getenv("GRADCC_CACHE"), "builds");
-    const char *newer = write_aged(formatted("%s/%064d", builds, 1), 200 * MIB, HOUR);
-    const char *older = write_aged(formatted("%s/%064d", builds, 2), 200 * MIB, 2 * HOUR);
+    const char *newer = write_aged(formatted("%s/%064d", builds, 1), 1500 * MIB, HOUR);
+    const char *older = write_aged(formatted("%s/%064d", builds, 2), 1500 * MIB, 2 * HOUR);
     const char *foreign = write_aged(path_in(builds, "thesis.pdf"), 300 * MIB, 99 * HOUR);
     const char *abandoned = write_aged(path_in(builds, ".gradcc-part-aaaaaa"), 1, 99 * HOUR);
     const char *under_way = write_aged(path_in(builds, ".gradcc-part-bbbbbb"), 1, HOUR);
