@@ -82,7 +82,7 @@ endif()
 
 # The files that gradcc writes out are built into it, so that bin/gradcc stands alone.
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  compiler/driver/*.mk models/library/*.py runtime/*.[ch] templates/*.[ch] templates/*.cpp
+  compiler/driver/*.mk compiler/driver/*.cmake models/library/*.py runtime/*.[ch] templates/*.[ch] templates/*.cpp
   templates/*.cu templates/*.cuh compiler/*.html compiler/*.css compiler/*.js runtime/*.html
   runtime/*.css runtime/*.js)
 list(SORT resources)
@@ -100,6 +100,8 @@ foreach(part
     compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates)
   add_subdirectory(${part})
 endforeach()
+
+install(FILES compiler/driver/package/gradccConfig.cmake DESTINATION lib/cmake/gradcc)
 
 if(BUILD_TESTING)
   file(GLOB suites CONFIGURE_DEPENDS tests/*/CMakeLists.txt)

@@ -9,6 +9,7 @@
 #   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
 #   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
 #   make gpu-check  pack a folder that tests and times the CUDA back end, and run it if there is a GPU
+#   make fuzz       run libFuzzer on each of the parsers
 #   make generated  rewrite generated/; `make check-generated` fails if it is stale
 #   make lint       formatting, clang-tidy, ruff, mypy and shellcheck; `make format` reformats
 
@@ -31,7 +32,7 @@ SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common
     templates/cuda/sim)
 
 .PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated \
-    fresh-generated lint format gpu-check test-gpu-check python clean
+    fresh-generated lint format fuzz gpu-check test-gpu-check python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -86,6 +87,10 @@ gpu-check: all python
 
 test-gpu-check: all python
 	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/gpu_check
+
+fuzz: python
+	@.ci/install-packages build sanitize
+	PYTHON="$(VENV)/bin/python" tests/fuzz/run
 
 fresh-generated: all
 	@rm -rf "$(BUILD)/emitted" "$(BUILD)/generated"

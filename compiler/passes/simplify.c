@@ -1,6 +1,7 @@
 // Rewrites that keep every value, up to rounding, and the merging of identical nodes.
 #include "passes/passes.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -81,6 +82,21 @@ static const Scalar *fold_scalars(Arena *arena, const Node *node) {
     return NULL;
 }
 
+static Node *constant(Pass *pass, double value) {
+    return merge(pass, build_constant(pass->out, value));
+}
+
+// Division is several times as slow as multiplication, and this one is done once.
+static Node *by_reciprocal(Pass *pass, const Node *node) {
+    Node *divisor = node->operands[1];
+    if (divisor->op != OP_SCALAR || divisor->attr.scalar->kind != SCALAR_CONSTANT)
+        return NULL;
+    double reciprocal = 1 / divisor->attr.scalar->value;
+    if (!isnormal((float)reciprocal))
+        return NULL;
+    return build_binary(pass->out, OP_MUL, node->operands[0], constant(pass, reciprocal));
+}
+
 static Node *rewrite_elementwise(Pass *pass, Node *node) {
     // The node broadcasts and converts its operands anyway.
     for (int i = 0; i < node->operand_count; i++)
@@ -95,6 +111,8 @@ static Node *rewrite_elementwise(Pass *pass, Node *node) {
         ((node->op == OP_MUL || node->op == OP_DIV) && is_constant(b, 1)) ||
         ((node->op == OP_ADD || node->op == OP_SUB) && is_constant(b, 0)))
         return replace_with(out, node, a);
+    if (node->op == OP_DIV)
+        return by_reciprocal(pass, node);
     if (node->op == OP_MUL && is_constant(a, 1))
         return replace_with(out, node, b);
     if (node->op == OP_NEG && a->op == OP_NEG)

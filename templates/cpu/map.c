@@ -11,17 +11,26 @@ INLINE void instance_store(instance_args a, Place at) {
     size_t i = at.row * 301 + at.col;
     vec_store(a.output + i, vec_relu(vec_load(a.input + i)), at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch_to_write(a.output + at.row * 301 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 3, COLUMNS = 301 };
     // END constants
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                instance_prefetch(a, place(row, col + AHEAD, COLUMNS));
             instance_store(a, place(row, col, COLUMNS));
+        }
     }
 }

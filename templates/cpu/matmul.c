@@ -14,6 +14,10 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 37 + at.col, vec_relu(value + vec_load(a.bias + at.col)),
               at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch_to_write(a.output + at.row * 37 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
@@ -56,6 +60,10 @@ KERNEL void instance(instance_args a, Band band) {
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                instance_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,

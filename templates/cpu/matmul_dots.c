@@ -32,6 +32,7 @@ KERNEL void instance(instance_args a, Band band) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
                 TILE_OFFSETS(right_at, width - c, DEPTH);
+                fetch_upcoming(band.team.upcoming);
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)

@@ -14,6 +14,10 @@ typedef struct {
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 37 + at.col, value, at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch_to_write(a.output + at.row * 37 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
@@ -27,7 +31,7 @@ KERNEL void instance(instance_args a, Band band) {
         BLOCK_DEPTH = 64
     };
     // END constants
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
@@ -69,6 +73,9 @@ KERNEL void instance(instance_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            instance_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
@@ -82,6 +89,8 @@ KERNEL void instance(instance_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             instance_store(a, place(top + r, col + v, COLUMNS),

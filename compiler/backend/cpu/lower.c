@@ -39,7 +39,7 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
 
 static void lower_map(Lowering *lowering) {
     Routine *routine = start_main(lowering, "map", INPUTS(""));
-    routine->hook_computes_anchor = true;
+    routine->hook_computes_anchor = routine->prefetches = true;
     routine->store_columns = choose_map_columns(lowering->arena, lowering->stage,
                                                 (Vectors){lowering->cpu->lanes, false});
     define_rows(routine, lowering->stage->shape, routine->store_columns);

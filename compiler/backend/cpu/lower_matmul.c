@@ -42,6 +42,7 @@ static void lower_dots(Lowering *lowering, Product product) {
 
 static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
     Routine *routine = start_main(lowering, template_name, INPUTS("left", "right"));
+    routine->prefetches = true;
     routine_define(
         routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
         product.rows, product.columns, product.depth, product.left_transposed,

@@ -20,14 +20,16 @@ typedef struct {
 } Row;
 
 // A later row is faster. The cache sizes are ordinary ones, so that a named target gives the same
-// source on every machine.
+// source on every machine. The few AVX2 processors that lack prefetchw ignore it.
 static const Row rows[] = {
     {{"x86-64", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64", NAMES("sse2")}, NO_NAMES},
     {{"x86-64-v2", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64-v2", NAMES(V2_FEATURES)},
      NAMES("cx16", "sahf")},
-    {{"x86-64-v3", 8, 16, 32 * KIB, 512 * KIB, "-march=x86-64-v3", NAMES(V2_FEATURES, V3_FEATURES)},
+    {{"x86-64-v3", 8, 16, 32 * KIB, 512 * KIB, "-march=x86-64-v3 -mprfchw",
+      NAMES(V2_FEATURES, V3_FEATURES)},
      NAMES("f16c", "lzcnt", "movbe")},
-    {{"x86-64-v4", 16, 32, 32 * KIB, 1024 * KIB, "-march=x86-64-v4 -mprefer-vector-width=512",
+    {{"x86-64-v4", 16, 32, 32 * KIB, 1024 * KIB,
+      "-march=x86-64-v4 -mprfchw -mprefer-vector-width=512",
       NAMES(V2_FEATURES, V3_FEATURES, V4_FEATURES)},
      NAMES("f16c", "lzcnt", "movbe")},
     {{"aarch64", 4, 32, 64 * KIB, 512 * KIB, "-march=armv8-a", NO_NAMES}, NAMES("neon")},

@@ -96,6 +96,11 @@ INLINE uint64_t equal_byte_bits(const uint8_t *bytes, uint8_t value) {
     return bits;
 }
 
+// Also takes the line from any other core that has read it, which a store would have to wait for.
+INLINE void prefetch_to_write(const void *at) {
+    __builtin_prefetch(at, 1);
+}
+
 // An optimizer's moments decay into denormal numbers, which many processors handle very slowly.
 #if defined(__x86_64__)
 #define FLUSH_DENORMALS 0x8040u

@@ -12,10 +12,31 @@ typedef struct {
     _Alignas(64) atomic_uint round;
 } Barrier;
 
+// A worker's samples of the next batch. Shuffled, they lie far apart, and a short step would spend
+// much of its time waiting for them.
+typedef struct {
+    const uint8_t *samples;
+    const int32_t *next, *end; // their indices
+    size_t sample_bytes;
+} Upcoming;
+
+// Asks for the start of one more; the processor fetches the rest of a long one by itself.
+INLINE void fetch_upcoming(Upcoming *upcoming) {
+    enum { MOST_BYTES = 1024, LINE_BYTES = 64 };
+    if (!upcoming || upcoming->next == upcoming->end)
+        return;
+    const uint8_t *sample = upcoming->samples + (size_t)*upcoming->next++ * upcoming->sample_bytes;
+    size_t bytes = upcoming->sample_bytes < MOST_BYTES ? upcoming->sample_bytes : MOST_BYTES;
+    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+        prefetch(sample + at);
+    prefetch(sample + bytes - 1);
+}
+
 // The workers that share a stage, as one of them sees it.
 typedef struct {
     int rank, size;
     Barrier *barrier;
+    Upcoming *upcoming; // products call fetch_upcoming between their tiles
 } Team;
 
 // The samples that a team runs a stage on. A kernel's pointers already point to the first.

@@ -1,0 +1,1 @@
+gradcc_test(convolutions SOURCES test_convolutions.c LINKS gradcc_test_networks)
