@@ -32,27 +32,18 @@ typedef struct {
     GcPeak peak;
 } Match;
 
-static char *const *program_arguments(Arena *arena, const Options *options, int *count) {
-    LIST(char *) arguments = {0};
-    PUSH(arena, arguments, arena_printf(arena, "gradcc bench %s --", options->frontend.path));
-    PUSH(arena, arguments, "bench");
-    PUSH(arena, arguments, "--json");
-    PUSH(arena, arguments, "--paced");
-    if (options->frontend.data)
-        PUSH(arena, arguments, arena_printf(arena, "--data=%s", options->frontend.data));
-    for (char *const *argument = options->program_arguments; *argument; argument++)
-        PUSH(arena, arguments, *argument);
-    *count = arguments.count;
-    PUSH(arena, arguments, NULL);
-    return arguments.items;
-}
+static char *const paced_bench[] = {"bench", "--json", "--paced", NULL};
 
 void check_bench_arguments(Session *session, const Options *options) {
-    int count;
-    char **arguments = (char **)program_arguments(session->arena, options, &count);
+    LIST(char *) arguments = {0};
+    PUSH(session->arena, arguments, "gradcc");
+    PUSH(session->arena, arguments, paced_bench[0]);
+    for (char *const *argument = options->program_arguments; *argument; argument++)
+        PUSH(session->arena, arguments, *argument);
     GcOptions asked;
     GcError error;
-    if (!gc_options_parse(&asked, options->backend.target != TARGET_CPU, count, arguments, &error))
+    if (!gc_options_parse(&asked, options->backend.target != TARGET_CPU, arguments.count,
+                          arguments.items, &error))
         fail_at(session, (Span){0}, "after '--': %s", error.text);
     if (asked.help)
         fail_at(session, (Span){0}, "`gradcc run MODEL.py -- --help` lists the options of bench");
@@ -160,6 +151,16 @@ static void play(Session *session, void *argument) {
                                                         (int)number_at(fused->profile, "threads"));
 }
 
+// A timing is not worth a download. Returns whether there were any.
+static bool forget_absent_weights(Program *program) {
+    int count = program->init.count, kept = 0;
+    FOR_EACH (step, program->init)
+        if (step.kind != INIT_LOAD || step.source->view)
+            program->init.items[kept++] = step;
+    program->init.count = kept;
+    return kept < count;
+}
+
 void bench_command(Session *session, const Options *options) {
     Arena *arena = session->arena;
     keep_json_in(arena);
@@ -169,12 +170,17 @@ void bench_command(Session *session, const Options *options) {
         Options own = *options;
         own.backend.no_fuse = i == 1;
         Contender *contender = &match.contenders[i];
-        *contender = (Contender){.step = compile_step(session, &own), .rounds = json_array()};
-        SourceFolder sources = sources_of(session, &own, &contender->step);
+        Program *program = read_model(session, &own);
+        if (forget_absent_weights(program) && i == 0 && !program_option(options, "--weights"))
+            report(session, SEVERITY_NOTE, (Span){0},
+                   "the pretrained weights are not at hand, so the model starts from random ones");
+        *contender =
+            (Contender){.step = begin_step(session, &own, program), .rounds = json_array()};
+        SourceFolder sources = compile_sources(session, &own, program, &contender->step.emitted);
         int count;
-        match.runners[i] =
-            (Runner){contender, i ? "unfused" : "fused", program_arguments(arena, options, &count),
-                     .path = build_program(session, &sources).path};
+        match.runners[i] = (Runner){contender, i ? "unfused" : "fused",
+                                    program_arguments(session, options, paced_bench, &count),
+                                    .path = build_program(session, &sources).path};
     }
     // A program's idle threads must not spin through the other's turn.
     setenv("OMP_WAIT_POLICY", "passive", 1);

@@ -4,7 +4,6 @@
 #include "driver/compiling.h"
 #include "driver/fetch.h"
 #include "driver/inspect_commands.h"
-#include "driver/mpi_folder.h"
 #include "inspect/summary.h"
 #include "runtime/io/locate.h"
 #include "runtime/program/options.h"
@@ -25,11 +24,7 @@ typedef struct {
 static SourceFolder compile_model(Session *session, const Options *options, Program *program,
                                   FILE *recipe_stream) {
     fputs(recipe_text(session->arena, program), recipe_stream);
-    Emitted emitted = compile_program(session, program, &options->backend);
-    print_messages(session);
-    SourceFolder sources =
-        gather_sources(session->arena, &emitted, &options->backend, options->link_static);
-    return add_mpi(session->arena, sources, &emitted, &options->backend);
+    return compile_sources(session, options, program, NULL);
 }
 
 static void check(Session *session, const Options *options) {
@@ -123,26 +118,19 @@ static void run(Session *session, const Options *options) {
     SourceFolder sources = compile_model(session, options, program, stderr);
     BuiltProgram built = build_program(session, &sources);
 
-    LIST(char *) arguments = {0};
-    PUSH(session->arena, arguments,
-         arena_printf(session->arena, "gradcc run %s --", options->frontend.path));
-    if (options->frontend.data) // the program takes the last, so one after `--` counts instead
-        PUSH(session->arena, arguments,
-             arena_printf(session->arena, "--data=%s", options->frontend.data));
-    for (char *const *argument = options->program_arguments; *argument; argument++)
-        PUSH(session->arena, arguments, *argument);
-    PUSH(session->arena, arguments, NULL);
+    int count;
+    char **arguments = program_arguments(session, options, (char *const[]){NULL}, &count);
 
     // The program itself reports wrong usage, with no download first.
     GcOptions asked;
     GcError wrong_usage;
-    if (gc_options_parse(&asked, options->backend.target != TARGET_CPU, arguments.count - 1,
-                         arguments.items, &wrong_usage) &&
+    if (gc_options_parse(&asked, options->backend.target != TARGET_CPU, count, arguments,
+                         &wrong_usage) &&
         !asked.help && !asked.data) {
         fetch_if_missing(session, options, &program->recipe.train);
         fetch_if_missing(session, options, &program->recipe.test);
     }
-    execv(built.path, arguments.items);
+    execv(built.path, arguments);
     fail_at(session, (Span){0}, "cannot run %s: %s", built.path, strerror(errno));
 }
 

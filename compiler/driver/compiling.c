@@ -1,6 +1,7 @@
 #include "driver/compiling.h"
 
-#include <stdio.h>
+#include "driver/mpi_folder.h"
+#include "driver/weights.h"
 
 void print_messages(Session *session) {
     fflush(stdout);
@@ -17,6 +18,42 @@ Program *read_model(Session *session, const Options *options) {
 Emitted compile_program(Session *session, Program *program, const BackendOptions *options) {
     return options->target == TARGET_CPU ? compile_for_cpu(session, program, options)
                                          : compile_for_cuda(session, program, options);
+}
+
+SourceFolder compile_sources(Session *session, const Options *options, Program *program,
+                             Emitted *emitted) {
+    pack_weights(session, program);
+    Emitted made = compile_program(session, program, &options->backend);
+    print_messages(session);
+    if (emitted)
+        *emitted = made;
+    SourceFolder sources =
+        gather_sources(session->arena, &made, &options->backend, options->link_static);
+    return add_mpi(session->arena, sources, &made, &options->backend);
+}
+
+// Of an option that is given twice, the program takes the last.
+char **program_arguments(Session *session, const Options *options, char *const *first, int *count) {
+    Arena *arena = session->arena;
+    LIST(char *) arguments = {0};
+    PUSH(arena, arguments,
+         arena_printf(arena, "gradcc %s %s --", command_table[options->command].name,
+                      options->frontend.path));
+    for (; *first; first++)
+        PUSH(arena, arguments, *first);
+    if (options->frontend.data)
+        PUSH(arena, arguments, arena_printf(arena, "--data=%s", options->frontend.data));
+    for (char *const *argument = options->program_arguments; *argument; argument++)
+        PUSH(arena, arguments, *argument);
+    const char *weights = program_option(options, "--weights");
+    if (weights && is_weights_address(weights)) {
+        WeightsOptions downloading = {.mirror = options->mirror, .may_download = true};
+        PUSH(arena, arguments,
+             arena_printf(arena, "--weights=%s", find_weights(session, &downloading, weights)));
+    }
+    *count = arguments.count;
+    PUSH(arena, arguments, NULL);
+    return arguments.items;
 }
 
 const char *target_text(Arena *arena, const BackendOptions *options) {

@@ -10,23 +10,24 @@
 #include <strings.h>
 #include <unistd.h>
 
-CompiledStep compile_step(Session *session, const Options *options) {
+CompiledStep begin_step(Session *session, const Options *options, const Program *program) {
     const BackendOptions *backend = &options->backend;
-    Program *program = read_model(session, options);
     if (!graph_find_result(program->train, RESULT_LOSS))
         fail_at(session, (Span){0},
                 "%s has no training step, since its output is not a row of class scores and the "
                 "file gives no loss; `gradcc summary` lists its layers",
                 program->name);
-    CompiledStep step = {program, trace_layers(session->arena, program),
-                         .target = target_text(session->arena, backend), .fused = !backend->no_fuse,
-                         .on_gpu = backend->target != TARGET_CPU};
-    step.emitted = compile_program(session, program, backend);
-    return step;
+    return (CompiledStep){program, trace_layers(session->arena, program),
+                          .target = target_text(session->arena, backend),
+                          .fused = !backend->no_fuse, .on_gpu = backend->target != TARGET_CPU};
 }
 
-SourceFolder sources_of(Session *session, const Options *options, const CompiledStep *step) {
-    return gather_sources(session->arena, &step->emitted, &options->backend, options->link_static);
+static CompiledStep compile_step(Session *session, const Options *options) {
+    Program *program = read_model(session, options);
+    CompiledStep step = begin_step(session, options, program);
+    step.emitted = compile_program(session, program, &options->backend);
+    print_messages(session);
+    return step;
 }
 
 void check_page_path(Session *session, const Options *options) {
@@ -144,7 +145,8 @@ void inspect_command(Session *session, const Options *options) {
     }
     check_page_path(session, options);
     CompiledStep step = compile_step(session, options);
-    SourceFolder sources = sources_of(session, options, &step);
+    SourceFolder sources =
+        gather_sources(arena, &step.emitted, &options->backend, options->link_static);
     Selection chosen = select_functions(session, &step.emitted.step, options->kernel);
     json_t *document = options->kernel ? json_object() : describe_step(arena, &step, options->html);
     json_t *code = NULL, *definitions = NULL;

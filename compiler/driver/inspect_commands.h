@@ -3,7 +3,6 @@
 #define GRADCC_DRIVER_INSPECT_COMMANDS_H
 
 #include "driver/options.h"
-#include "driver/source_folder.h"
 #include "inspect/description.h"
 
 void inspect_command(Session *session, const Options *options);
@@ -13,8 +12,8 @@ void check_bench_arguments(Session *session, const Options *options);
 
 // The rest is shared by the two.
 
-CompiledStep compile_step(Session *session, const Options *options);
-SourceFolder sources_of(Session *session, const Options *options, const CompiledStep *step);
+// All but `emitted`, which is for the caller to compile.
+CompiledStep begin_step(Session *session, const Options *options, const Program *program);
 // Fails if --html names a file that is not a web page. Call it before any long work.
 void check_page_path(Session *session, const Options *options);
 // Writes the page of that name for --html, and prints the document for --json.

@@ -1,6 +1,7 @@
 #include "driver/options.h"
 
 #include "driver/datasets.h"
+#include "driver/weights.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -214,16 +215,23 @@ static void check_combination(Parser *parser) {
                             option_table[option].name, options->frontend.path);
 }
 
-// The program reads the data that its own --data names, so the compiler must look there too.
-static const char *programs_data(char *const *arguments) {
-    const char *data = NULL;
-    for (; *arguments; arguments++) {
-        if (strcmp(*arguments, "--data") == 0)
-            data = arguments[1];
-        else if (strncmp(*arguments, "--data=", strlen("--data=")) == 0)
-            data = *arguments + strlen("--data=");
-    }
-    return data;
+const char *program_option(const Options *options, const char *name) {
+    const char *value = NULL;
+    size_t length = strlen(name);
+    for (char *const *at = options->program_arguments; *at; at++)
+        if (strncmp(*at, name, length) == 0 && (!(*at)[length] || (*at)[length] == '='))
+            value = (*at)[length] ? *at + length + 1 : at[1];
+    return value;
+}
+
+// Only for a program that will start from them. `bench` makes do without.
+static bool may_download_weights(const Options *options) {
+    if (options->command != COMMAND_RUN)
+        return options->command == COMMAND_BUILD || options->command == COMMAND_EMIT ||
+               options->command == COMMAND_FETCH;
+    char *const *arguments = options->program_arguments;
+    return !program_option(options, "--weights") && !is_among_options(arguments, "--resume") &&
+           !is_among_options(arguments, "--help") && !is_among_options(arguments, "-h");
 }
 
 static void apply_values(Parser *parser) {
@@ -242,8 +250,9 @@ static void apply_values(Parser *parser) {
     options->library = given[OPTION_LIBRARY] != NULL;
     options->name = given[OPTION_NAME];
     options->frontend.table = given[OPTION_TABLE] != NULL;
+    // The program reads the data that its own --data names, so the compiler must look there too.
     options->frontend.data =
-        given[OPTION_DATA] ? given[OPTION_DATA] : programs_data(options->program_arguments);
+        given[OPTION_DATA] ? given[OPTION_DATA] : program_option(options, "--data");
     options->label = given[OPTION_LABEL];
     options->drop = given[OPTION_DROP];
     options->fill = given[OPTION_FILL];
@@ -251,6 +260,8 @@ static void apply_values(Parser *parser) {
     options->kernel = given[OPTION_KERNEL];
     options->ir = given[OPTION_IR];
     options->assembly = given[OPTION_ASM] != NULL;
+    options->frontend.weights = (WeightsOptions){given[OPTION_PRETRAINED], given[OPTION_MIRROR],
+                                                 may_download_weights(options), find_weights};
     options->json = given[OPTION_JSON] != NULL;
     options->output = given[OPTION_OUTPUT];
     options->mirror = given[OPTION_MIRROR];

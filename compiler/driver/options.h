@@ -22,5 +22,7 @@ typedef struct {
 
 // `arguments` ends with null and lacks the program's name. Fails the session on wrong usage.
 Options parse_options(Session *session, char *const *arguments);
+// The last value that the arguments after `--` give an option; null if there is none.
+const char *program_option(const Options *options, const char *name);
 
 #endif

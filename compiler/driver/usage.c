@@ -38,6 +38,9 @@ const OptionUsage option_table[OPTION_COUNT] = {
                       "a flat --input takes rows of numbers, not pixels"},
     [OPTION_DATA] = {"--data", "PATH", WITH_ANY_MODEL,
                      "the data, in place of the model file's; a shape may depend on it"},
+    [OPTION_PRETRAINED] = {"--pretrained", "FROM", WITH_ANY_MODEL,
+                           "take the weights that the file would download from a file, a URL or "
+                           "hf://OWNER/NAME; 'later' leaves them to the program's --weights"},
     [OPTION_CPU] = {"--cpu", "NAME", WITH_ANY_MODEL,
                     "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64"},
     [OPTION_NO_FUSE] = {"--no-fuse", NULL, WITH_ANY_MODEL,
@@ -63,7 +66,7 @@ const OptionUsage option_table[OPTION_COUNT] = {
     [OPTION_LIBRARY] = {"--library", NULL, IN(EMIT), "a C library in the place of the program"},
     [OPTION_NAME] = {"--name", "NAME", IN(EMIT),
                      "the library's prefix (default: the model file's name)"},
-    [OPTION_MIRROR] = {"--mirror", "URL", IN(RUN) | IN(FETCH),
+    [OPTION_MIRROR] = {"--mirror", "URL", IN(BUILD) | IN(RUN) | IN(EMIT) | IN(FETCH),
                        "download from this copy of a torchvision data folder"},
     [OPTION_LABEL] = {"--label", "COLUMN", IN(STATS) | IN(SHOW),
                       "the column of a table that holds labels"},

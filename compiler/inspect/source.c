@@ -130,9 +130,10 @@ static void want(Reader *r, Declaration *declaration) {
     if (!declaration || declaration->json)
         return;
     const char *path = r->files.items[declaration->file].file.path;
-    declaration->json = json_pack("{s:s, s:s, s:i, s:b, s:[], s:[]}", "name", declaration->name,
-                                  "file", path, "line", (int)declaration->line, "is_helper",
-                                  declaration->file + 1 < r->files.count, "uses", "pieces");
+    declaration->json = json_pack(
+        "{s:s, s:s, s:i, s:b, s:[], s:[]}", "name", declaration->name, "file", path, "line",
+        (int)declaration->line, "is_helper",
+        declaration->file + 1 < r->files.count || declaration->kind == 'm', "uses", "pieces");
     PUSH(r->arena, r->pending, (int)(declaration - r->declarations.items));
 }
 

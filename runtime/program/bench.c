@@ -38,15 +38,8 @@ typedef struct {
     GcError *error;
 } Bench;
 
-// SplitMix64's output function.
-static uint64_t scramble(uint64_t x) {
-    x = (x ^ x >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    x = (x ^ x >> 27) * UINT64_C(0x94D049BB133111EB);
-    return x ^ x >> 31;
-}
-
 static float uniform(uint64_t position) {
-    return (float)(scramble(position + 1) >> 40) / (1 << 24);
+    return (float)(gc_keyed_bits(0, position) >> 40) / (1 << 24);
 }
 
 static int32_t random_label(const GcModel *model, uint64_t sample) {
@@ -155,9 +148,7 @@ static bool prepare(Bench *bench) {
                            options->seed.given ? options->seed.seed : model->seed, error))
         return false;
     context->clock.lr_scale = options->lr.given ? options->lr.real / model->nominal_lr : 1;
-    gc_initialize(model, context);
-    return fill_pool(bench) &&
-           (!options->weights || gc_weights_load(options->weights, model, context->state, error)) &&
+    return fill_pool(bench) && gc_weights_start(options->weights, model, context, true, error) &&
            (!model->accelerator || prepare_gpu(bench)) &&
            gc_context_put_state(context, model, error);
 }
@@ -202,7 +193,7 @@ static void add_to_sketch(Sketch *sketch, const Bench *bench, double sign) {
             int64_t count = gc_piece_length(first, total);
             gc_tensor_get(tensor, bench->context.state, first, count, values);
             for (int64_t i = 0; i < count; i++) {
-                uint64_t hash = scramble(++position);
+                uint64_t hash = gc_keyed_bits(0, position++);
                 sketch->sums[tensor->role][hash % SKETCH_LENGTH] +=
                     (2 * (double)(hash >> 63) - 1) * sign * values[i];
             }
