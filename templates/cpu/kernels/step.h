@@ -62,7 +62,9 @@ INLINE Chain first_band(const Step *step, int longest) {
     if (step->parts > 1) {
         Team teams = {.rank = step->team.rank, .size = step->parts};
         Range mine = teams.rank < teams.size ? share(teams, step->rows) : (Range){0, 0};
-        chain = (Chain){.band.team.size = 1, .first = (size_t)mine.begin, .end = mine.end};
+        chain = (Chain){.band.team = {.size = 1, .upcoming = step->team.upcoming},
+                        .first = (size_t)mine.begin,
+                        .end = mine.end};
     }
     int rows = chain.end - (int)chain.first;
     chain.length = rows ? DIVIDE_UP(rows, DIVIDE_UP(rows, longest)) : 0;
@@ -83,14 +85,17 @@ typedef struct {
     bool trains;
 } StepFunction;
 
-// Shuffled samples lie far apart. Asked for together, their trips from memory overlap.
-INLINE void prefetch_samples(const Step *step, size_t sample_bytes) {
-    enum { MOST_BYTES = 128 * 1024, LINE_BYTES = 64 };
-    Range mine = share(step->team, step->rows);
-    for (int row = mine.begin;
-         row < mine.end && (row - mine.begin + 1) * sample_bytes <= MOST_BYTES; row++)
-        for (size_t at = 0; at < sample_bytes; at += LINE_BYTES)
-            prefetch(step->samples + step->indices[row] * sample_bytes + at);
+// Fetches what is left of this batch's samples, and lists those of the one that starts at `first`.
+INLINE void look_ahead(Team team, StepFunction function, const GcSamples *samples, int64_t first) {
+    while (team.upcoming->next != team.upcoming->end)
+        fetch_upcoming(team.upcoming);
+    int64_t left = samples->count - first;
+    if (left <= 0)
+        return;
+    Range mine = share(team, left < function.batch ? (int)left : function.batch);
+    const int32_t *indices = samples->indices + first;
+    *team.upcoming = (Upcoming){samples->samples, indices + mine.begin, indices + mine.end,
+                                function.sample_bytes};
 }
 
 INLINE void run_batches(StepFunction function, const GcContext *context, const GcSamples *samples,
@@ -100,7 +105,8 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
 #pragma omp parallel num_threads(context->threads)
 #endif
     {
-        Step step = {.team = {.size = 1, .barrier = &barrier},
+        Upcoming upcoming = {0};
+        Step step = {.team = {.size = 1, .barrier = &barrier, .upcoming = &upcoming},
                      .state = context->state,
                      .workspace = context->workspace,
                      .first_memory = context->thread_memory,
@@ -127,7 +133,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
             step.indices = samples->indices + done;
             step.outputs = outputs ? outputs + (size_t)done * function.outputs_per_sample : NULL;
             step.clock.rows = step.rows;
-            prefetch_samples(&step, function.sample_bytes);
+            look_ahead(step.team, function, samples, done + function.batch);
             function.run(&step);
             step.clock.step++;
             step.result++;
