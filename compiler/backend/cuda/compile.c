@@ -42,6 +42,7 @@ Emitted compile_for_cuda(Session *session, Program *program, const BackendOption
     PassContext context = {.session = session,
                            .program = program,
                            .rules = &cuda_rules,
+                           .across_ranks = options->mpi,
                            .observe = options->observe,
                            .observer = options->observer};
     uint64_t digest = program_digest(arena, program);

@@ -1,5 +1,6 @@
 #include "backend/cuda/step_file.h"
 
+#include "backend/exchange_text.h"
 #include "backend/model_file.h"
 #include "backend/printer.h"
 #include "ir/print.h"
@@ -90,9 +91,11 @@ static const char *argument_value(Printer *p, Argument argument) {
             (CudaPrinter *)p, argument.type, argument.name,
             arena_printf(p->arena, "(float)%s", scalar_text(p->arena, node->attr.scalar)));
     case ARGUMENT_RANDOM_KEY:
-        return step_value(
-            (CudaPrinter *)p, argument.type, "key",
-            arena_printf(p->arena, "random_key(seed, clock->step, %d)", node->attr.stream));
+        return step_value((CudaPrinter *)p, argument.type, "key",
+                          key_for_rank(p->plan, node,
+                                       arena_printf(p->arena, "random_key(seed, clock->step, %d)",
+                                                    node->attr.stream),
+                                       "clock->"));
     case ARGUMENT_SCRATCH:
         return scratch_pointer(p, argument.scratch);
     case ARGUMENT_INDICES:
@@ -281,6 +284,7 @@ static void print_repeat(Printer *p, const Launch *launch) {
         FOR_EACH (total, lowering->riders)
             print_rider(p, total);
     }
+    p->outline.kernels[launch->number - 1].same_as = launch->original->number;
     text_printf(&p->code, "\n// ==== Kernel %d is kernel %d, on other memory.\n", launch->number,
                 launch->original->number);
 }

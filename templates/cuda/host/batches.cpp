@@ -106,7 +106,21 @@ static bool launch_graph(GcDevice *device, Runner &runner, int size, GcError *er
            CUDA(cudaGraphLaunch(*graph, device->stream));
 }
 
+bool launch_in_step(const GcDevice *device, int launch, int slot, GcError *error) {
+    const Runner &runner = device->step;
+    const GcRanks *ranks = device->model->ranks;
+    return launch_variant(device, runner, launch, chosen_variant(runner, launch), slot, error) &&
+           (!ranks || ranks->after_launch(launch + 1, device->workspace, device->stream, error));
+}
+
 static bool run_leg(const Round &round, Runner &runner, int size, GcError *error) {
+    // The ranks sum on a second stream, which is kept out of graphs. They step one batch a call.
+    if (!round.profile && round.device->model->ranks && &runner == &round.device->step) {
+        bool ok = true;
+        for (int i = 0; ok && i < runner.plan->launch_count; i++)
+            ok = launch_in_step(round.device, i, 0, error);
+        return ok;
+    }
     if (!round.profile)
         return launch_graph(round.device, runner, size, error);
     for (int slot = 0; slot < 1 << size; slot++)

@@ -135,6 +135,8 @@ bool destroy_graphs(cudaGraphExec_t *graphs, int count, GcError *error);
 // `outputs` is null for a training step.
 bool run_batches(const GcContext *context, Runner &runner, const GcSamples *samples,
                  GcBatchResult *results, float *outputs, GcError *error);
+// Queues a launch of the training step, and any sums over ranks that start or end after it.
+bool launch_in_step(const GcDevice *device, int launch, int slot, GcError *error);
 // Queues the copies that put a full batch from `samples` in slot 0.
 bool load_one_batch(const GcContext *context, const Runner &runner, const GcSamples *samples,
                     GcError *error);

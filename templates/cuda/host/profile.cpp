@@ -43,7 +43,7 @@ bool time_launches(GcDevice *device, int slot, double *seconds, GcError *error) 
     int count = runner.plan->launch_count;
     for (int i = 0; i < count; i++)
         if (!CUDA(cudaEventRecord(marks[i], device->stream)) ||
-            !launch_variant(device, runner, i, chosen_variant(runner, i), slot, error))
+            !launch_in_step(device, i, slot, error))
             return false;
     if (!CUDA(cudaEventRecord(marks[count], device->stream)) ||
         !CUDA(cudaEventSynchronize(marks[count])))
