@@ -43,7 +43,6 @@ static void print_pack(Text *out, const Program *program) {
         text_printf(out,
                     "// The values that the model file loads, as row-major floats.\n"
                     "__asm__(\".pushsection .rodata.loaded, \\\"a\\\"\\n.balign 64\\n\"\n"
-                    "        \".globl gc_loaded\\n.hidden gc_loaded\\n\"\n"
                     "        \"gc_loaded: .incbin \\\"%s\\\"\\n.popsection\");\n"
                     "extern const float gc_loaded[];\n\n",
                     step.source->pack);

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import _gradcc  # type: ignore[import-not-found]
+import _gradcc
 from torch import nn
 from torchvision import transforms
 

@@ -3,7 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ._blocks import Layer, conv_unit, draw_weights, round_channels
+from ._blocks import Layer, draw_weights, round_channels
+from ._ops import conv_unit
 from ._pretrained import WeightsEnum, builder, published
 
 # The paper's table 2: expansion, channels, repeats, and the first repeat's stride.

@@ -4,7 +4,8 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from ._blocks import Layer, conv_unit, draw_weights, round_channels
+from ._blocks import Layer, draw_weights, round_channels
+from ._ops import SqueezeExcitation, conv_unit
 from ._pretrained import WeightsEnum, builder, published
 
 # The paper's tables 1 and 2: kernel, expanded channels, channels, squeeze-and-excitation,
@@ -42,19 +43,6 @@ SMALL: list[Row] = [
 ]
 
 
-class SqueezeExcitation(nn.Module):
-    def __init__(self, channels: int, squeezed: int) -> None:
-        super().__init__()
-        self.avgpool = nn.AdaptiveAvgPool2d(1)
-        self.fc1 = nn.Conv2d(channels, squeezed, 1)
-        self.fc2 = nn.Conv2d(squeezed, channels, 1)
-        self.activation = nn.ReLU()
-        self.scale_activation = nn.Hardsigmoid()
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.scale_activation(self.fc2(self.activation(self.fc1(self.avgpool(x)))))
-
-
 class InvertedResidual(nn.Module):
     def __init__(self, inputs: int, row: Row, norm: Layer) -> None:
         super().__init__()
@@ -64,7 +52,9 @@ class InvertedResidual(nn.Module):
             self.block.append(conv_unit(inputs, wide, 1, norm, activation))
         self.block.append(conv_unit(wide, wide, kernel, norm, activation, stride, groups=wide))
         if excited:
-            self.block.append(SqueezeExcitation(wide, round_channels(wide // 4)))
+            self.block.append(
+                SqueezeExcitation(wide, round_channels(wide // 4), nn.ReLU, nn.Hardsigmoid)
+            )
         self.block.append(conv_unit(wide, outputs, 1, norm, None))
         self.out_channels = outputs
         self.use_res_connect = (stride, inputs) == (1, outputs)

@@ -1,5 +1,6 @@
 // The built-in functions, number types and exceptions.
 #include "frontend/python/python.h"
+#include "frontend/syntax/parser.h"
 
 #include <errno.h>
 #include <math.h>
@@ -62,7 +63,15 @@ static Class *known_type(Python *py, Value value) {
 }
 
 static Value builtin_type(Python *py, const Call *call) {
-    return CLASS_VALUE(known_type(py, ARG(0)));
+    if (!is_given(ARG(2)))
+        return CLASS_VALUE(known_type(py, ARG(0)));
+    Scope *body = py_scope(py, SCOPE_CLASS, NULL);
+    py_update(py, body->names, ARG(2));
+    ValueList bases = py_collect(py, ARG(1));
+    return py_make_class(py, py_text(py, ARG(0), "the name"),
+                         py_spread(py, py_sequence(py, VALUE_TUPLE, bases.items, bases.count),
+                                   DICT_VALUE(py_dict(py))),
+                         body);
 }
 
 static Value builtin_isinstance(Python *py, const Call *call) {
@@ -225,6 +234,20 @@ static Value builtin_globals(Python *py, const Call *call) {
     return DICT_VALUE(py_module_scope(py->at.scope)->names);
 }
 
+static Value builtin_locals(Python *py, const Call *call) {
+    (void)call;
+    Value names = DICT_VALUE(py->at.scope->names);
+    return py->at.scope->kind == SCOPE_FUNCTION ? py_call_method(py, names, "copy", NULL, 0)
+                                                : names;
+}
+
+static Value builtin_eval(Python *py, const Call *call) {
+    const char *text = py_text(py, py_call_method(py, ARG(0), "strip", NULL, 0), "the expression");
+    py_spend(py, (int64_t)strlen(text));
+    return py_evaluate(
+        py, parse_expression(py->session, source_from_text(py->session, "<eval>", text)));
+}
+
 static Value builtin_refused(Python *py, const Call *call) {
     py_refuse(py, "%s is not supported; write the code out", call->native->row->name);
 }
@@ -293,7 +316,7 @@ void py_install_builtins(Python *py) {
         {"int", "value=0, /", new_number, VALUE_INT},
         {"float", "value=0.0, /", new_number, VALUE_FLOAT},
         {"range", "start, stop=..., step=1, /", new_range, VALUE_RANGE},
-        {"type", "object, /", builtin_type, VALUE_CLASS},
+        {"type", "object, bases=..., names=..., /", builtin_type, VALUE_CLASS},
     };
     static const NativeRow pure[] = {
         {"print", "*values, sep=None, end=None, file=None, flush=False", native_constant,
@@ -319,17 +342,18 @@ void py_install_builtins(Python *py) {
         {"getattr", "object, name, default=..., /", builtin_getattr, false},
         {"hasattr", "object, name, /", builtin_getattr, true},
         {"vars", "object, /", builtin_vars, 0},
+        {"locals", "", builtin_locals, 0},
         {"globals", "", builtin_globals, 0},
     };
     static const NativeRow strict[] = {
         {"setattr", "object, name, value, /", builtin_setattr, 0},
         {"delattr", "object, name, /", builtin_delattr, 0},
         {"exec", "*args, **kwargs", builtin_refused, 0},
-        {"eval", "*args, **kwargs", builtin_refused, 0},
+        {"eval", "expression, /", builtin_eval, 0},
     };
     static const char *const unknown[] = {
-        "open", "input", "id",    "hash",      "dir",     "help",      "exit",       "quit",  "bin",
-        "hex",  "oct",   "bytes", "bytearray", "complex", "frozenset", "__import__", "locals"};
+        "open", "input", "id",  "hash",  "dir",       "help",    "exit",      "quit",
+        "bin",  "hex",   "oct", "bytes", "bytearray", "complex", "frozenset", "__import__"};
     for (int at = 0; at < COUNT_OF(types); at++)
         py_define_type(py, py->types[types[at].variant], &types[at]);
     PY_DEFINE(py, py->builtins, pure, NATIVE_PURE);

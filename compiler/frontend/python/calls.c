@@ -228,9 +228,20 @@ static Value call_bound(Python *py, const Bound *bound, ArgumentList arguments) 
 static Value instantiate(Python *py, Class *type, ArgumentList arguments) {
     if (!is_none(type->constructor))
         return py_call(py, type->constructor, arguments);
-    Value self = py_instance(py, type);
-    py_call(py, py_bind(py, *py_class_attribute(py, type, "__init__"), self, false), arguments);
-    self.instance->finished = py->births;
+    const Dict *plain = py->types[VALUE_INSTANCE]->attributes;
+    bool has_new = py_class_attribute(py, type, "__new__") != dict_find_name(py, plain, "__new__");
+    Value self = has_new ? py_call(py,
+                                   py_bind(py, py_get_attribute(py, CLASS_VALUE(type), "__new__"),
+                                           CLASS_VALUE(type), false),
+                                   arguments)
+                         : py_instance(py, type);
+    if (!py_is_instance(self, type))
+        return self;
+    const Value *init = py_class_attribute(py, self.object->type, "__init__");
+    if (!has_new || init != dict_find_name(py, plain, "__init__"))
+        py_call(py, py_bind(py, *init, self, false), arguments);
+    if (self.kind == VALUE_INSTANCE)
+        self.instance->finished = py->births;
     return self;
 }
 
@@ -289,6 +300,13 @@ Value py_call_method(Python *py, Value self, const char *name, const Value *valu
 
 bool py_call_special(Python *py, Value self, const char *name, const Value *values, int count,
                      Value *result) {
+    if (self.kind == VALUE_CLASS && !self.type->sealed) { // as __class_getitem__, for every name
+        name = arena_printf(py->arena, "__class_%s", name + strspn(name, "_"));
+        bool is_defined = py_class_attribute(py, self.type, name) != NULL;
+        if (is_defined)
+            *result = py_call_method(py, self, name, values, count);
+        return is_defined;
+    }
     Value *method =
         self.kind == VALUE_INSTANCE ? py_class_attribute(py, self.object->type, name) : NULL;
     if (method)

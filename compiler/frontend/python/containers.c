@@ -1,5 +1,5 @@
 // The constructors and methods of tuple, list, dict and set.
-#include "frontend/python/python.h"
+#include "frontend/python/reflection.h"
 
 #include <string.h>
 
@@ -38,6 +38,16 @@ void py_sort(Python *py, ValueList items, Value key, bool reverse) {
 static Value new_sequence(Python *py, const Call *call) {
     ValueList items = py_collect(py, ARG(0));
     return py_sequence(py, VARIANT, items.items, items.count);
+}
+
+static Value tuple_new(Python *py, const Call *call) {
+    if (py_known(py, ARG(0)).kind != VALUE_CLASS ||
+        !py_is_subclass(ARG(0).type, py->types[VALUE_TUPLE]))
+        py_raise(py, "TypeError", "tuple.__new__ cannot make %s", py_describe(py, ARG(0)));
+    ValueList items = py_collect(py, ARG(1));
+    Value tuple = py_sequence(py, VALUE_TUPLE, items.items, items.count);
+    tuple.object->type = ARG(0).type;
+    return tuple;
 }
 
 static Value new_slice(Python *py, const Call *call) {
@@ -169,6 +179,23 @@ static Value dict_pop(Python *py, const Call *call) {
     return value;
 }
 
+static Value dict_popitem(Python *py, const Call *call) {
+    ValueList keys = py_collect(py, ARG(0));
+    if (!keys.count)
+        py_raise(py, "KeyError", "the dict is empty");
+    py_spend(py, keys.count / 16);
+    Value key = keys.items[py_truth(py, ARG(1)) ? keys.count - 1 : 0];
+    return PY_TUPLE(py, key, py_call_method(py, ARG(0), "pop", &key, 1));
+}
+
+static Value dict_fromkeys(Python *py, const Call *call) {
+    Value dict = py_call_values(py, ARG(0), NULL, 0);
+    ValueList keys = py_collect(py, ARG(1));
+    FOR_EACH (key, keys)
+        py_set_item(py, dict, key, ARG(2));
+    return dict;
+}
+
 static Value dict_clear(Python *py, const Call *call) {
     (void)py;
     *ARG(0).dict = (Dict){.object = *ARG(0).object};
@@ -268,6 +295,7 @@ static void install_dicts(Python *py) {
     };
     static const NativeRow mutators[] = {
         {"update", "self, source=(), /, **items", dict_update, 0},
+        {"popitem", "self, last=True", dict_popitem, 0},
         {"setdefault", "self, key, default=None, /", dict_setdefault, 0},
         {"pop", "self, key, default=..., /", dict_pop, 0},
         {"clear", "self", dict_clear, 0},
@@ -304,6 +332,12 @@ static void install_sets(Python *py) {
 }
 
 void py_install_containers(Python *py) {
+    static const NativeRow makers[] = {{"__new__", "cls, iterable=(), /", tuple_new, 0}};
+    static const NativeRow fromkeys = {"fromkeys", "cls, iterable, value=None, /", dict_fromkeys,
+                                       0};
+    PY_DEFINE(py, py->types[VALUE_TUPLE]->attributes, makers, NATIVE_PURE);
+    py_define(py, py->types[VALUE_DICT]->attributes, fromkeys.name,
+              py_descriptor(py, DESCRIPTOR_CLASS, py_native(py, &fromkeys, NATIVE_PURE), NONE));
     install_sequences(py);
     install_dicts(py);
     install_sets(py);

@@ -322,10 +322,20 @@ void py_import(Python *py, const Stmt *stmt) {
     }
 }
 
+static Value import_module(Python *py, const Call *call) {
+    Value top;
+    const char *name = py_text(py, ARG(0), "the module's name");
+    if (!*name || *name == '.')
+        py_depend(py, py_unknown(py, "import_module needs an absolute name here"));
+    return load_dotted(py, NONE, name, &top);
+}
+
 void py_install_modules(Python *py) {
+    static const NativeRow importing[] = {{"import_module", "name", import_module, 0}};
     static const NativeRow methods[] = {{"__getattr__", "self, name", module_getattr, 0}};
     py->modules = py_dict(py);
     py->module_type = py_native_class(py, NULL, "module", NULL);
     py_seal(py, py->module_type);
     PY_METHODS(py, py->module_type, methods, NATIVE_STRICT);
+    PY_DEFINE(py, py_native_module(py, "importlib"), importing, NATIVE_PURE);
 }

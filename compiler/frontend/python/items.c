@@ -54,7 +54,8 @@ static Value select_items(Python *py, Value sequence, Value index) {
         return values.items[py_index(py, index, values.count, py_type_name(py, sequence))];
     Range range = slice_range(py, index, values.count);
     Value result = py_sequence(py, sequence.kind, NULL, 0);
-    result.object->type = sequence.object->type;
+    if (sequence.object->type->sealed) // a part of a named tuple is a plain one
+        result.object->type = sequence.object->type;
     for (int64_t at = 0, count = range_length(&range); at < count; at++)
         py_append(py, result, values.items[range.start + at * range.step]);
     return result;
@@ -99,10 +100,10 @@ static void get_item(Python *py, void *argument) {
         if (!found)
             missing_key(py, index);
         access->value = *found;
-    } else if (object.kind == VALUE_CLASS) { // list[int]
-        access->value = object;
     } else if (!py_call_special(py, object, "__getitem__", &index, 1, &access->value)) {
-        py_raise(py, "TypeError", "'%s' object is not subscriptable", py_type_name(py, object));
+        if (object.kind != VALUE_CLASS)
+            py_raise(py, "TypeError", "'%s' object is not subscriptable", py_type_name(py, object));
+        access->value = object; // list[int]
     }
 }
 

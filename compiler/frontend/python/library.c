@@ -1,6 +1,7 @@
 // The parts of the standard library that model files compute with. The rest of it is unknown.
 #include "frontend/python/copy.h"
 #include "frontend/python/packaged.h"
+#include "frontend/python/reflection.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,6 +23,8 @@ static Value checked_float(Python *py, double result, double argument) {
     ROW(cos, SCALAR_COS, false)                                                                    \
     ROW(sin, SCALAR_CONSTANT, false)                                                               \
     ROW(tan, SCALAR_CONSTANT, false)                                                               \
+    ROW(atan, SCALAR_CONSTANT, false)                                                              \
+    ROW(erf, SCALAR_CONSTANT, false)                                                               \
     ROW(tanh, SCALAR_CONSTANT, false)                                                              \
     ROW(exp, SCALAR_CONSTANT, false)                                                               \
     ROW(log2, SCALAR_CONSTANT, false)                                                              \
@@ -106,8 +109,10 @@ static Value functools_reduce(Python *py, const Call *call) {
 }
 
 static Value take_name(Python *py, const Call *call) {
-    if (ARG(1).kind == VALUE_FUNCTION)
+    if (ARG(1).kind == VALUE_FUNCTION) {
         py_set_attribute(py, ARG(1), "__name__", py_get_attribute(py, ARG(0), "__name__"));
+        py_set_attribute(py, ARG(1), "__wrapped__", ARG(0));
+    }
     return ARG(1);
 }
 
@@ -132,10 +137,31 @@ static Value namespace_init(Python *py, const Call *call) {
     return NONE;
 }
 
+static Value call_factory(Python *py, const Call *call) {
+    return py_call_values(py, ARG(0), NULL, 0);
+}
+
+// Bound to a factory, it is the default of a field.
+static const NativeRow factory_row = {"default_factory", "factory", call_factory, 0};
+
+static Value dataclasses_field(Python *py, const Call *call) {
+    if (is_given(ARG(1)))
+        return py_bind(py, py_native(py, &factory_row, NATIVE_STRICT), ARG(1), false);
+    return is_given(ARG(0))
+               ? ARG(0)
+               : UNKNOWN_VALUE(
+                     py_unknown(py, "a field with no default is not supported; annotate it alone"));
+}
+
 static Value dataclass_init(Python *py, const Call *call) {
     ParameterList parameters = call->native->signature.parameters;
-    for (int at = 1; at < parameters.count; at++)
-        py_store_attribute(py, ARG(0), parameters.items[at].name, ARG(at));
+    for (int at = 1; at < parameters.count; at++) {
+        Value value = ARG(at);
+        if (value.kind == VALUE_BOUND && value.bound->callee.kind == VALUE_NATIVE &&
+            value.bound->callee.native->row == &factory_row)
+            value = py_call_values(py, value, NULL, 0);
+        py_store_attribute(py, ARG(0), parameters.items[at].name, value);
+    }
     Value ignored;
     py_call_special(py, ARG(0), "__post_init__", NULL, 0, &ignored);
     return NONE;
@@ -173,6 +199,7 @@ static Value dataclasses_dataclass(Python *py, const Call *call) {
              (Parameter){PARAMETER_ORDINARY, field.key.text,
                          .default_value = value ? &has_default : NULL});
     }
+    py_define(py, type->attributes, "__dataclass_fields__", DICT_VALUE(fields));
     if (!dict_find_name(py, type->attributes, "__init__"))
         py_define(py, type->attributes, "__init__", method);
     if (!dict_find_name(py, type->attributes, "__eq__"))
@@ -209,7 +236,12 @@ void py_install_library(Python *py) {
     };
     static const NativeRow operators[] = {
         {"add", "a, b, /", operator_binary, BINARY_ADD},
+        {"sub", "a, b, /", operator_binary, BINARY_SUB},
         {"mul", "a, b, /", operator_binary, BINARY_MUL},
+        {"truediv", "a, b, /", operator_binary, BINARY_DIV},
+        {"floordiv", "a, b, /", operator_binary, BINARY_FLOOR_DIV},
+        {"mod", "a, b, /", operator_binary, BINARY_MOD},
+        {"pow", "a, b, /", operator_binary, BINARY_POW},
     };
     static const NativeRow typing[] = {
         {"cast", "type, value", typing_cast, 0},
@@ -219,12 +251,25 @@ void py_install_library(Python *py) {
     };
     static const NativeRow abc[] = {{"abstractmethod", "function", native_first_argument, 0}};
     static const NativeRow dataclasses[] = {
-        {"dataclass", "cls=..., /, *, frozen=False, slots=False", dataclasses_dataclass, 0}};
+        {"dataclass", "cls=..., /, *, frozen=False, slots=False, repr=True", dataclasses_dataclass,
+         0},
+        {"field", "*, default=..., default_factory=..., repr=True, metadata=None",
+         dataclasses_field, 0},
+    };
     static const NativeRow namespace[] = {{"__init__", "self, /, **items", namespace_init, 0}};
 
     install_math(py);
     py_install_copy(py);
-    py_define_package(py, "torchvision", "models");
+    py_install_reflection(py);
+    py_lend(py, "collections", "python/records", "namedtuple");
+    py_lend(py, "typing", "python/records", "NamedTuple");
+    py_lend(py, "dataclasses", "python/records", "asdict replace");
+    py_lend(py, "enum", "python/enums", "Enum auto");
+    py_lend(py, "inspect", "python/signatures", "Parameter signature");
+    py_lend(py, "itertools", "python/iterating",
+            "accumulate count cycle islice product repeat zip_longest");
+    py_lend(py, "numpy", "python/arrays",
+            "array around ceil cumsum exp floor linspace log log2 round sqrt");
     PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "typing"), typing, NATIVE_PURE);

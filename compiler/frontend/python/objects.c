@@ -1,112 +1,7 @@
-// Classes, instances and attribute lookup.
-#include "frontend/python/python.h"
+// Instances and attribute lookup.
+#include "frontend/python/reflection.h"
 
 #include <string.h>
-
-static Class *new_class(Python *py, const char *name, Dict *attributes) {
-    Class *type = NEW(py->arena, Class);
-    type->object = py_object(py, py->types[VALUE_CLASS]);
-    type->name = name;
-    type->attributes = attributes;
-    PUSH(py->arena, type->mro, type);
-    return type;
-}
-
-Class *py_native_class(Python *py, Dict *names, const char *name, Class *base) {
-    Class *type = new_class(py, name, py_dict(py));
-    base = base ? base : py->types[VALUE_INSTANCE];
-    if (base) {
-        FOR_EACH (ancestor, base->mro)
-            PUSH(py->arena, type->mro, ancestor);
-        type->sealed = base->sealed;
-        type->partial = base->partial;
-    }
-    if (names)
-        py_define(py, names, name, CLASS_VALUE(type));
-    return type;
-}
-
-void py_seal(Python *py, Class *type) {
-    type->sealed = true;
-    type->constructor = py_unknown_name(py, type->name, true);
-}
-
-typedef struct {
-    Class **classes;
-    int count;
-} Lineage;
-
-static bool in_any_tail(const Lineage *lines, int count, const Class *type) {
-    for (int line = 0; line < count; line++)
-        for (int at = 1; at < lines[line].count; at++)
-            if (lines[line].classes[at] == type)
-                return true;
-    return false;
-}
-
-// C3 linearisation.
-static void merge_lineages(Python *py, Class *type, Lineage *lines, int count) {
-    for (;;) {
-        Class *next = NULL;
-        bool any_left = false;
-        for (int line = 0; line < count && !next; line++) {
-            py_spend(py, 1 + lines[line].count);
-            any_left |= lines[line].count > 0;
-            if (lines[line].count && !in_any_tail(lines, count, lines[line].classes[0]))
-                next = lines[line].classes[0];
-        }
-        if (!any_left)
-            return;
-        if (!next)
-            py_raise(py, "TypeError", "the bases of %s have no consistent order", type->name);
-        PUSH(py->arena, type->mro, next);
-        for (int line = 0; line < count; line++)
-            if (lines[line].count && lines[line].classes[0] == next)
-                lines[line] = (Lineage){lines[line].classes + 1, lines[line].count - 1};
-    }
-}
-
-// Why a class with these bases and this body cannot be followed, or null.
-static const Unknown *class_obstacle(Python *py, ArgumentList bases, const Dict *body) {
-    static const char *const hooks[] = {"__new__", "__getattribute__", "__init_subclass__",
-                                        "__get__", "__set__",          "__set_name__"};
-    FOR_EACH (base, bases) {
-        if (is_unknown(base.value))
-            return base.value.unknown;
-        if (base.name)
-            return py_unknown(py, "the class argument '%s' is not supported; remove it", base.name);
-        if (base.value.kind != VALUE_CLASS)
-            py_raise(py, "TypeError", "a base must be a class, not %s",
-                     py_describe(py, base.value));
-        if (base.value.type->sealed)
-            return py_unknown(py, "a subclass of %s is not supported; use the class itself",
-                              base.value.type->name);
-    }
-    for (int at = 0; at < COUNT_OF(hooks); at++)
-        if (dict_find_name(py, body, hooks[at]))
-            return py_unknown(py, "a class that defines %s is not supported; remove it", hooks[at]);
-    return NULL;
-}
-
-Value py_make_class(Python *py, const char *name, ArgumentList bases, Scope *body) {
-    const Unknown *obstacle = class_obstacle(py, bases, body->names);
-    if (obstacle)
-        return py_derived(py, obstacle, ALIAS_NOTHING);
-    if (!bases.count)
-        PUSH(py->arena, bases, (Argument){.value = CLASS_VALUE(py->types[VALUE_INSTANCE])});
-    Class *type = new_class(py, name, body->names);
-    type->annotated = body->annotated;
-    Lineage *lines = NEW_ARRAY(py->arena, Lineage, bases.count + 1);
-    Class **direct = NEW_ARRAY(py->arena, Class *, bases.count);
-    for (int at = 0; at < bases.count; at++) {
-        direct[at] = bases.items[at].value.type;
-        lines[at] = (Lineage){direct[at]->mro.items, direct[at]->mro.count};
-    }
-    lines[bases.count] = (Lineage){direct, bases.count};
-    merge_lineages(py, type, lines, bases.count + 1);
-    body->defined = type;
-    return CLASS_VALUE(type);
-}
 
 Value py_instance(Python *py, Class *type) {
     Instance *instance = NEW(py->arena, Instance);
@@ -142,7 +37,7 @@ bool py_matches_class(Python *py, const Class *type, Value types) {
         return false;
     types = py_known(py, types);
     if (types.kind == VALUE_CLASS)
-        return py_is_subclass(type, types.type);
+        return py_is_subclass(type, types.type) || py_implements(py, type, types.type);
     if (types.kind != VALUE_TUPLE)
         py_raise(py, "TypeError", "%s is not a class", py_describe(py, types));
     bool matches = false;
@@ -192,7 +87,7 @@ static Value bind_attribute(Python *py, Value found, Class *type, const Value *s
     return self && binds ? py_bind(py, found, *self, false) : found;
 }
 
-static Value super_attribute(Python *py, const Super *super, const char *name) {
+Value py_super_attribute(Python *py, const Super *super, const char *name) {
     bool of_class = super->self.kind == VALUE_CLASS;
     Class *type = of_class ? super->self.type : py_type(py, super->self);
     int first = 0;
@@ -204,21 +99,6 @@ static Value super_attribute(Python *py, const Super *super, const char *name) {
     return bind_attribute(py, *found, type, of_class ? NULL : &super->self);
 }
 
-static bool special_attribute(Python *py, Value object, const char *name, Value *result) {
-    bool wants_name = !strcmp(name, "__name__");
-    if (!strcmp(name, "__class__"))
-        *result = CLASS_VALUE(py_type(py, object));
-    else if (!strcmp(name, "__dict__") && object.kind == VALUE_INSTANCE)
-        *result = DICT_VALUE(object.instance->attributes);
-    else if (wants_name && object.kind == VALUE_CLASS)
-        *result = py_str(object.type->name);
-    else if (wants_name && object.kind == VALUE_FUNCTION)
-        *result = py_str(object.function->signature.name);
-    else
-        return false;
-    return true;
-}
-
 Value py_get_attribute(Python *py, Value object, const char *name) {
     object = py_current(object);
     Value result;
@@ -227,7 +107,7 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     if (is_unknown(object))
         return py_unknown_attribute(py, object.unknown, name);
     if (object.kind == VALUE_SUPER)
-        return super_attribute(py, object.super, name);
+        return py_super_attribute(py, object.super, name);
     bool is_class = object.kind == VALUE_CLASS;
     Class *type = is_class ? object.type : py_type(py, object);
     Value *found = py_class_attribute(py, type, name);
@@ -241,7 +121,7 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     }
     if (found)
         return bind_attribute(py, *found, type, is_class ? NULL : &object);
-    if (special_attribute(py, object, name, &result) ||
+    if (py_special_attribute(py, object, name, &result) ||
         py_call_special(py, object, "__getattr__", VALUES(py_str(name)), &result))
         return result;
     if (!type->partial && strncmp(name, "__", 2) != 0)
@@ -257,9 +137,8 @@ void py_store_attribute(Python *py, Value object, const char *name, Value value)
         py_set_name(py, object.type->attributes, name, value);
         return;
     }
-    if (object.kind == VALUE_FUNCTION) { // any other attribute reads back as an unknown
-        if (!strcmp(name, "__name__") && value.kind == VALUE_STR)
-            object.function->signature.name = value.text;
+    if (object.kind == VALUE_FUNCTION) {
+        py_set_function_attribute(py, object.function, name, value);
         return;
     }
     if (object.kind != VALUE_INSTANCE || !strcmp(name, "__class__") || !strcmp(name, "__dict__"))
@@ -302,6 +181,14 @@ static Value call_unbound(Python *py, const Call *call) {
     return py_call(py, py_bind(py, ARG(0), self, false), py_spread(py, ARG(2), ARG(3)));
 }
 
+static Value object_new(Python *py, const Call *call) {
+    Class *type = py_known(py, ARG(0)).kind == VALUE_CLASS ? ARG(0).type : NULL;
+    if (!type || type->sealed || !is_none(type->constructor) ||
+        py_is_subclass(type, py->types[VALUE_TUPLE]))
+        py_raise(py, "TypeError", "object.__new__ cannot make %s", py_describe(py, ARG(0)));
+    return py_instance(py, type);
+}
+
 static Value object_setattr(Python *py, const Call *call) {
     py_store_attribute(py, ARG(0), py_text(py, ARG(1), "the name"), ARG(2));
     return NONE;
@@ -314,18 +201,18 @@ static Value object_delattr(Python *py, const Call *call) {
     return NONE;
 }
 
-static Value make_descriptor(Python *py, DescriptorKind kind, Value function, Value setter) {
+Value py_descriptor(Python *py, DescriptorKind kind, Value function, Value setter) {
     Descriptor *descriptor = NEW(py->arena, Descriptor);
     *descriptor = (Descriptor){kind, function, setter};
     return (Value){.kind = VALUE_DESCRIPTOR, .descriptor = descriptor};
 }
 
 static Value builtin_descriptor(Python *py, const Call *call) {
-    return make_descriptor(py, VARIANT, ARG(0), py_argument(call, "fset").value);
+    return py_descriptor(py, VARIANT, ARG(0), py_argument(call, "fset").value);
 }
 
 static Value property_setter(Python *py, const Call *call) {
-    return make_descriptor(py, DESCRIPTOR_PROPERTY, ARG(0).descriptor->function, ARG(1));
+    return py_descriptor(py, DESCRIPTOR_PROPERTY, ARG(0).descriptor->function, ARG(1));
 }
 
 static Value builtin_super(Python *py, const Call *call) {
@@ -364,6 +251,10 @@ void py_install_objects(Python *py) {
         {"__setattr__", "self, name, value, /", object_setattr, 0},
         {"__delattr__", "self, name, /", object_delattr, 0},
     };
+    static const NativeRow object_functions[] = {
+        {"__new__", "cls, /, *args, **kwargs", object_new, 0},
+        {"__init_subclass__", "", native_constant, VALUE_NONE},
+    };
     static const NativeRow property_methods[] = {{"setter", "self, fset, /", property_setter, 0}};
     static const NativeRow functions[] = {
         {"<unbound method>", "method, self, /, *args, **kwargs", call_unbound, 0},
@@ -384,6 +275,7 @@ void py_install_objects(Python *py) {
     py->builtins = py_dict(py);
     py_define(py, py->builtins, "object", CLASS_VALUE(py->types[VALUE_INSTANCE]));
     PY_METHODS(py, py->types[VALUE_INSTANCE], object_methods, NATIVE_STRICT);
+    PY_DEFINE(py, py->types[VALUE_INSTANCE]->attributes, object_functions, NATIVE_STRICT);
     PY_METHODS(py, py->types[VALUE_DESCRIPTOR], property_methods, NATIVE_STRICT);
     PY_DEFINE(py, py->builtins, functions, NATIVE_STRICT);
 }

@@ -201,8 +201,11 @@ static Value container_operation(Python *py, BinaryOperator op, Value a, Value b
     if (op == BINARY_BIT_OR && (a.kind == VALUE_CLASS || b.kind == VALUE_CLASS)) // a union
         return PY_TUPLE(py, is_none(a) ? CLASS_VALUE(py_type(py, a)) : a,
                         is_none(b) ? CLASS_VALUE(py_type(py, b)) : b);
-    if (a.kind == VALUE_VIEW || b.kind == VALUE_VIEW)
-        return UNKNOWN_VALUE(py_unknown(py, "operators on a dict view are not supported"));
+    if ((a.kind == VALUE_VIEW || b.kind == VALUE_VIEW) &&
+        (op == BINARY_SUB || op >= BINARY_BIT_OR)) {
+        Value set = CLASS_VALUE(py->types[VALUE_SET]);
+        return py_binary(py, op, PY_CALL(py, set, a), PY_CALL(py, set, b));
+    }
     return NOT_IMPLEMENTED;
 }
 

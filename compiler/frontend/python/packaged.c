@@ -29,9 +29,11 @@ static bool is_inside(Span span) {
 }
 
 bool py_enters_package(Python *py, Value callee) {
-    return callee.kind == VALUE_FUNCTION && callee.function->definition &&
-           is_inside(callee.function->definition->span) && py->at.span.file &&
-           !is_inside(py->at.span);
+    if (callee.kind != VALUE_FUNCTION || !py->at.span.file || is_inside(py->at.span))
+        return false;
+    const Function *function = callee.function;
+    return is_inside(function->definition ? function->definition->span
+                                          : function->lambda_body->span);
 }
 
 typedef struct {
@@ -59,5 +61,12 @@ Value py_call_package(Python *py, Value (*call)(Python *, Value, ArgumentList), 
         py_throw(py, failure);
     if (entering.result.kind == VALUE_INSTANCE && is_inside(entering.result.instance->definition))
         entering.result.instance->definition = user;
+    Value result = py_current(entering.result);
+    if (is_unknown(result) && is_inside(result.unknown->span)) {
+        Unknown *moved = NEW(py->arena, Unknown);
+        *moved = *result.unknown;
+        moved->span = user;
+        return UNKNOWN_VALUE(moved);
+    }
     return entering.result;
 }

@@ -45,16 +45,24 @@ static bool in_range(char c, char first, char last) {
     return c >= first && c <= last;
 }
 
-enum { CASE_LOWER, CASE_UPPER, CASE_CAPITALIZED };
+enum { CASE_LOWER, CASE_UPPER, CASE_CAPITALIZED, CASE_TITLE };
 
 static Value str_change_case(Python *py, const Call *call) {
     char *text = arena_printf(py->arena, "%s", ascii_argument(py, call, 0));
     for (char *c = text; *c; c++) {
-        bool upper = VARIANT == CASE_UPPER || (VARIANT == CASE_CAPITALIZED && c == text);
+        bool upper = VARIANT == CASE_UPPER || (VARIANT >= CASE_CAPITALIZED && c == text) ||
+                     (VARIANT == CASE_TITLE && !in_range((char)(c[-1] | ('a' ^ 'A')), 'a', 'z'));
         if (upper ? in_range(*c, 'a', 'z') : in_range(*c, 'A', 'Z'))
             *c ^= 'a' ^ 'A';
     }
     return py_str(text);
+}
+
+static Value str_has_case(Python *py, const Call *call) {
+    const char *same = VARIANT == CASE_LOWER ? "lower" : "upper",
+               *other = VARIANT == CASE_LOWER ? "upper" : "lower";
+    return BOOL_VALUE(py_equal(py, ARG(0), py_call_method(py, ARG(0), same, NULL, 0)) &&
+                      !py_equal(py, ARG(0), py_call_method(py, ARG(0), other, NULL, 0)));
 }
 
 enum { DIGITS = 1, LETTERS = 2 };
@@ -148,6 +156,51 @@ static Value join(Python *py, Value separator, ValueList parts) {
     return py_str_of_text(&text);
 }
 
+static Value reversed(Python *py, Value sequence) {
+    return is_none(sequence)
+               ? NONE
+               : py_get_item(py, sequence,
+                             py_sequence(py, VALUE_SLICE, VALUES(NONE, NONE, INT_VALUE(-1))));
+}
+
+static Value split_from(Python *py, int side, Value text, Value separator, Value most) {
+    if (side == AT_START)
+        return py_known(py, py_call_method(py, text, "split", VALUES(separator, most)));
+    Value parts =
+        reversed(py, split_from(py, AT_START, reversed(py, text), reversed(py, separator), most));
+    for (int at = 0; at < parts.list->values.count; at++)
+        parts.list->values.items[at] = reversed(py, parts.list->values.items[at]);
+    return parts;
+}
+
+static Value str_rsplit(Python *py, const Call *call) {
+    return split_from(py, AT_END, ARG(0), ARG(1), ARG(2));
+}
+
+static Value str_partition(Python *py, const Call *call) {
+    text_argument(py, call, 1);
+    ValueList parts = split_from(py, VARIANT, ARG(0), ARG(1), INT_VALUE(1)).list->values;
+    if (parts.count == 2)
+        return PY_TUPLE(py, parts.items[0], ARG(1), parts.items[1]);
+    Value empty = py_str("");
+    return VARIANT == AT_START ? PY_TUPLE(py, ARG(0), empty, empty)
+                               : PY_TUPLE(py, empty, empty, ARG(0));
+}
+
+static Value str_rfind(Python *py, const Call *call) {
+    text_argument(py, call, 1);
+    ValueList parts = split_from(py, AT_END, ARG(0), ARG(1), INT_VALUE(1)).list->values;
+    return INT_VALUE(parts.count == 2 ? py_character_count(parts.items[0]) : -1);
+}
+
+static Value str_zfill(Python *py, const Call *call) {
+    const char *text = text_argument(py, call, 0);
+    int sign = *text == '-' || *text == '+';
+    Value width = py_binary(py, BINARY_SUB, ARG(1), INT_VALUE(sign));
+    return py_binary(py, BINARY_ADD, py_str_copy(py, text, (size_t)sign),
+                     py_call_method(py, py_str(text + sign), "rjust", VALUES(width, py_str("0"))));
+}
+
 static Value str_join(Python *py, const Call *call) {
     return join(py, ARG(0), py_collect(py, ARG(1)));
 }
@@ -180,6 +233,10 @@ void py_install_strings(Python *py) {
         {"lower", "self", str_change_case, CASE_LOWER},
         {"upper", "self", str_change_case, CASE_UPPER},
         {"capitalize", "self", str_change_case, CASE_CAPITALIZED},
+        {"title", "self", str_change_case, CASE_TITLE},
+        {"islower", "self", str_has_case, CASE_LOWER},
+        {"isupper", "self", str_has_case, CASE_UPPER},
+        {"isnumeric", "self", str_consists_of, DIGITS},
         {"isdigit", "self", str_consists_of, DIGITS},
         {"isalpha", "self", str_consists_of, LETTERS},
         {"isalnum", "self", str_consists_of, DIGITS | LETTERS},
@@ -194,6 +251,11 @@ void py_install_strings(Python *py) {
         {"index", "self, part, /", str_find, true},
         {"count", "self, part, /", str_count, 0},
         {"split", "self, sep=None, maxsplit=-1", str_split, 0},
+        {"rsplit", "self, sep=None, maxsplit=-1", str_rsplit, 0},
+        {"partition", "self, sep, /", str_partition, AT_START},
+        {"rpartition", "self, sep, /", str_partition, AT_END},
+        {"rfind", "self, part, /", str_rfind, 0},
+        {"zfill", "self, width, /", str_zfill, 0},
         {"join", "self, iterable, /", str_join, 0},
         {"replace", "self, old, new, count=-1, /", str_replace, 0},
         {"ljust", "self, width, fill=' ', /", str_justify, '<'},

@@ -179,6 +179,7 @@ typedef struct Function {
     const Stmt *definition; // null for a lambda
     const Expr *lambda_body;
     Scope *closure;
+    Dict *attributes; // null until one is set
 } Function;
 
 typedef struct {

@@ -208,10 +208,6 @@ static Value library_published(Python *py, const Call *call) {
     return weights_published(py, py_text(py, ARG(0), "the address"));
 }
 
-static Value library_unknown(Python *py, const Call *call) {
-    return UNKNOWN_VALUE(py_unknown(py, "%s", py_text(py, ARG(0), "the reason")));
-}
-
 #define URL_OPTIONS                                                                                \
     "url, model_dir=None, map_location=None, progress=True, check_hash=False, file_name=None, "    \
     "weights_only=False"
@@ -235,7 +231,6 @@ void torch_install_weights(Python *py, const WeightsOptions *options) {
          hub_download, 0}};
     static const NativeRow library[] = {
         {"published", "address", library_published, 0},
-        {"unknown", "reason", library_unknown, 0},
     };
     WeightsState *state = torch_of(py)->weights = NEW(py->arena, WeightsState);
     state->options = *options;
@@ -248,6 +243,9 @@ void torch_install_weights(Python *py, const WeightsOptions *options) {
     PY_DEFINE(py, py_native_module(py, "huggingface_hub"), hugging_face, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "_gradcc"), library, NATIVE_STRICT);
     py_lend(py, "torch.hub", "_hub", "load");
+    py_lend(py, "torchvision.ops", "_ops", "Conv2dNormActivation Permute SqueezeExcitation");
+    py_lend(py, "torchvision.ops.misc", "_ops", "Conv2dNormActivation Permute SqueezeExcitation");
+    py_lend(py, "torchvision.models._utils", "_ops", "_make_divisible");
     py_define_package(py, "torchvision", "models");
     torch_install_state_dicts(py);
 }
