@@ -2,8 +2,9 @@
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
 //
-// BACKWARD, it is the gradient by the input. The target pixels then fall into one phase for each
-// position in the stride, and each phase takes only the taps that reach it.
+// The target pixels fall into phases, and each phase takes only the taps that reach it. In a small
+// image, much of whose patches is padding, each pixel is a phase. BACKWARD, for the gradient by the
+// input, each position in the stride is one.
 #include "kernels/image.h"
 #include "kernels/tile.h"
 
@@ -27,12 +28,14 @@ KERNEL void instance(instance_args a, Band band) {
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 19 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { BACKWARD = 0, TOP = 1, LEFT = 1, PADDED_H = 13, PADDED_W = 11 };
+    enum { BACKWARD = 0, PHASES_H = 1, PHASES_W = 1, RUN_TAPS = 3 };
+    enum { TOP = 1, LEFT = 1, PADDED_H = 13, PADDED_W = 11 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 48, BLOCK_COLUMNS = 32, PIECE = 8 };
     // END constants
-    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS };
-    enum { PHASES_H = BACKWARD ? STRIDE_H : 1, PHASES_W = BACKWARD ? STRIDE_W : 1 };
-    enum { RUN_TAPS = DILATION_W == 1 && !BACKWARD ? KERNEL_W : 1, RUN = RUN_TAPS * CHANNELS };
+    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS, RUN = RUN_TAPS * CHANNELS };
+    // From one target pixel to the next, the source moves by STEP / PART.
+    enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
+    enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
     Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
     const float *source = pad_images(a.source, border, a.padded, band);
 
@@ -41,22 +44,21 @@ KERNEL void instance(instance_args a, Band band) {
         int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
             width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
         Grid sources = {height, width, (size_t)PADDED_H * PITCH,
-                        (size_t)STRIDE_H / PHASES_H * PITCH,
-                        (size_t)STRIDE_W / PHASES_W * CHANNELS};
+                        (size_t)PHASES_H * STEP_H / PART_H * PITCH,
+                        (size_t)PHASES_W * STEP_W / PART_W * CHANNELS};
         Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
                         PHASES_W};
         size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
         int runs = 0;
         for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
-            int down = tap / KERNEL_W * DILATION_H, along = tap % KERNEL_W * DILATION_W;
-            if (BACKWARD) {
-                down = TOP * STRIDE_H + y + PAD_H - down;
-                along = LEFT * STRIDE_W + x + PAD_W - along;
-            }
-            shifts[runs] =
-                (size_t)(down / PHASES_H) * PITCH + (size_t)(along / PHASES_W) * CHANNELS;
-            starts[runs] = (size_t)tap * CHANNELS * PANEL;
-            runs += down % PHASES_H == 0 && along % PHASES_W == 0;
+            int sign = BACKWARD ? -1 : 1;
+            int down = TOP * PART_H + y * STEP_H + sign * (tap / KERNEL_W * DILATION_H - PAD_H);
+            int along = LEFT * PART_W + x * STEP_W + sign * (tap % KERNEL_W * DILATION_W - PAD_W);
+            if (down % PART_H || along % PART_W || !is_within(down / PART_H, PADDED_H) ||
+                !is_within(along / PART_W, PADDED_W))
+                continue;
+            shifts[runs] = (size_t)(down / PART_H) * PITCH + (size_t)(along / PART_W) * CHANNELS;
+            starts[runs++] = (size_t)tap * CHANNELS * PANEL;
         }
         Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
 

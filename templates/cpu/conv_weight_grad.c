@@ -1,6 +1,7 @@
 // A convolution's gradient by its weight: a matrix product whose depth is the band's output pixels.
 // The vectors run along a row of the patch. Pixels lie far apart, often by a power of two that
-// would thrash the caches, so a block of each operand is copied first.
+// would thrash the caches, so a block of each operand is copied first. BY_POSITION, a block is one
+// pixel of many small images, and the taps that it has in the padding are skipped.
 #include "kernels/image.h"
 #include "kernels/tile.h"
 
@@ -24,18 +25,25 @@ KERNEL void instance(instance_args a, Band band) {
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 5, OUT_HEIGHT = 6, OUT_WIDTH = 9, OUTPUTS = 19 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 2, STRIDE_W = 1 };
     enum { PAD_H = 1, PAD_W = 1, DILATION_H = 1, DILATION_W = 1 };
-    enum { RUNS = 3, RUN = 15, TILE_ROWS = 6, TILE_VECTORS = 2 };
+    enum { BY_POSITION = 0, RUNS = 3, RUN = 15, TILE_ROWS = 6, TILE_VECTORS = 2 };
     enum { BLOCK_ROWS = 12, BLOCK_PANELS = 2, BLOCK_PIXELS = 40, PITCH = 48 };
     // END constants
-    enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
+    enum { TOP = BY_POSITION ? 0 : PAD_H, LEFT = BY_POSITION ? 0 : PAD_W };
+    enum { PADDED_H = HEIGHT + 2 * TOP, PADDED_W = WIDTH + 2 * LEFT };
     enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
-    Border border = {HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, PADDED_H, PADDED_W};
+    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
     const float *image = pad_images(a.image, border, a.padded, band);
     Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
                   (size_t)DILATION_W * CHANNELS, 1};
     Grid outputs = {OUT_HEIGHT, OUT_WIDTH, (size_t)PADDED_H * PADDED_W * CHANNELS,
                     (size_t)STRIDE_H * PADDED_W * CHANNELS, (size_t)STRIDE_W * CHANNELS};
-    int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
+    Grid gradients = {OUT_HEIGHT, OUT_WIDTH, (size_t)OUT_HEIGHT * OUT_WIDTH * OUTPUTS,
+                      (size_t)OUT_WIDTH * OUTPUTS, OUTPUTS};
+    if (BY_POSITION) {
+        outputs = images_innermost(outputs, band.rows);
+        gradients = images_innermost(gradients, band.rows);
+    }
+    int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH, stretch = BY_POSITION ? band.rows : pixels;
     Patch mine = share_matrix(band.team, OUTPUTS, TILE_ROWS, RUNS * PANELS * PANEL, PANEL);
 
     for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
@@ -43,40 +51,52 @@ KERNEL void instance(instance_args a, Band band) {
         for (int left = mine.columns.begin / PANEL; left < mine.columns.end / PANEL;
              left += BLOCK_PANELS) {
             int panels = min_int(BLOCK_PANELS, mine.columns.end / PANEL - left);
-            size_t starts[BLOCK_PANELS];
-            for (int p = 0; p < panels; p++)
+            size_t starts[BLOCK_PANELS]; // they wrap round where they point before the image
+            for (int p = 0; p < panels; p++) {
                 list_offsets(starts + p, patch,
                              (left + p) / PANELS * RUN + (left + p) % PANELS * PANEL, 1, 1);
+                starts[p] -= (size_t)((PAD_H - TOP) * PADDED_W + PAD_W - LEFT) * CHANNELS;
+            }
 
-            for (int first = 0; first < pixels; first += BLOCK_PIXELS) {
-                int count = min_int(BLOCK_PIXELS, pixels - first);
+            for (int first = 0, count; first < pixels; first += count) {
+                count = min_int(BLOCK_PIXELS, stretch - first % stretch);
                 int next_count = min_int(BLOCK_PIXELS, pixels - first - count);
-                size_t corners[2 * BLOCK_PIXELS];
+                size_t corners[2 * BLOCK_PIXELS], lines[2 * BLOCK_PIXELS];
                 list_offsets(corners, outputs, first, count + next_count, 1);
-                const float *gradient = a.gradient + (size_t)first * OUTPUTS + top;
+                list_offsets(lines, gradients, first, count + next_count, 1);
+                const float *gradient = a.gradient + top;
                 for (size_t k = 0; k < (size_t)count; k++)
                     for (int r = 0; r < height; r += LANES)
-                        vec_store(a.factors + k * PITCH + r, vec_load(gradient + k * OUTPUTS + r),
+                        vec_store(a.factors + k * PITCH + r, vec_load(gradient + lines[k] + r),
                                   LANES);
 
                 for (int p = 0; p < panels; p++) {
+                    int run = (left + p) / PANELS, col = (left + p) % PANELS * PANEL;
+                    int y = first / stretch / OUT_WIDTH * STRIDE_H + run / KERNEL_W * DILATION_H -
+                            PAD_H;
+                    int x = first / stretch % OUT_WIDTH * STRIDE_W + run % KERNEL_W * DILATION_W -
+                            PAD_W;
+                    int depth =
+                        !BY_POSITION || (is_within(y, HEIGHT) && is_within(x, WIDTH)) ? count : 0;
+                    if (!depth && first && next_count)
+                        continue;
                     _Alignas(64) float panel[BLOCK_PIXELS * PANEL];
-                    for (size_t k = 0; k < (size_t)count; k++) {
+                    for (size_t k = 0; k < (size_t)depth; k++) {
                         UNROLL
                         for (int c = 0; c < PANEL; c += LANES)
                             vec_store(panel + k * PANEL + c,
-                                      vec_load(image + corners[k] + starts[p] + c), LANES);
+                                      vec_load(image + (corners[k] + starts[p]) + c), LANES);
                     }
-                    int run = (left + p) / PANELS, col = (left + p) % PANELS * PANEL;
+
                     int width = panel_width(col, PANEL, RUN), tiles = DIVIDE_UP(height, TILE_ROWS);
                     bool ends = p + 1 == panels;
                     for (int t = 0; t < tiles; t++) {
-                        for (int k = t; k < (ends ? next_count : count); k += tiles)
-                            prefetch_floats(image + corners[ends ? count + k : k] +
-                                                starts[ends ? 0 : p + 1],
+                        for (int k = t; k < (ends ? next_count : depth); k += tiles)
+                            prefetch_floats(image + (ptrdiff_t)(corners[ends ? count + k : k] +
+                                                                starts[ends ? 0 : p + 1]),
                                             PANEL);
                         for (int k = p * tiles + t; k < next_count; k += panels * tiles)
-                            prefetch_floats(gradient + (size_t)(count + k) * OUTPUTS, height);
+                            prefetch_floats(gradient + lines[count + k], height);
                         int row = t * TILE_ROWS,
                             rows = next_count ? 0 : min_int(TILE_ROWS, height - row);
                         for (int r = 0; r < rows; r++)
@@ -89,7 +109,7 @@ KERNEL void instance(instance_args a, Band band) {
                         float *sums = a.sums + ((size_t)p * BLOCK_ROWS + row) * PANEL;
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
-                        TILE_MULTIPLY(tile, a.factors + row, offsets, PITCH, panel, PANEL, count);
+                        TILE_MULTIPLY(tile, a.factors + row, offsets, PITCH, panel, PANEL, depth);
                         if (first == 0)
                             TILE_STORE(tile, sums, PANEL);
                         else

@@ -10,6 +10,13 @@ static Node *large_kernels(Network *net, Node *x) {
     return net_linear(net, "head", net_flatten(net, x), 3);
 }
 
+static Node *small_images(Network *net, Node *x) {
+    x = net_conv(net, "widen", x, 35, square_window(1, 1, 0));
+    x = net_conv(net, "strided", x, 33, (Window){{3, 4}, {2, 1}, {1, 3}, {1, 2}, 0});
+    x = net_conv(net, "plain", x, 37, square_window(3, 1, 1));
+    return net_linear(net, "head", net_flatten(net, x), 3);
+}
+
 static void assert_uses(const Compiled *compiled, const char *stage, const char *code) {
     const char *step = emitted_text(compiled, "step.c"),
                *head = formatted("KERNEL void %s(", stage);
@@ -37,9 +44,20 @@ static void winograd_takes_large_and_strided_kernels(void **state) {
     check(&compiled);
 }
 
+static void padding_of_small_images_is_skipped(void **state) {
+    (void)state;
+    NetworkSpec spec = {small_images, 19, {3, false, {3, 2, 2}}, OPTIMIZER_SGD, 0, 0};
+    Compiled compiled = compile_network(spec, (Toolchain){0});
+    assert_uses(&compiled, "strided_forward", "PHASES_H = 2, PHASES_W = 2");
+    assert_uses(&compiled, "strided_input_grad", "PHASES_H = 3, PHASES_W = 2");
+    assert_uses(&compiled, "plain_weight_grad", "BY_POSITION = 1");
+    check(&compiled);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(winograd_takes_large_and_strided_kernels, end_compilations),
+        cmocka_unit_test_teardown(padding_of_small_images_is_skipped, end_compilations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,8 @@ void lower_columns(Lowering *lowering);
 void lower_matmul(Lowering *lowering);
 void lower_conv(Lowering *lowering);
 void lower_grouped(Lowering *lowering);
+// The share of a convolution's taps that is not padding, if skipping the rest pays; else 1.
+double share_by_position(const Lowering *lowering);
 bool winograd_pays(const Lowering *lowering);
 void lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);

@@ -48,7 +48,7 @@ bool winograd_pays(const Lowering *lowering) {
     double tile =
         pieces * (0.55 * POINTS * products + INPUT_TRANSFORM * inputs) + OUTPUT_TRANSFORM * outputs;
     return tile * (double)tiles_of(g) + WEIGHT_TRANSFORM * pieces * products / images <
-           0.8 * direct;
+           0.8 * direct * share_by_position(lowering);
 }
 
 static void define_tiles(Routine *routine, Geometry g, Tile tile, int block) {

@@ -34,11 +34,20 @@ INLINE const float *pad_images(const float *images, Border border, float *room, 
     return room;
 }
 
+INLINE bool is_within(int at, int length) {
+    return 0 <= at && at < length;
+}
+
 // Pixels counted through the images of a band, and where each lies in some other array.
 typedef struct {
     int height, width;
     size_t image_stride, y_stride, x_stride;
 } Grid;
+
+// The same pixels, counted through all the images at one position before the next.
+INLINE Grid images_innermost(Grid grid, int images) {
+    return (Grid){grid.width, images, grid.y_stride, grid.x_stride, grid.image_stride};
+}
 
 // The offsets of `count` pixels from `first` on. The last is repeated up to a multiple of `unit`.
 INLINE void list_offsets(size_t *offsets, Grid grid, int first, int count, int unit) {
