@@ -180,4 +180,5 @@ void emit_sources(Session *session, const SourceFolder *sources, const char *fol
         if (!lists(sources->all, file.path))
             unlink(join_path(arena, folder, file.path));
     replace_file(session, manifest_path, bytes_of(text_string(&manifest)), PLAIN_FILE);
+    write_pack(session, &sources->weights, folder);
 }

@@ -3,6 +3,7 @@
 #define GRADCC_DRIVER_SOURCE_FOLDER_H
 
 #include "backend/backend.h"
+#include "driver/weights.h"
 
 // What the Makefile (program.mk or program_cuda.mk, then rules.mk) makes.
 #define PROGRAM_FILE "train"
@@ -15,6 +16,7 @@ typedef struct {
     EmittedFile makefile;
     FileList runtime; // the same for every model
     FileList all;
+    WeightsPack weights;
     const char *no_compiler, *needs; // what to say if a compiler is missing, and if it fails
 } SourceFolder;
 

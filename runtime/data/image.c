@@ -7,14 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Vector code may read and write a little past the last pixel.
-enum { SLACK = 16 };
-
 bool gc_image_shape(GcImage *image, int64_t height, int64_t width, int channels, GcError *error) {
     if (height < 1 || width < 1 || height > GC_MAX_PIXELS / width)
         return GC_FAIL(error, "an image of %" PRId64 "x%" PRId64 " pixels is %s", height, width,
                        height < 1 || width < 1 ? "empty" : "past the limit of 178,956,970");
-    size_t bytes = (size_t)height * (size_t)width * (size_t)channels + SLACK;
+    size_t bytes = (size_t)height * (size_t)width * (size_t)channels;
     if (bytes > image->capacity) {
         gc_image_free(image);
         image->pixels = malloc(bytes);

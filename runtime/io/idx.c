@@ -1,35 +1,18 @@
 #include "runtime/io/idx.h"
 
-#include "runtime/io/files.h"
-
-#include <zlib.h>
-
 enum { UNSIGNED_BYTE = 0x08 };
 
-static bool stream_is_sound(GcIdx *idx, GcError *error) {
-    int code;
-    gzerror(idx->file, &code);
-    if (code == Z_OK)
-        return true;
-    if (code == Z_BUF_ERROR)
-        return GC_FAIL(error, "%s is truncated: its gzip stream ends early", idx->path);
-    if (code == Z_DATA_ERROR)
-        return GC_FAIL(error, "%s is corrupt: its gzip stream is damaged", idx->path);
-    return gc_fail_on_file(error, "read", idx->path);
-}
-
 static bool read_part(GcIdx *idx, uint8_t *bytes, size_t count, const char *part, GcError *error) {
-    size_t found = gzfread(bytes, 1, count, idx->file);
-    return stream_is_sound(idx, error) &&
+    size_t found;
+    return gc_gzip_read(&idx->file, bytes, count, &found, error) &&
            (found == count || GC_FAIL(error, "%s is truncated: it holds %zu of the %zu bytes of %s",
                                       idx->path, found, count, part));
 }
 
 bool gc_idx_open(GcIdx *idx, const char *path, GcError *error) {
-    *idx = (GcIdx){.file = gzopen(path, "rb"), .path = path, .bytes = 1};
-    if (!idx->file)
-        return gc_fail_on_file(error, "open", path);
-    gzbuffer(idx->file, 1 << 17);
+    *idx = (GcIdx){.path = path, .bytes = 1};
+    if (!gc_gzip_open(&idx->file, path, error))
+        return false;
 
     uint8_t magic[4], size[4];
     if (!read_part(idx, magic, sizeof magic, "its header", error))
@@ -53,22 +36,14 @@ bool gc_idx_open(GcIdx *idx, const char *path, GcError *error) {
 }
 
 bool gc_idx_read(GcIdx *idx, uint8_t *values, GcError *error) {
-    if (!read_part(idx, values, idx->bytes, "data that its header promises", error))
-        return false;
-    if (gzgetc(idx->file) != -1)
-        return GC_FAIL(error,
-                       "%s is corrupt: it goes on past the %zu bytes that its header promises",
-                       idx->path, idx->bytes);
-    // Having delivered all that was asked for, zlib looks for a missing trailer only when prodded.
-    if (!stream_is_sound(idx, error))
-        return false;
-    gzclearerr(idx->file);
-    gzgetc(idx->file);
-    return stream_is_sound(idx, error);
+    size_t more;
+    return read_part(idx, values, idx->bytes, "data that its header promises", error) &&
+           gc_gzip_read(&idx->file, &(char){0}, 1, &more, error) &&
+           (!more ||
+            GC_FAIL(error, "%s is corrupt: it goes on past the %zu bytes that its header promises",
+                    idx->path, idx->bytes));
 }
 
 void gc_idx_close(GcIdx *idx) {
-    if (idx->file)
-        gzclose(idx->file);
-    idx->file = NULL;
+    gc_gzip_close(&idx->file);
 }

@@ -2,11 +2,11 @@
 #ifndef GRADCC_RUNTIME_IO_IDX_H
 #define GRADCC_RUNTIME_IO_IDX_H
 
-#include "runtime/core/error.h"
 #include "runtime/core/model.h"
+#include "runtime/io/gzip.h"
 
 typedef struct {
-    struct gzFile_s *file;
+    GcGzip file;
     const char *path;
     int rank; // at least 1
     int64_t shape[GC_MAX_RANK];

@@ -22,7 +22,7 @@ static bool are_probabilities(const float *outputs, int count) {
 
 int gc_likeliest(const GcModel *model, const float *outputs) {
     if (model->task == GC_BINARY)
-        return outputs[0] > 0;
+        return outputs[0] > (model->output_is_probability ? 0.5 : 0);
     int best = 0;
     for (int i = 1; i < model->classes; i++)
         best = outputs[i] > outputs[best] ? i : best;
@@ -46,6 +46,8 @@ double gc_log_chance(const GcChances *chances, int label) {
     if (chances->model->task != GC_BINARY)
         return chances->as_they_are ? log(fmax(outputs[label], DBL_MIN))
                                     : outputs[label] - chances->log_sum;
+    if (chances->model->output_is_probability)
+        return log(fmax(label ? outputs[0] : 1.0 - outputs[0], DBL_MIN));
     double logit = label ? outputs[0] : -outputs[0];
     return fmin(logit, 0) - log1p(exp(-fabs(logit)));
 }

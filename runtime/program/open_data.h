@@ -5,8 +5,10 @@
 #include "runtime/data/data.h"
 #include "runtime/program/options.h"
 
-// `checkpoint` is the metadata of the one being resumed, or null. Close the data even on failure.
-bool gc_open_data(GcData *data, const GcModel *model, const GcOptions *options, json_t *checkpoint,
+// `stored` is the metadata of the checkpoint to resume or the weights to score, or null.
+GcDataRequest gc_data_request(const GcOptions *options, json_t *stored);
+// Prints any note. Close the data even on failure.
+bool gc_open_data(GcData *data, const GcModel *model, const GcOptions *options, json_t *stored,
                   GcError *error);
 
 #endif

@@ -21,8 +21,8 @@ typedef struct {
 typedef struct {
     GcCommand command;
     const char *data, *weights, *out, *save_outputs; // null unless given
-    const char *label, *drop, *fill;
-    GcNumber epochs, steps, lr, seed, threads, log_every, save_every, holdout, top;
+    const char *label, *drop, *text, *fill;
+    GcNumber epochs, steps, lr, seed, threads, log_every, save_every, holdout, top, image_cache;
     bool resume, tune, profile, paced, json, csv, help;
     char **files; // for predict
     int file_count;

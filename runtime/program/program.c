@@ -3,6 +3,7 @@
 #include "runtime/core/accelerator.h"
 #include "runtime/program/bench.h"
 #include "runtime/program/evaluate.h"
+#include "runtime/program/predict.h"
 #include "runtime/program/train.h"
 
 #include <stdio.h>
@@ -34,9 +35,10 @@ int gc_program_main(const GcModel *model, int argc, char **argv) {
     int stopped_by = 0;
     bool ok =
         (!model->accelerator || model->accelerator->find(&error)) &&
-        (options.command == GC_EVAL    ? gc_eval_command(model, &options, &error)
-         : options.command == GC_BENCH ? gc_bench_command(model, &options, &error)
-                                       : gc_train_command(model, &options, &stopped_by, &error));
+        (options.command == GC_EVAL      ? gc_eval_command(model, &options, &error)
+         : options.command == GC_PREDICT ? gc_predict_command(model, &options, &error)
+         : options.command == GC_BENCH   ? gc_bench_command(model, &options, &error)
+                                         : gc_train_command(model, &options, &stopped_by, &error));
     if (!ok) {
         fflush(stdout);
         fprintf(stderr, "error: %s\n", error.text);

@@ -1,4 +1,4 @@
-#include "runtime/io/dataset.h"
+#include "runtime/data/supply.h"
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -79,11 +79,22 @@ static void what_is_missing_is_named(void **state) {
     assert_contains(locate("MNIST", true, "d"), "train-images-idx3-ubyte has no labels file");
 }
 
+static bool read_pair(GcDataset *dataset, const GcModel *model, const char *images,
+                      const char *labels) {
+    GcDataFiles files = {.images = gc_path("%s", images), .labels = gc_path("%s", labels)};
+    GcFeeding feeding = {.model = model, .split = &model->train, .batch = 1};
+    GcSource source;
+    *dataset = (GcDataset){0};
+    bool ok = gc_source_read(&source, &files, &(GcReading){.model = model}, &error) == GC_FOUND &&
+              gc_dataset_create(dataset, &source, NULL, source.count, &feeding, &error);
+    gc_source_free(&source);
+    return ok;
+}
+
 // The message, or "" once the values have been checked.
 static const char *load(const GcModel *model, const char *images) {
     GcDataset dataset;
-    GcDataFiles files = {gc_path("%s", images), gc_path("labels")};
-    bool ok = gc_dataset_load(&dataset, &files, model, &error);
+    bool ok = read_pair(&dataset, model, images, "labels");
     for (int i = 0; ok && i < dataset.count; i++)
         assert_int_equal(dataset.labels[i], VALUES[i]);
     if (ok)
@@ -141,14 +152,14 @@ static void a_file_cut_anywhere_is_truncated(void **state) {
 static void a_large_file_needs_its_gzip_trailer(void **state) {
     (void)state;
     write_idx_dataset(".", ".gz", 9000, 1, 10);
-    GcDataFiles files = {gc_path("cut"), gc_path("train-labels-idx1-ubyte.gz")};
     GcModel model = {.name = "Net", .sample_rank = 1, .sample_shape = {100}, .classes = 10};
     size_t size;
     const char *bytes = read_bytes("train-images-idx3-ubyte.gz", &size);
     for (size_t missing = 0; missing < 12; missing++) {
         write_bytes("cut", bytes, size - missing);
         GcDataset dataset;
-        assert_int_equal(gc_dataset_load(&dataset, &files, &model, &error), missing == 0);
+        assert_int_equal(read_pair(&dataset, &model, "cut", "train-labels-idx1-ubyte.gz"),
+                         missing == 0);
         gc_dataset_free(&dataset);
     }
 }

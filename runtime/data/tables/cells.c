@@ -1,0 +1,332 @@
+// Reads each cell as a number, a word or a gap, and refuses what could be read in two ways.
+#define _DEFAULT_SOURCE
+#include "runtime/data/tables/table.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char GAP_WORDS[] = "na n/a nan null ? #n/a <na>";
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static double times_ten_to(double value, long power) {
+    static const double exact[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    double factor = labs(power) <= 22 ? exact[labs(power)] : pow(10, fabs((double)power));
+    return value == 0 ? 0 : power < 0 ? value / factor : value * factor;
+}
+
+// number: [SIGN] DIGITS [("." | ",") DIGITS] [("e" | "E") [SIGN] DIGITS]
+// strtod is several times slower, for bits that a float does not keep, and knows one decimal mark.
+GcCellKind gc_cell_kind(const char *text, size_t length, double *value) {
+    const uint64_t full = UINT64_MAX / 10 - 9;
+    const char *at = text + (*text == '-' || *text == '+'), *start = at;
+    uint64_t digits = 0;
+    long power = 0;
+    GcCellKind kind = GC_NUMBER;
+    for (; is_digit(*at); at++)
+        if (digits < full)
+            digits = 10 * digits + (uint64_t)(*at - '0');
+        else
+            power++;
+    if (*at == '.' || *at == ',') {
+        kind = *at == '.' ? GC_POINT_NUMBER : GC_COMMA_NUMBER;
+        for (start++, at++; is_digit(*at); at++)
+            if (digits < full) {
+                digits = 10 * digits + (uint64_t)(*at - '0');
+                power--;
+            }
+    }
+    bool has_digits = at > start;
+    if (has_digits && (*at | 32) == 'e' && is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
+        char *end;
+        power += (long)fmax(fmin((double)strtol(at + 1, &end, 10), 1e6), -1e6);
+        at = end;
+    }
+    if (!has_digits || at != text + length)
+        return !length || gc_is_among(text, GAP_WORDS) ? GC_GAP : GC_WORD;
+    *value = power ? times_ten_to((double)digits, power) : (double)digits;
+    *value = *text == '-' ? -*value : *value;
+    return kind;
+}
+
+static bool grow(void *pointer, size_t count, size_t item_bytes) {
+    void *old, *grown;
+    memcpy(&old, pointer, sizeof old);
+    grown = realloc(old, count * item_bytes);
+    if (grown)
+        memcpy(pointer, &grown, sizeof grown);
+    return grown;
+}
+
+bool gc_table_add_row(GcTable *table, int32_t row, GcError *error) {
+    if (table->count == table->capacity) {
+        size_t room = (size_t)fmin(1.5 * table->capacity + 16, INT32_MAX);
+        size_t row_bytes = (size_t)table->inputs * (table->holds_pixels ? 1 : sizeof(float));
+        if (table->count == INT32_MAX || !grow(&table->cells, room, row_bytes) ||
+            !grow(&table->labels, room, sizeof(float)) ||
+            !grow(&table->rows, room, sizeof(int32_t)))
+            return GC_FAIL(error, "out of memory at row %d of %s", row, table->path);
+        table->capacity = (int32_t)room;
+    }
+    table->rows[table->count++] = row;
+    return true;
+}
+
+static inline void sight(GcSighting *sighting, const GcTable *table, const char *text) {
+    if (sighting->count++)
+        return;
+    sighting->row = table->rows[table->count - 1];
+    snprintf(sighting->text, sizeof sighting->text, "%s", text);
+}
+
+static bool refuse_cell(const GcTable *table, const GcColumn *column, const char *text,
+                        const char *why, GcError *error) {
+    gc_table_place(table, table->rows[table->count - 1], column, error);
+    gc_error_append(error, "'%.60s' %s", text, why);
+    return false;
+}
+
+static inline size_t cell_index(const GcTable *table, const GcColumn *column) {
+    return (size_t)(table->count - 1) * (size_t)table->inputs + (size_t)column->slot;
+}
+
+static inline void store(GcTable *table, const GcColumn *column, float value) {
+    if (column->role == GC_LABEL_COLUMN)
+        table->labels[table->count - 1] = value;
+    else
+        ((float *)table->cells)[cell_index(table, column)] = value;
+}
+
+static bool put_gap(GcTable *table, GcColumn *column, const char *text, GcError *error) {
+    const char *fill = table->reading->options.fill;
+    bool is_label = column->role == GC_LABEL_COLUMN;
+    if (fill && !is_label && !table->holds_pixels) {
+        sight(&column->gaps, table, text);
+        store(table, column, NAN);
+        return true;
+    }
+    gc_table_place(table, table->rows[table->count - 1], column, error);
+    gc_error_append(error, "the %s is missing; %s", is_label ? "label" : "value",
+                    is_label || table->holds_pixels
+                        ? "give it, or remove the row"
+                        : "give it, fill the gaps with --fill mean, or --drop the column");
+    return false;
+}
+
+static inline bool put_number(GcTable *table, GcColumn *column, double value, const char *text,
+                              GcError *error) {
+    if (table->holds_pixels && column->role == GC_INPUT_COLUMN) {
+        if (!(value >= 0 && value <= UINT8_MAX) || value != (uint8_t)value)
+            return refuse_cell(table, column, text,
+                               "is not a pixel, a whole number from 0 to 255; for other numbers, "
+                               "build the program with --table",
+                               error);
+        ((uint8_t *)table->cells)[cell_index(table, column)] = (uint8_t)value;
+        return true;
+    }
+    if (!(fabs(value) < FLT_MAX / 2))
+        return refuse_cell(table, column, text, "is too large", error);
+    if (!column->numbers.count && column->role == GC_INPUT_COLUMN)
+        column->origin = value;
+    sight(&column->numbers, table, text);
+    store(table, column, (float)(value - column->origin));
+    return true;
+}
+
+int gc_word_number(json_t *words, const char *text) {
+    json_t *number = json_object_get(words, text);
+    if (number)
+        return (int)json_integer_value(number);
+    size_t count = json_object_size(words);
+    return json_object_set_new(words, text, json_integer((json_int_t)count)) ? -1 : (int)count;
+}
+
+static bool put_word(GcTable *table, GcColumn *column, const char *text, GcError *error) {
+    if (column->is_numeric || (table->holds_pixels && column->role == GC_INPUT_COLUMN))
+        return refuse_cell(table, column, text, "is not a number", error);
+    column->words = column->words ? column->words : json_object();
+    int number = gc_word_number(column->words, text);
+    if (number < 0)
+        return refuse_cell(table, column, "the text", "is not UTF-8; save the file as CSV UTF-8",
+                           error);
+    if (number >= GC_MOST_WORDS)
+        return refuse_cell(table, column, text,
+                           "is past the limit of 65,536 different words in a column; if they are "
+                           "ids or names, --drop it",
+                           error);
+    sight(&column->texts, table, text);
+    store(table, column, (float)number);
+    return true;
+}
+
+// A comma before other than three digits, or after a lone 0, can't be one between thousands.
+static void note_comma(GcTable *table, const char *text) {
+    const char *comma = strchr(text, ',');
+    size_t before = (size_t)(comma - text) - (*text == '-' || *text == '+');
+    sight(&table->commas, table, text);
+    if (strlen(comma) != 4 || before < 1 || before > 3 || comma[-(ptrdiff_t)before] == '0')
+        sight(&table->certain_commas, table, text);
+}
+
+bool gc_table_put_text(GcTable *table, int index, const char *text, size_t length, GcError *error) {
+    GcColumn *column = &table->columns[index];
+    if (index == table->id && json_array_append_new(table->ids, json_string(text)) != 0)
+        return refuse_cell(table, column, "the text", "is not UTF-8; save the file as CSV UTF-8",
+                           error);
+    if (column->role == GC_DROPPED_COLUMN)
+        return true;
+    double value = 0;
+    GcCellKind kind = gc_cell_kind(text, length, &value);
+    if (kind == GC_GAP)
+        return put_gap(table, column, text, error);
+    if (kind == GC_WORD || column->is_text)
+        return put_word(table, column, text, error);
+    if (kind == GC_POINT_NUMBER)
+        sight(&table->points, table, text);
+    else if (kind == GC_COMMA_NUMBER)
+        note_comma(table, text);
+    return put_number(table, column, value, text, error);
+}
+
+bool gc_table_put_number(GcTable *table, int index, double value, GcError *error) {
+    GcColumn *column = &table->columns[index];
+    if (!column->is_text && index != table->id && column->role == GC_INPUT_COLUMN &&
+        !table->holds_pixels && fabs(value) < FLT_MAX / 2)
+        return put_number(table, column, value, "", error);
+    char text[32];
+    int length = snprintf(text, sizeof text, "%.17g", isnan(value) ? NAN : value);
+    return gc_table_put_text(table, index, text, (size_t)length, error);
+}
+
+static bool check_decimal_marks(const GcTable *table, GcError *error) {
+    const GcSighting *comma = &table->commas, *point = &table->points;
+    if (comma->count && point->count)
+        return GC_FAIL(error,
+                       "%s: '%s' in row %d has a comma and '%s' in row %d a point, so one may "
+                       "part thousands; write all numbers with one decimal mark and no other",
+                       table->path, comma->text, comma->row, point->text, point->row);
+    return !comma->count || table->certain_commas.count || table->separator == ';' ||
+           GC_FAIL(error,
+                   "%s: the comma of '%s' in row %d may mark decimals or thousands; write it with "
+                   "a decimal point, or with no mark",
+                   table->path, comma->text, comma->row);
+}
+
+static bool check_kind(const GcTable *table, const GcColumn *column, GcError *error) {
+    const GcSighting *numbers = &column->numbers, *texts = &column->texts;
+    if (!numbers->count || !texts->count)
+        return true;
+    bool mostly_numbers = numbers->count >= texts->count;
+    const GcSighting *odd = mostly_numbers ? texts : numbers;
+    gc_table_place(table, odd->row, column, error);
+    gc_error_append(error,
+                    "'%s' is %s, unlike most of the column; correct it, --drop the column, or "
+                    "take all its cells as categories with --text",
+                    odd->text, mostly_numbers ? "not a number" : "a number");
+    return false;
+}
+
+static int by_bytes(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int by_letters(const void *a, const void *b) {
+    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+json_t *gc_sort_words(json_t *words, int *ranks, GcError *error) {
+    const char **list = calloc(json_object_size(words) + 1, sizeof *list), *word;
+    if (!list)
+        return NULL;
+    size_t count = 0;
+    json_t *number, *sorted = json_array();
+    json_object_foreach(words, word, number) list[count++] = word;
+    qsort(list, count, sizeof *list, by_letters);
+    for (size_t i = 1; sorted && i < count; i++)
+        if (strlen(list[i]) > 1 && by_letters(&list[i - 1], &list[i]) == 0) {
+            gc_error_append(error, "'%s' and '%s' differ only in letter case; spell them alike",
+                            list[i - 1], list[i]);
+            json_decref(sorted);
+            sorted = NULL;
+        }
+    qsort(list, count, sizeof *list, by_bytes);
+    for (size_t i = 0; sorted && i < count; i++) {
+        json_array_append_new(sorted, json_string(list[i]));
+        ranks[json_integer_value(json_object_get(words, list[i]))] = (int)i;
+    }
+    free(list);
+    return sorted;
+}
+
+bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading, GcError *error) {
+    size_t count = json_object_size(words), numbers = 0;
+    double *values = calloc(count + 1, sizeof *values);
+    int *ranks = calloc(count + 1, sizeof *ranks);
+    const char *word;
+    json_t *number;
+    gc_error_set(error, "%s: the labels ", source->labels_path.text);
+    json_object_foreach(words, word, number) numbers +=
+        values && gc_cell_kind(word, strlen(word), &values[json_integer_value(number)]) > GC_WORD;
+    source->by_name = numbers < count || reading->named_classes;
+    if (source->by_name && ranks)
+        source->classes = gc_sort_words(words, ranks, error);
+    bool ok = values && ranks && (source->classes || !source->by_name);
+    for (int32_t i = 0; ok && i < source->count; i++) {
+        size_t at = (size_t)source->labels[i];
+        source->labels[i] = source->by_name ? (float)ranks[at] : (float)values[at];
+    }
+    free(values);
+    free(ranks);
+    return ok;
+}
+
+static bool hand_over(GcTable *table, GcSource *source, GcError *error) {
+    if (!table->count)
+        return GC_FAIL(error, "%s holds no samples", table->path);
+    for (int i = 0; i < table->width; i++)
+        if (!check_kind(table, &table->columns[i], error))
+            return false;
+    if (!check_decimal_marks(table, error))
+        return false;
+    if (table->holds_pixels) {
+        if (!gc_source_allocate(source, table->count, 1, &(int64_t){table->inputs}, false, error))
+            return false;
+        memcpy(source->block, table->cells, (size_t)table->count * (size_t)table->inputs);
+        gc_source_unflatten(source, table->reading->model);
+    }
+    source->count = table->count;
+    source->ids = json_incref(table->ids);
+    source->rows = malloc((size_t)table->count * sizeof(int32_t));
+    if (source->rows)
+        memcpy(source->rows, table->rows, (size_t)table->count * sizeof(int32_t));
+    if (table->label < 0 || table->columns[table->label].role != GC_LABEL_COLUMN)
+        return true;
+    const GcColumn *label = &table->columns[table->label];
+    source->labels = table->labels;
+    table->labels = NULL;
+    // A corner's pixel, taken for the label of a file that has it elsewhere, would train quietly.
+    if (json_object_size(label->words) == 1 && table->count > 16 && table->holds_pixels &&
+        !table->reading->options.label && !gc_is_label_name(label->name, table->reading))
+        return GC_FAIL(error,
+                       "%s: the first column is the same in every row, so it is not the label; "
+                       "name that with --label, where -1 is the last column",
+                       table->path);
+    return !label->words || gc_resolve_labels(source, label->words, table->reading, error);
+}
+
+bool gc_table_finish(GcTable *table, GcSource *source, GcError *error) {
+    source->table = table;
+    bool ok = hand_over(table, source, error);
+    if (table->holds_pixels) {
+        gc_table_free(table);
+        source->table = NULL;
+    }
+    return ok;
+}
