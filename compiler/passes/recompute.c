@@ -4,16 +4,17 @@
 // nodes, which then fuse into it. This must follow the last merging of equal nodes.
 #include "passes/passes.h"
 
-enum { MOST_NODES = 16 };
+// Two sources cost the same traffic as writing a value and reading it back.
+enum { MOST_NODES = 16, MOST_SOURCES = 2 };
 // A smaller value is in cache anyway, and not worth a stage of its own.
 #define LEAST_BYTES (INT64_C(4) << 20)
 
 typedef struct {
-    bool needed;        // by the backward pass
-    bool pinned;        // it needs the value in memory
-    const Node *source; // the kept value that it is, or is made from; null if neither
-    int cost;           // nodes since then
-    int reader;         // whose copy `copy` is
+    bool needed;                       // by the backward pass
+    bool pinned;                       // it needs the value in memory
+    const Node *sources[MOST_SOURCES]; // the kept values that it is, or is made from, if it is
+    int cost;                          // nodes since then
+    int reader;                        // whose copy `copy` is
     Node *copy;
 } Facts;
 
@@ -49,27 +50,35 @@ static void find_needs(Pass *pass, const Graph *graph) {
     }
 }
 
-static void find_source(Pass *pass, const Node *node) {
-    Facts *facts = &pass->facts[node->id];
-    const Node *source = NULL;
-    int cost = 1;
+static bool add_source(Facts *facts, const Node *source) {
+    for (int i = 0; i < MOST_SOURCES; i++) {
+        if (!source || !facts->sources[i] || facts->sources[i] == source) {
+            facts->sources[i] = source ? source : facts->sources[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+static void find_sources(Pass *pass, const Node *node) {
+    Facts *facts = &pass->facts[node->id], made = *facts;
+    made.cost = 1;
     bool pays = node->op == OP_STANDARDIZE || node_bytes(node) >= LEAST_BYTES;
     bool can = node_class(node) == CLASS_ELEMENTWISE && node->shape.batched && !facts->pinned;
     for (int i = 0; can && i < node->operand_count; i++) {
         if (!is_large_operand(node, i))
             continue;
         const Facts *operand = &pass->facts[node_base(node->operands[i])->id];
-        can = operand->source && (!source || source == operand->source);
-        source = operand->source;
-        cost += operand->cost;
+        can = operand->sources[0] != NULL;
+        for (int s = 0; s < MOST_SOURCES; s++)
+            can = can && add_source(&made, operand->sources[s]);
+        made.cost += operand->cost;
         pays |= operand->cost > 0;
     }
-    if (can && source && pays && cost <= MOST_NODES) {
-        facts->source = source;
-        facts->cost = cost;
-    } else if ((facts->needed || facts->pinned) && node->dtype != DTYPE_BOOL) {
-        facts->source = node;
-    }
+    if (can && made.sources[0] && pays && made.cost <= MOST_NODES)
+        *facts = made;
+    else if ((facts->needed || facts->pinned) && node->dtype != DTYPE_BOOL)
+        facts->sources[0] = node;
 }
 
 static Node *value_for(Pass *pass, const Node *reader, const Node *old) {
@@ -97,7 +106,7 @@ Graph *recompute(const PassContext *context, Graph *graph) {
     FOR_EACH (old, graph->nodes) {
         Node node = *old;
         if (old->phase == PHASE_FORWARD && old->op != OP_RESHAPE)
-            find_source(&pass, old);
+            find_sources(&pass, old);
         for (int i = 0; i < old->operand_count; i++)
             node.operands[i] = old->phase == PHASE_FORWARD
                                    ? pass.mapped[old->operands[i]->id]

@@ -31,6 +31,7 @@ KERNEL void instance(instance_args a, Band band) {
     enum { TOP = BY_POSITION ? 0 : PAD_H, LEFT = BY_POSITION ? 0 : PAD_W };
     enum { PADDED_H = HEIGHT + 2 * TOP, PADDED_W = WIDTH + 2 * LEFT };
     enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
+    enum { PIECE = ROUND_UP(DIVIDE_UP(BLOCK_PIXELS, TILE_ROWS), 2) };
     Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
     const float *image = pad_images(a.image, border, a.padded, band);
     Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
@@ -90,26 +91,34 @@ KERNEL void instance(instance_args a, Band band) {
 
                     int width = panel_width(col, PANEL, RUN), tiles = DIVIDE_UP(height, TILE_ROWS);
                     bool ends = p + 1 == panels;
+                    size_t next_start = starts[ends ? 0 : p + 1];
+                    int image_at = ends ? count : 0, image_end = ends ? count + next_count : depth;
+                    int gradient_at = count + next_count * p / panels,
+                        gradient_end = count + next_count * (p + 1) / panels;
                     for (int t = 0; t < tiles; t++) {
-                        for (int k = t; k < (ends ? next_count : depth); k += tiles)
-                            prefetch_floats(image + (ptrdiff_t)(corners[ends ? count + k : k] +
-                                                                starts[ends ? 0 : p + 1]),
-                                            PANEL);
-                        for (int k = p * tiles + t; k < next_count; k += panels * tiles)
-                            prefetch_floats(gradient + lines[count + k], height);
                         int row = t * TILE_ROWS,
                             rows = next_count ? 0 : min_int(TILE_ROWS, height - row);
-                        for (int r = 0; r < rows; r++)
-                            for (int c = 0; c < width; c += LINE_FLOATS)
-                                instance_prefetch(
-                                    a, place((top + row + r) * RUNS + run, col + c, RUN));
-
                         size_t offsets[TILE_ROWS];
                         TILE_OFFSETS(offsets, TILE_ROWS, 1);
                         float *sums = a.sums + ((size_t)p * BLOCK_ROWS + row) * PANEL;
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
-                        TILE_MULTIPLY(tile, a.factors + row, offsets, PITCH, panel, PANEL, depth);
+                        NO_UNROLL
+                        for (int piece = 0; piece < TILE_ROWS; piece++) {
+                            // What comes next, a few lines at a time: more would stall the sums.
+                            for (int c = 0; c < width && piece < rows; c += LINE_FLOATS)
+                                instance_prefetch(
+                                    a, place((top + row + piece) * RUNS + run, col + c, RUN));
+                            if (image_at < image_end) {
+                                prefetch_floats(
+                                    image + (ptrdiff_t)(corners[image_at++] + next_start), PANEL);
+                            } else if (gradient_at < gradient_end) {
+                                prefetch_floats(gradient + lines[gradient_at++], height);
+                            }
+                            size_t k = (size_t)piece * PIECE;
+                            TILE_MULTIPLY(tile, a.factors + k * PITCH + row, offsets, PITCH,
+                                          panel + k * PANEL, PANEL, min_int(PIECE, depth - (int)k));
+                        }
                         if (first == 0)
                             TILE_STORE(tile, sums, PANEL);
                         else
