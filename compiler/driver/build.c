@@ -183,6 +183,7 @@ static void build_in_scratch(Session *session, void *argument) {
 
     FOR_EACH (file, build->sources->all)
         write_source(session, build, file);
+    write_pack(session, &build->sources->weights, build->scratch);
     bool is_program = strcmp(build->goal, PROGRAM_FILE) == 0;
     if (is_program)
         provide_runtime(session, build, toolchain);

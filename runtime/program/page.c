@@ -14,6 +14,7 @@
     __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection")
 
 EMBED(gc_page_html, "runtime/pages/report.html");
+EMBED(gc_shared_style, "runtime/pages/page.css");
 EMBED(gc_page_style, "runtime/pages/report.css");
 EMBED(gc_page_script, "runtime/pages/report.js");
 
@@ -147,7 +148,9 @@ static bool is_line(const char *line, size_t length, const char *text) {
 static void write_page(FILE *file, const json_t *run, const json_t *evaluation) {
     for (const char *line = gc_page_html; *line;) {
         size_t length = strcspn(line, "\n");
-        if (is_line(line, length, "<link rel=\"stylesheet\" href=\"report.css\">"))
+        if (is_line(line, length, "<link rel=\"stylesheet\" href=\"page.css\">"))
+            fprintf(file, "<style>\n%s</style>", gc_shared_style);
+        else if (is_line(line, length, "<link rel=\"stylesheet\" href=\"report.css\">"))
             fprintf(file, "<style>\n%s</style>", gc_page_style);
         else if (is_line(line, length, "<script src=\"report.js\">" END_TAG))
             fprintf(file, "<script>\n%s" END_TAG, gc_page_script);
