@@ -1,8 +1,36 @@
-// The layers and containers of torch.nn. A layer is a row: its constructor's arguments become
+// What layers share, and the simplest ones. A layer is a row: its constructor's arguments become
 // attributes, which the op that is its forward reads.
+#include "frontend/python/packaged.h"
 #include "frontend/torch/ops.h"
 
-#include <string.h>
+void torch_define_ops(Python *py, int places, const NativeRow *rows, int count) {
+    if (places & IN_TORCH)
+        py_define_rows(py, py_native_module(py, "torch"), rows, count, NATIVE_PURE);
+    if (places & IN_FUNCTIONAL)
+        py_define_rows(py, py_native_module(py, "torch.nn.functional"), rows, count, NATIVE_PURE);
+    if (places & AS_METHOD)
+        py_define_rows(py, torch_of(py)->tensor->attributes, rows, count,
+                       NATIVE_PURE | NATIVE_METHOD);
+}
+
+Class *layer_class(Python *py, const char *name) {
+    return dict_find_name(py, py_native_module(py, "torch.nn"), name)->type;
+}
+
+void torch_define_layers(Python *py, Class *base, const LayerRow *rows, int count) {
+    for (int at = 0; at < count; at++) {
+        torch_define_classes(py, py_native_module(py, "torch.nn"), base, &rows[at].constructor, 1);
+        py_define_rows(py, layer_class(py, rows[at].constructor.name)->attributes,
+                       &rows[at].forward, 1, NATIVE_METHOD);
+    }
+}
+
+Class *layer_base(Python *py, const char *place, const char *name, const NativeRow *reset) {
+    Dict *names = py_native_module(py, arena_printf(py->arena, "torch.nn.modules.%s", place));
+    Class *base = py_native_class(py, names, name, torch_of(py)->module);
+    py_define_rows(py, base->attributes, reset, 1, NATIVE_METHOD);
+    return base;
+}
 
 Value layer_init(Python *py, const Call *call) {
     module_init(py, ARG(0));
@@ -15,240 +43,156 @@ int64_t layer_size(Python *py, const Call *call, const char *name) {
     return torch_int(py, py_argument(call, name), 1, MAX_ELEMENTS);
 }
 
-static Value add_weights(Python *py, const Call *call, Shape shape) {
-    Dict *parameters = module_registry(py, ARG(0), "_parameters");
-    py_set_name(py, parameters, "weight", torch_stored_tensor(py, shape, TENSOR_PARAMETER));
-    py_set_name(py, parameters, "bias",
-                torch_flag(py, py_argument(call, "bias"))
-                    ? torch_stored_tensor(py, SHAPE(shape.dims[0]), TENSOR_PARAMETER)
-                    : NONE);
-    return py_call_method(py, ARG(0), "reset_parameters", NULL, 0);
+Value layer_add(Python *py, Value layer, const char *name, bool present, Shape shape,
+                TensorKind kind) {
+    Value tensor = present ? torch_stored_tensor(py, shape, kind) : NONE;
+    py_set_name(py, module_registry(py, layer, kind == TENSOR_BUFFER ? "_buffers" : "_parameters"),
+                name, tensor);
+    return tensor;
 }
 
-static Value reset_parameters(Python *py, const Call *call) {
+Value layer_add_weights(Python *py, const Call *call, Shape weight, int64_t outputs, bool is_lazy) {
+    layer_add(py, ARG(0), "weight", true, weight, TENSOR_PARAMETER);
+    layer_add(py, ARG(0), "bias", torch_flag(py, py_argument(call, "bias")), SHAPE(outputs),
+              TENSOR_PARAMETER);
+    return layer_reset(py, ARG(0), is_lazy);
+}
+
+Value layer_reset(Python *py, Value layer, bool is_lazy) {
+    if (!is_lazy)
+        return py_call_method(py, layer, "reset_parameters", NULL, 0);
+    module_data(py, layer)->is_lazy = true;
+    MemberList tensors = module_state(py, layer);
+    FOR_EACH (tensor, tensors)
+        tensor_data(py, tensor.value)->storage->is_lazy = true;
+    return NONE;
+}
+
+Value layer_reset_weights(Python *py, const Call *call) {
     torch_default_init(py, py_get_attribute(py, ARG(0), "weight"),
                        py_get_attribute(py, ARG(0), "bias"));
     return NONE;
 }
 
-static Value linear_init(Python *py, const Call *call) {
-    layer_init(py, call);
-    int64_t inputs = layer_size(py, call, "in_features");
-    return add_weights(py, call, SHAPE(layer_size(py, call, "out_features"), inputs));
-}
-
-// Also stores it as a tuple, as PyTorch does.
-static void read_pair(Python *py, const Call *call, const char *name, int least, int pair[2]) {
-    torch_pair(py, py_argument(call, name), least, pair);
-    py_store_attribute(py, ARG(0), name, PY_TUPLE(py, INT_VALUE(pair[0]), INT_VALUE(pair[1])));
-}
-
-static Value conv2d_init(Python *py, const Call *call) {
-    layer_init(py, call);
-    torch_require_one_group(py, py_argument(call, "groups"));
-    Argument mode = py_argument(call, "padding_mode");
-    if (strcmp(py_text(py, mode.value, mode.name), "zeros") != 0)
-        py_refuse_at(py, mode.span, "only padding_mode='zeros' is supported; remove it");
-    Window window = {0};
-    read_pair(py, call, "kernel_size", 1, window.size);
-    read_pair(py, call, "stride", 1, window.stride);
-    read_pair(py, call, "dilation", 1, window.dilation);
-    if (py_argument(call, "padding").value.kind != VALUE_STR)
-        read_pair(py, call, "padding", 0, window.padding);
-    int64_t inputs = layer_size(py, call, "in_channels");
-    int64_t outputs = layer_size(py, call, "out_channels");
-    return add_weights(py, call, SHAPE(outputs, inputs, window.size[0], window.size[1]));
-}
-
-static Value children_of(Python *py, Value container) {
-    Value children = py_list(py);
-    Dict *entries = module_registry(py, container, "_modules");
-    py_spend(py, entries->count / 16);
-    FOR_EACH_ENTRY(entry, entries)
-    py_append(py, children, entry.value);
-    return children;
-}
-
-static Value append_all(Python *py, Value container, ValueList children) {
-    FOR_EACH (child, children) {
-        Dict *entries = module_registry(py, container, "_modules");
-        py_changing(py, DICT_VALUE(entries)); // where this may not run, the later names are unknown
-        module_add(py, container, arena_printf(py->arena, "%d", entries->count), child);
+void layer_materialise(const Step *step, const char *attribute, int64_t inputs, int axis,
+                       int64_t size) {
+    Python *py = step->py;
+    Torch *torch = torch_of(py);
+    if (is_none(step->module) || !module_data(py, step->module)->is_lazy)
+        return;
+    module_data(py, step->module)->is_lazy = false;
+    py_define(py, step->module.instance->attributes, attribute, INT_VALUE(inputs));
+    MemberList tensors = module_state(py, step->module);
+    FOR_EACH (member, tensors) {
+        TensorData *tensor = tensor_data(py, member.value);
+        if (axis < tensor->shape.rank)
+            tensor->shape.dims[axis] = size;
+        torch_check_size(py, tensor->shape, "this layer's weight");
+        tensor->storage->stored->shape = tensor->shape;
+        tensor->storage->is_lazy = false;
     }
-    return container;
+    bool tracing = torch->tracing;
+    torch->tracing = false; // this happens once, not in every step
+    layer_reset(py, step->module, false);
+    torch->tracing = tracing;
 }
 
-// Replaces the children, numbering them afresh.
-static Value renumber(Python *py, Value container, Value children) {
-    py_set_name(py, container.instance->attributes, "_modules", DICT_VALUE(py_dict(py)));
-    return append_all(py, container, py_collect(py, children));
+Node *step_add_bias(Step *step, Node *y) {
+    if (is_none(step_option(step, "bias").value))
+        return y;
+    Node *bias = step_weight(step, "bias", 1);
+    int64_t outputs = y->shape.dims[y->shape.rank - 1];
+    if (bias->shape.dims[0] != outputs)
+        py_refuse(step->py, "%s has %lld outputs but a bias of %lld; make them equal", step->name,
+                  (long long)outputs, (long long)bias->shape.dims[0]);
+    return build_binary(step->graph, OP_ADD, y, bias);
 }
 
-static Value sequential_init(Python *py, const Call *call) {
-    module_init(py, ARG(0));
-    ValueList given = ARG(1).list->values;
-    if (given.count != 1 || !py_is_instance(given.items[0], py->ordered_dict_type))
-        return append_all(py, ARG(0), given);
-    FOR_EACH_ENTRY(entry, given.items[0].dict)
-    module_add(py, ARG(0), py_text(py, entry.key, "a layer's name"), entry.value);
+static Value op_identity(Python *py, const Call *call) {
+    (void)py;
+    return py_argument(call, "input").value;
+}
+
+Node *step_random(const Step *step, Shape shape) {
+    return build_random(step->graph, shape, torch_of(step->py)->streams++);
+}
+
+enum { DROP_ELEMENTS, DROP_CHANNELS, DROP_TO_SELU_FLOOR };
+
+static Value op_dropout(Python *py, const Call *call) {
+    Step step = VARIANT == DROP_CHANNELS ? step_begin(py, call) : step_begin_anywhere(py, call);
+    double p = torch_float(py, step_option(&step, "p"), 0, 1);
+    Argument training = py_argument(call, "train");
+    if (!torch_flag(py, training.name ? training : step_option(&step, "training")) || p == 0)
+        return step_view(&step, view_reshape(py, *step.tensor, tensor_sizes(step.tensor)));
+    if (!torch_of(py)->tracing)
+        torch_lose_generator(py, py_unknown(py, "this dropout draws from the generator"));
+    Shape shape = step.x->shape;
+    for (int axis = 2; VARIANT == DROP_CHANNELS && axis < shape.rank; axis++)
+        shape.dims[axis] = 1;
+    // A product, as in PyTorch, so that a NaN passes even where it is dropped.
+    const char *formula = VARIANT == DROP_TO_SELU_FLOOR && p < 1
+                              ? "((x if p <= u else -floor) + floor * p) * ((1 + floor * floor * "
+                                "p) * (1 - p)) ** -0.5"
+                              : "x * ((1 / (1 - p) if p < 1 else 0) if p <= u else 0)";
+    Node *y = FORMULA(&step, formula, TERM("x", step.x), TERM("u", step_random(&step, shape)),
+                      {.name = "p", .value = FLOAT_VALUE(p)},
+                      {.name = "floor", .value = FLOAT_VALUE(1.7580993408473766)});
+    return step_result(&step, y, torch_flag(py, step_option(&step, "inplace")));
+}
+
+static Value op_prelu(Python *py, const Call *call) {
+    Step step = step_begin(py, call);
+    Node *slopes = step_weight(&step, "weight", 1);
+    int rank = step.x->shape.rank;
+    int64_t expected = slopes->shape.dims[0], received = rank > 1 ? step.x->shape.dims[1] : 1;
+    if (expected > 1 && expected != received)
+        step_suggest_size(&step,
+                          step_failure(&step, "%s expects %lld channels but receives %lld",
+                                       step.name, (long long)expected, (long long)received),
+                          "", "num_parameters", received);
+    Shape shape = {.rank = expected > 1 ? rank - 1 : 0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis ? 1 : expected;
+    return step_result(&step,
+                       FORMULA(&step, "x if x > 0 else slope * x", TERM("x", step.x),
+                               TERM("slope", build_reshape(step.graph, slopes, shape))),
+                       false);
+}
+
+static Value prelu_init(Python *py, const Call *call) {
+    layer_init(py, call);
+    Value slopes = layer_add(py, ARG(0), "weight", true,
+                             SHAPE(layer_size(py, call, "num_parameters")), TENSOR_PARAMETER);
+    double first = py_float(py, py_argument(call, "init").value, "init");
+    tensor_fill(py, slopes, (InitStep){.kind = INIT_CONSTANT, .a = first});
     return NONE;
 }
 
-static Value sequential_forward(Python *py, const Call *call) {
-    Value x = ARG(1), children = children_of(py, ARG(0));
-    FOR_EACH (child, children.list->values) {
-        // A layer's own line says more than the line that calls them all.
-        if (child.kind == VALUE_INSTANCE)
-            py->at.span = child.instance->definition;
-        x = PY_CALL(py, child, x);
-    }
-    return x;
-}
-
-static Value list_init(Python *py, const Call *call) {
-    module_init(py, ARG(0));
-    return is_none(ARG(1)) ? NONE : append_all(py, ARG(0), py_collect(py, ARG(1)));
-}
-
-static Value container_len(Python *py, const Call *call) {
-    return INT_VALUE(module_registry(py, ARG(0), "_modules")->count);
-}
-
-static Value container_iter(Python *py, const Call *call) {
-    return py_iterate(py, children_of(py, ARG(0)));
-}
-
-static Value items_of(Python *py, Value container) {
-    Value entries = DICT_VALUE(module_registry(py, container, "_modules"));
-    return PY_CALL(py, CLASS_VALUE(py->types[VALUE_LIST]),
-                   py_call_method(py, entries, "items", NULL, 0));
-}
-
-// The variant is true where a slice keeps its names.
-static Value container_getitem(Python *py, const Call *call) {
-    Dict *entries = module_registry(py, ARG(0), "_modules");
-    if (ARG(1).kind != VALUE_SLICE) {
-        int64_t at = py_index(py, ARG(1), entries->count, py_type_name(py, ARG(0)));
-        return entries->count == entries->entries.count
-                   ? entries->entries.items[at].value
-                   : children_of(py, ARG(0)).list->values.items[at];
-    }
-    Value part = py_get_item(py, VARIANT ? items_of(py, ARG(0)) : children_of(py, ARG(0)), ARG(1));
-    if (VARIANT)
-        part = PY_CALL(py, CLASS_VALUE(py->ordered_dict_type), part);
-    return PY_CALL(py, CLASS_VALUE(ARG(0).object->type), py_known(py, part));
-}
-
-static Value container_setitem(Python *py, const Call *call) {
-    ValueList names = py_collect(py, DICT_VALUE(module_registry(py, ARG(0), "_modules")));
-    Value name = names.items[py_index(py, ARG(1), names.count, py_type_name(py, ARG(0)))];
-    module_add(py, ARG(0), py_text(py, name, "a layer's name"), ARG(2));
-    return NONE;
-}
-
-static Value container_delitem(Python *py, const Call *call) {
-    Value children = children_of(py, ARG(0));
-    py_delete_item(py, children, ARG(1));
-    return renumber(py, ARG(0), children);
-}
-
-static Value container_pop(Python *py, const Call *call) {
-    Value child = py_get_item(py, ARG(0), ARG(1));
-    container_delitem(py, call);
-    return child;
-}
-
-static Value container_insert(Python *py, const Call *call) {
-    Value children = children_of(py, ARG(0));
-    py_call_method(py, children, "insert", &ARG(1), 2);
-    return renumber(py, ARG(0), children);
-}
-
-static Value container_append(Python *py, const Call *call) {
-    return append_all(py, ARG(0), (ValueList){&ARG(1), 1, 1});
-}
-
-static Value container_extend(Python *py, const Call *call) {
-    return append_all(py, ARG(0), py_collect(py, ARG(1)));
-}
-
-static Value container_add(Python *py, const Call *call) {
-    Dict *names = py_native_module(py, "torch.nn");
-    Value sum = py_call_values(
-        py, *dict_find_name(py, names, VARIANT ? "Sequential" : "ModuleList"), NULL, 0);
-    append_all(py, sum, py_collect(py, ARG(0)));
-    return append_all(py, sum, py_collect(py, ARG(1)));
-}
-
-static void install_containers(Python *py) {
-    static const NativeRow shared[] = {
-        {"__len__", "self", container_len, 0},
-        {"__iter__", "self", container_iter, 0},
-        {"__setitem__", "self, idx, module", container_setitem, 0},
-        {"__delitem__", "self, idx", container_delitem, 0},
-        {"__iadd__", "self, modules", container_extend, 0},
-        {"append", "self, module", container_append, 0},
-        {"extend", "self, modules", container_extend, 0},
-        {"insert", "self, index, module", container_insert, 0},
-        {"pop", "self, key", container_pop, 0},
-    };
-    static const NativeRow sequential[] = {
-        {"__init__", "self, *args", sequential_init, 0},
-        {"__getitem__", "self, idx", container_getitem, true},
-        {"__add__", "self, other", container_add, true},
-        {"forward", "self, input", sequential_forward, 0},
-    };
-    static const NativeRow list[] = {
-        {"__init__", "self, modules=None", list_init, 0},
-        {"__getitem__", "self, idx", container_getitem, false},
-        {"__add__", "self, other", container_add, false},
-    };
-    Dict *names = py_native_module(py, "torch.nn");
-    Class *type = py_native_class(py, names, "Sequential", torch_of(py)->module);
-    PY_METHODS(py, type, shared, NATIVE_STRICT);
-    PY_METHODS(py, type, sequential, NATIVE_STRICT);
-    type = py_native_class(py, names, "ModuleList", torch_of(py)->module);
-    PY_METHODS(py, type, shared, NATIVE_STRICT);
-    PY_METHODS(py, type, list, NATIVE_STRICT);
-}
-
-void torch_define_layers(Python *py, Class *base, const LayerRow *rows, int count) {
-    Dict *names = py_native_module(py, "torch.nn");
-    for (int at = 0; at < count; at++) {
-        torch_define_classes(py, names, base, &rows[at].constructor, 1);
-        Class *type = dict_find_name(py, names, rows[at].constructor.name)->type;
-        py_define_rows(py, type->attributes, &rows[at].forward, 1, NATIVE_METHOD);
-    }
-}
+#define DROPOUT "p=0.5, inplace=False"
 
 void torch_install_layers(Python *py) {
-    static const LayerRow weighted[] = {
-        LAYER("Linear", "in_features, out_features, bias=True, device=None, dtype=None",
-              linear_init, op_linear, 0),
-        LAYER("Conv2d",
-              "in_channels, out_channels, kernel_size, stride=1, padding=0, dilation=1, groups=1, "
-              "bias=True, padding_mode='zeros', device=None, dtype=None",
-              conv2d_init, op_conv2d, 0),
-    };
-    static const LayerRow plain[] = {
+    static const LayerRow layers[] = {
         LAYER("Identity", "*args, **kwargs", layer_init, op_identity, 0),
-        LAYER("ReLU", "inplace=False", layer_init, op_relu, false),
-        LAYER("MaxPool2d",
-              "kernel_size, stride=None, padding=0, dilation=1, return_indices=False, "
-              "ceil_mode=False",
-              layer_init, op_max_pool2d, 0),
-        LAYER("Dropout", "p=0.5, inplace=False", layer_init, op_dropout, false),
-        LAYER("Dropout2d", "p=0.5, inplace=False", layer_init, op_dropout, true),
-        LAYER("Flatten", "start_dim=1, end_dim=-1", layer_init, op_flatten, 0),
-        LAYER("Softmax", "dim=None", layer_init, op_softmax, false),
-        LAYER("LogSoftmax", "dim=None", layer_init, op_softmax, true),
+        LAYER("Dropout", DROPOUT, layer_init, op_dropout, DROP_ELEMENTS),
+        LAYER("Dropout1d", DROPOUT, layer_init, op_dropout, DROP_CHANNELS),
+        LAYER("Dropout2d", DROPOUT, layer_init, op_dropout, DROP_CHANNELS),
+        LAYER("AlphaDropout", DROPOUT, layer_init, op_dropout, DROP_TO_SELU_FLOOR),
+        LAYER("PReLU", "num_parameters=1, init=0.25, device=None, dtype=None", prelu_init, op_prelu,
+              0),
     };
-    static const NativeRow resetting[] = {{"reset_parameters", "self", reset_parameters, 0}};
-    Class *base = py_native_class(py, NULL, "Module", torch_of(py)->module);
-    PY_METHODS(py, base, resetting, NATIVE_STRICT);
-    torch_define_layers(py, base, weighted, COUNT_OF(weighted));
-    torch_define_layers(py, torch_of(py)->module, plain, COUNT_OF(plain));
-    install_containers(py);
-    torch_install_norms(py);
-    torch_install_pools(py);
+    static const NativeRow functional[] = {
+        {"dropout", "input, p=0.5, training=True, inplace=False", op_dropout, DROP_ELEMENTS},
+        {"dropout1d", "input, p=0.5, training=True, inplace=False", op_dropout, DROP_CHANNELS},
+        {"dropout2d", "input, p=0.5, training=True, inplace=False", op_dropout, DROP_CHANNELS},
+        {"alpha_dropout", "input, p=0.5, training=False, inplace=False", op_dropout,
+         DROP_TO_SELU_FLOOR},
+    };
+    static const NativeRow functions[] = {
+        {"dropout", "input, p, train", op_dropout, DROP_ELEMENTS}};
+    static const NativeRow shared[] = {{"prelu", "input, weight", op_prelu, 0}};
+    DEFINE_LAYERS(py, torch_of(py)->module, layers);
+    DEFINE_OPS(py, IN_FUNCTIONAL, functional);
+    DEFINE_OPS(py, IN_TORCH, functions);
+    DEFINE_OPS(py, EVERYWHERE, shared);
 }

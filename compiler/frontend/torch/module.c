@@ -1,5 +1,5 @@
 // nn.Module. As in PyTorch, children and parameters live in the dicts _modules and _parameters.
-#include "frontend/torch/torch.h"
+#include "frontend/torch/ops.h"
 
 #include <string.h>
 
@@ -92,15 +92,19 @@ static MemberList all_members(Python *py, Value module, const char *registry) {
     return members;
 }
 
-MemberList module_parameters(Python *py, Value module, bool repeats) {
-    return repeats ? module_state(py, module) : all_members(py, module, "_parameters");
+MemberList module_parameters(Python *py, Value module) {
+    return all_members(py, module, "_parameters");
 }
 
 MemberList module_state(Python *py, Value module) {
     MemberList tree = module_tree(py, module, true), tensors = {0};
     FOR_EACH (owner, tree) {
+        MemberList buffers = {0};
         add_members(py, owner, "_parameters", NULL, &tensors);
-        add_members(py, owner, "_buffers", NULL, &tensors);
+        add_members(py, owner, "_buffers", NULL, &buffers);
+        FOR_EACH (buffer, buffers)
+            if (tensor_data(py, buffer.value)->kind == TENSOR_BUFFER)
+                PUSH(py->arena, tensors, buffer);
     }
     return tensors;
 }
@@ -183,9 +187,40 @@ static void register_member(Python *py, Value module, const char *registry, cons
     py_set_name(py, entries, name, member);
 }
 
+// One that is not persistent stays a constant, which no file holds.
+static void set_buffer(Python *py, Value module, const char *name, Value buffer, bool persistent) {
+    if (!is_none(buffer)) {
+        TensorData *data = tensor_argument(py, (Argument){"a buffer", buffer, py->at.span});
+        if (persistent) {
+            *data = tensor_store(py, *data, TENSOR_BUFFER);
+            buffer.instance->guarded = "the model's weights";
+        } else if (!constant_values(py, tensor_node(py, data))) {
+            py_refuse(py, "a buffer with persistent=False must be a constant; remove the argument");
+        }
+    }
+    register_member(py, module, "_buffers", name, buffer);
+}
+
+static bool replace_buffer(Python *py, Value module, const char *name, Value value) {
+    const Value *old = module.instance->data
+                           ? dict_find_name(py, module_registry(py, module, "_buffers"), name)
+                           : NULL;
+    if (!old || !tensor_data(py, value) || py_is_instance(value, torch_of(py)->parameter))
+        return false;
+    if (py_identical(*old, value)) // after `+=`
+        return true;
+    if (torch_of(py)->tracing)
+        py_refuse(py, "replacing a buffer in forward is not supported; use %s.copy_()", name);
+    set_buffer(py, module, name, value,
+               !tensor_data(py, *old) || tensor_data(py, *old)->kind == TENSOR_BUFFER);
+    return true;
+}
+
 static Value module_setattr(Python *py, const Call *call) {
     Value self = ARG(0), value = ARG(2);
     const char *name = py_text(py, ARG(1), "the name");
+    if (replace_buffer(py, self, name, value))
+        return NONE;
     const char *registry = py_is_instance(value, torch_of(py)->parameter) ? "_parameters"
                            : may_be_module(py, value)                     ? "_modules"
                                                                           : NULL;
@@ -211,6 +246,7 @@ static Value module_delattr(Python *py, const Call *call) {
     const char *name = py_text(py, ARG(1), "the name");
     if (!py_remove_name(py, module_registry(py, ARG(0), "_parameters"), name) &&
         !py_remove_name(py, module_registry(py, ARG(0), "_modules"), name) &&
+        !py_remove_name(py, module_registry(py, ARG(0), "_buffers"), name) &&
         !py_remove_name(py, ARG(0).instance->attributes, name))
         py_raise(py, "AttributeError", "%s", name);
     return NONE;
@@ -235,11 +271,7 @@ static Value module_register(Python *py, const Call *call) {
 }
 
 static Value module_register_buffer(Python *py, const Call *call) {
-    if (!py_truth(py, ARG(3)))
-        py_refuse(py, "persistent=False is not supported; remove it");
-    if (!is_none(ARG(2)) && !tensor_argument(py, py_argument(call, "tensor"))->storage->stored)
-        py_refuse(py, "a buffer must come straight from torch.zeros, ones, rand or randn");
-    register_member(py, ARG(0), "_buffers", py_text(py, ARG(1), "the name"), ARG(2));
+    set_buffer(py, ARG(0), py_text(py, ARG(1), "the name"), ARG(2), py_truth(py, ARG(3)));
     return NONE;
 }
 
@@ -278,15 +310,24 @@ static Value module_eval(Python *py, const Call *call) {
 }
 
 static Value module_requires_grad(Python *py, const Call *call) {
-    MemberList parameters = module_parameters(py, ARG(0), false);
+    MemberList parameters = module_parameters(py, ARG(0));
     FOR_EACH (parameter, parameters)
         py_call_method(py, parameter.value, "requires_grad_", &ARG(1), 1);
     return ARG(0);
 }
 
-static Value module_load(Python *py, const Call *call) {
-    (void)call;
-    py_refuse(py, "load_state_dict is not supported; remove it, and give the program --weights");
+static Value module_find(Python *py, const Call *call) {
+    Value found = ARG(0);
+    for (const char *at = py_text(py, ARG(1), "the target"); *at; at += *at == '.') {
+        size_t length = strcspn(at, ".");
+        found = py_get_attribute(py, found, arena_strndup(py->arena, at, length));
+        at += length;
+    }
+    return found;
+}
+
+static Value module_name(Python *py, const Call *call) {
+    return py_str(py_type_name(py, ARG(0)));
 }
 
 static Value data_parallel(Python *py, const Call *call) {
@@ -321,20 +362,22 @@ void torch_install_module(Python *py) {
         {"requires_grad_", "self, requires_grad=True", module_requires_grad, 0},
         {"zero_grad", "self, set_to_none=True", native_constant, VALUE_NONE},
         {"compile", "self, **options", native_constant, VALUE_NONE},
-        {"state_dict", "self", native_unknown_data, 0},
-        {"load_state_dict", "self, *args, **kwargs", module_load, 0},
         {"half", "self", native_unsupported, 0},
         {"double", "self", native_unsupported, 0},
         {"bfloat16", "self", native_unsupported, 0},
         {"type", "self, dst_type", native_unsupported, 0},
-        {"get_submodule", "self, target", native_unsupported, 0},
-        {"get_parameter", "self, target", native_unsupported, 0},
+        {"get_submodule", "self, target", module_find, 0},
+        {"get_parameter", "self, target", module_find, 0},
+        {"get_buffer", "self, target", module_find, 0},
+        {"_get_name", "self", module_name, 0},
     };
     static const NativeRow wrappers[] = {
         {"DataParallel", "module, device_ids=None, output_device=None", data_parallel, 0}};
     Dict *names = py_native_module(py, "torch.nn");
     Class *module = torch_of(py)->module = py_native_class(py, names, "Module", NULL);
     PY_METHODS(py, module, methods, NATIVE_STRICT);
+    py_define(py, py_native_module(py, "torch.nn.modules"), "Module", CLASS_VALUE(module));
+    py_define(py, py_native_module(py, "torch.nn.modules.module"), "Module", CLASS_VALUE(module));
     torch_define_moves(py, module);
     PY_DEFINE(py, names, wrappers, NATIVE_STRICT);
 }

@@ -1,88 +1,9 @@
-// What every tensor operation shares: its origin, its operands, aliasing, and shape errors.
-#include "frontend/torch/torch.h"
+// What every tensor operation shares: its origin, its operands, and shape errors.
+#include "frontend/torch/ops.h"
 
 #include <string.h>
 
 enum { SHOWN_TRAIL_ENDS = 12 };
-
-Value tensor_object(Python *py, TensorData data) {
-    Value tensor = py_instance(py, torch_of(py)->tensor);
-    tensor.instance->data = NEW(py->arena, TensorData);
-    *(TensorData *)tensor.instance->data = data;
-    if (data.kind == TENSOR_PARAMETER)
-        tensor.object->type = torch_of(py)->parameter;
-    if (data.storage->stored && data.kind != TENSOR_PLAIN)
-        tensor.instance->guarded = "the model's weights";
-    else if (torch_of(py)->tracing)
-        tensor.instance->guarded = "a tensor";
-    return tensor;
-}
-
-Value tensor_of_node(Python *py, Node *node, const Trail *trail) {
-    Storage *storage = NEW(py->arena, Storage);
-    *storage = (Storage){.graph = torch_of(py)->graph, .node = node, .definition = py->at.span};
-    return tensor_object(py, (TensorData){storage, node->shape, trail, TENSOR_PLAIN, NULL});
-}
-
-TensorData *tensor_data(Python *py, Value value) {
-    return py_is_instance(value, torch_of(py)->tensor) ? value.instance->data : NULL;
-}
-
-TensorData *tensor_argument(Python *py, Argument argument) {
-    TensorData *tensor = tensor_data(py, py_known(py, argument.value));
-    if (!tensor)
-        py_refuse_at(py, argument.span, "%s must be a tensor, not %s", argument.name,
-                     py_describe(py, argument.value));
-    return tensor;
-}
-
-static _Noreturn void refuse_outsider(Python *py, const Storage *storage) {
-    Failure *failure = py_failure(py, py->at.span,
-                                  "this uses a tensor that is not a parameter of the model, so it "
-                                  "would be neither trained nor saved");
-    py_note(py, failure, storage->definition,
-            "it is made here; keep layers in attributes, an nn.ModuleList or an nn.Sequential, "
-            "and tensors in an nn.Parameter, all made in __init__");
-    py_throw(py, failure);
-}
-
-Node *tensor_node(Python *py, TensorData *tensor) {
-    Torch *torch = torch_of(py);
-    Storage *storage = tensor->storage;
-    if (torch->tracing && tensor->kind == TENSOR_DETACHED)
-        py_refuse(py, "a detached tensor in forward is not supported; use the parameter itself");
-    if (storage->stored ? torch->tracing && !storage->stored->names.count
-                        : storage->graph != torch->graph)
-        refuse_outsider(py, storage);
-    if (storage->graph != torch->graph) {
-        storage->graph = torch->graph;
-        storage->assignment = NULL;
-        storage->node = build_tensor(torch->graph, storage->stored);
-    }
-    if (!tensor->reshaped || tensor->reshaped->operands[0] != storage->node ||
-        tensor->reshaped->op != OP_RESHAPE)
-        tensor->reshaped = build_reshape(torch->graph, storage->node, tensor->shape);
-    return tensor->reshaped;
-}
-
-void tensor_update(Python *py, TensorData *tensor, Node *value) {
-    Torch *torch = torch_of(py);
-    Storage *storage = tensor->storage;
-    if (!torch->tracing)
-        return;
-    if (!torch->training || !storage->stored || storage->has_parameter)
-        py_refuse(py, "only a buffer can keep statistics, and only in training; call eval() on it");
-    if (storage->assignment)
-        graph_retire(storage->assignment);
-    storage->node = value;
-    storage->assignment = build_assign(torch->graph, storage->stored, value);
-}
-
-void torch_check_size(Python *py, Shape shape, const char *what) {
-    if (shape_elements(shape) > MAX_ELEMENTS)
-        py_refuse(py, "%s would be %s, over the limit of %lld elements; make it smaller", what,
-                  shape_text(py->arena, shape), (long long)MAX_ELEMENTS);
-}
 
 const Trail *trail_add(Python *py, const Trail *trail, const char *name, Shape shape) {
     Trail *added = NEW(py->arena, Trail);
@@ -109,20 +30,17 @@ void trail_note(Python *py, Failure *failure, const Trail *trail) {
 // "add" for add_, __add__ and __radd__.
 static const char *operation_name(Python *py, const char *name) {
     if (!strncmp(name, "__", 2))
-        name += name[2] == 'r' || name[2] == 'i' ? 3 : 2;
+        name += (name[2] == 'r' || name[2] == 'i') && strcmp(name, "__invert__") != 0 ? 3 : 2;
     size_t length = strlen(name);
     while (name[length - 1] == '_')
         length--;
     return arena_strndup(py->arena, name, length);
 }
 
-Step step_begin(Python *py, const Call *call) {
+Step step_begin_on(Python *py, const Call *call, Argument input) {
     Torch *torch = torch_of(py);
     Step step = {.py = py, .call = call, .graph = torch->graph, .origin = NEW(py->arena, Origin)};
     py->at.lazy &= !torch->tracing;
-    if (torch->tracing && torch->training && torch->no_grad_depth)
-        py_refuse(py, "no_grad in forward is not supported; set requires_grad = False on the "
-                      "parameters to freeze");
     if (step.graph->nodes.count > MAX_GRAPH_NODES)
         py_exceed(py, "the model has more than %d operations; make it smaller", MAX_GRAPH_NODES);
 
@@ -138,9 +56,25 @@ Step step_begin(Python *py, const Call *call) {
             step.name = arena_printf(py->arena, "layer %s", step.name);
     }
     step.graph->origin = step.origin;
-    Argument input = py_argument(call, "input");
-    step.input = input.value;
-    step.x = step_operand(&step, input);
+    if (input.name) {
+        step.input = input.value;
+        step.x = step_operand(&step, input);
+        step.tensor = tensor_data(py, input.value);
+    }
+    return step;
+}
+
+Step step_begin_anywhere(Python *py, const Call *call) {
+    return step_begin_on(py, call, py_argument(call, "input"));
+}
+
+Step step_begin(Python *py, const Call *call) {
+    Step step = step_begin_anywhere(py, call);
+    if (step.tensor->batch_axis)
+        step_fail(&step,
+                  step_failure(&step, "%s expects the batch first but receives %s", step.name,
+                               step_input_text(&step)),
+                  NULL, "move the batch back with x.transpose(0, %d)", step.tensor->batch_axis);
     return step;
 }
 
@@ -150,55 +84,84 @@ Argument step_option(const Step *step, const char *name) {
                                                   : torch_option(step->py, step->module, name);
 }
 
+Argument step_dim(const Step *step) {
+    Argument axis = py_argument(step->call, "axis");
+    return is_none(axis.value) ? step_option(step, "dim") : axis;
+}
+
 Node *step_operand(Step *step, Argument tensor) {
     TensorData *data = tensor_argument(step->py, tensor);
-    if (data->kind == TENSOR_LABELS)
-        py_refuse(step->py, "the labels can only be a loss's target; pass them on as they are");
     if (data->kind == TENSOR_PARAMETER)
         step->parameters += shape_elements(data->shape);
+    if (data->kind == TENSOR_SUM_LOSS || (data->kind == TENSOR_MEAN_LOSS && !step->reduced))
+        step->reduced = data->kind;
     step->graph->origin = step->origin;
     return tensor_node(step->py, data);
+}
+
+Node *step_weight(Step *step, const char *name, int rank) {
+    Node *weight = step_operand(step, step_option(step, name));
+    if (weight->shape.batched || weight->shape.rank != rank)
+        py_refuse(step->py, "the %s of %s must be a parameter with %d dimensions, not %s", name,
+                  step->name, rank, shape_text(step->py->arena, weight->shape));
+    return weight;
 }
 
 // Lists the layer, and returns its result's trail.
 static const Trail *finish(Step *step, Shape shape) {
     Python *py = step->py;
     Torch *torch = torch_of(py);
-    const TensorData *input = tensor_data(py, step->input);
+    const TensorData *input = step->tensor;
     torch_check_size(py, shape, arena_printf(py->arena, "the output of %s", step->name));
-    if (torch->tracing)
+    // Evaluation runs batches of a size of its own.
+    if (step->reduced && shape.batched && !torch->training)
+        step_refuse_mixing(step, NULL, "keep dimension 0 out of the sum or mean that it is given");
+    if (torch->tracing && (shape.batched || step->parameters))
         PUSH(py->arena, torch->layers, (Layer){step->origin, shape, step->parameters});
+    if (!input)
+        return NULL;
     const Trail *trail = input->trail ? input->trail : trail_add(py, NULL, "input", input->shape);
     bool matters = step->parameters || !shape_equal(shape, input->shape);
     return matters ? trail_add(py, trail, step->name, shape) : trail;
 }
 
+static Value new_result(Step *step, Node *result, int batch_axis) {
+    TensorData data = tensor_holding(step->py, result);
+    data.trail = finish(step, result->shape);
+    data.element = step->element;
+    data.kind = result->shape.batched ? TENSOR_PLAIN : step->reduced;
+    data.batch_axis = result->shape.batched ? batch_axis : 0;
+    return tensor_object(step->py, data);
+}
+
+Value step_result_as(Step *step, Node *result, Sizes sizes) {
+    return new_result(step, build_reshape(step->graph, result, sizes_shape(step->py, sizes)),
+                      sizes_batch_axis(sizes));
+}
+
 Value step_result(Step *step, Node *result, bool in_place) {
     Python *py = step->py;
-    TensorData *input = tensor_data(py, step->input);
-    const Trail *trail = finish(step, result->shape);
+    TensorData *input = step->tensor;
     if (!in_place)
-        return tensor_of_node(py, result, trail);
-    if (input->storage->stored)
-        py_refuse(py, "changing a parameter in place is not supported; use nn.init's functions");
+        return new_result(step, result, input->batch_axis);
     if (!shape_equal(result->shape, input->shape))
         py_throw(py, step_failure(step, "%s in place cannot change the shape from %s to %s",
                                   step->name, shape_text(py->arena, input->shape),
                                   shape_text(py->arena, result->shape)));
-    input->storage->node = result;
-    input->kind = TENSOR_PLAIN;
+    finish(step, result->shape);
+    tensor_write(py, input, result);
+    if (!tensor_root(input)->stored && input->kind != TENSOR_DETACHED)
+        input->kind = result->shape.batched ? TENSOR_PLAIN : step->reduced;
     return step->input;
 }
 
-Value step_view(Step *step, Shape shape) {
-    const TensorData *input = tensor_data(step->py, step->input);
-    TensorKind kind = input->kind == TENSOR_DETACHED ? TENSOR_DETACHED : TENSOR_PLAIN;
-    Value view = tensor_object(
-        step->py, (TensorData){input->storage, shape, finish(step, shape), kind, NULL});
-    tensor_node(step->py, tensor_data(step->py, view)); // so that the reshape has this origin
-    if (input->storage->stored)
-        view.instance->guarded = "the model's weights";
-    return view;
+Value step_view(Step *step, TensorData view) {
+    Torch *torch = torch_of(step->py);
+    view.trail = finish(step, view.shape);
+    if (torch->tracing && torch->no_grad_depth && !tensor_root(&view)->no_grad)
+        view.kind = TENSOR_DETACHED;
+    tensor_node(step->py, &view); // so that its nodes have this origin
+    return tensor_object(step->py, view);
 }
 
 Failure *step_failure(const Step *step, const char *format, ...) {
@@ -207,7 +170,7 @@ Failure *step_failure(const Step *step, const char *format, ...) {
     const char *message = arena_vprintf(step->py->arena, format, arguments);
     va_end(arguments);
     Failure *failure = py_failure(step->py, step->origin->call, "%s", message);
-    trail_note(step->py, failure, tensor_data(step->py, step->input)->trail);
+    trail_note(step->py, failure, step->tensor ? step->tensor->trail : NULL);
     return failure;
 }
 
@@ -233,4 +196,47 @@ int step_axis(const Step *step, Argument axis, int rank) {
                                step->name, axis.name, (long long)at, rank),
                   axis.name, "change %s to one from %d to %d", axis.name, -rank, rank - 1);
     return (int)(at < 0 ? at + rank : at);
+}
+
+int step_sample_axis(const Step *step, Argument axis) {
+    int at = step_axis(step, axis, step->x->shape.rank);
+    if (step->x->shape.batched && at == step->tensor->batch_axis)
+        step_refuse_mixing(step, axis.name, "give it a dimension other than the batch's");
+    return at;
+}
+
+void step_refuse_mixing(const Step *step, const char *option, const char *fix) {
+    step_fail(step, step_failure(step, "%s would mix the samples of a batch", step->name), option,
+              "%s", fix);
+}
+
+void step_suggest_size(const Step *step, Failure *failure, const char *prefix, const char *option,
+                       int64_t size) {
+    bool is_layer = !is_none(step->module);
+    step_fail(step, failure, is_layer ? option : "weight", "%schange %s to %lld", prefix,
+              is_layer ? option : "the weight's size", (long long)size);
+}
+
+const char *step_input_text(const Step *step) {
+    return sizes_text(step->py, tensor_sizes(step->tensor));
+}
+
+void step_require_samples(const Step *step) {
+    if (torch_of(step->py)->tracing && !step->x->shape.batched)
+        py_refuse(step->py, "%s of a parameter is not supported; apply it to the samples",
+                  step->name);
+}
+
+Sizes step_broadcast(const Step *step, Sizes sizes, const TensorData *other, Sizes other_sizes) {
+    Python *py = step->py;
+    Sizes result;
+    bool mixes;
+    if (sizes_broadcast(sizes, other_sizes, &result, &mixes))
+        return result;
+    Failure *failure =
+        step_failure(step, "%s receives %s and %s, which %s", step->name, step_input_text(step),
+                     sizes_text(py, tensor_sizes(other)),
+                     mixes ? "would mix the samples of a batch" : "do not broadcast");
+    trail_note(py, failure, other->trail);
+    step_fail(step, failure, NULL, "give both the same shape, with the batch first");
 }

@@ -1,19 +1,20 @@
-// torch.Tensor: its sizes, its views and its arithmetic.
-#include "frontend/torch/torch.h"
+// torch.Tensor: its sizes, its dtype, its attributes, and the numbers of a constant.
+#include "frontend/torch/ops.h"
 
 #include <math.h>
 #include <string.h>
 
-static Value size_along(Python *py, Shape shape, int axis) {
-    return shape.batched && axis == 0 ? py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS))
-                                      : INT_VALUE(shape.dims[axis]);
-}
-
-static Value size_of(Python *py, Shape shape) {
+static Value size_of(Python *py, const TensorData *tensor) {
+    if (tensor->storage->is_lazy)
+        py_depend(py, py_unknown(py, "a lazy layer has no sizes until the model is called"));
+    Sizes sizes = tensor_sizes(tensor);
     Value size = py_sequence(py, VALUE_TUPLE, NULL, 0);
     size.object->type = torch_of(py)->size;
-    for (int axis = 0; axis < shape.rank; axis++)
-        py_append(py, size, size_along(py, shape, axis));
+    for (int axis = 0; axis < sizes.rank; axis++)
+        py_append(py, size,
+                  sizes.dims[axis] == BATCH_SIZE
+                      ? py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS))
+                      : INT_VALUE(sizes.dims[axis]));
     return size;
 }
 
@@ -34,59 +35,200 @@ static Value size_numel(Python *py, const Call *call) {
     return product_of(py, ARG(0));
 }
 
-static Shape self_shape(Python *py, const Call *call) {
-    return tensor_argument(py, (Argument){"input", ARG(0), call->spans[0]})->shape;
+ValueList torch_sizes(Python *py, Value arguments) {
+    ValueList sizes = arguments.list->values;
+    if (sizes.count == 1 && sizes.items[0].kind != VALUE_SYMBOL &&
+        is_sequence(py_known(py, sizes.items[0])))
+        sizes = sizes.items[0].list->values;
+    if (sizes.count > MAX_TENSOR_RANK)
+        py_refuse(py, "a tensor may have at most %d dimensions; merge some", MAX_TENSOR_RANK);
+    return sizes;
+}
+
+int64_t torch_size(Python *py, Argument size, int64_t least) {
+    if (size.value.kind == VALUE_SYMBOL && scalar_uses(size.value.symbol->scalar, SCALAR_ROWS)) {
+        if (size.value.symbol->scalar->kind != SCALAR_ROWS)
+            py_refuse_at(py, size.span,
+                         "this size would mix the samples of a batch; give the batch a dimension "
+                         "of its own, as x.size(0)");
+        return BATCH_SIZE;
+    }
+    int64_t count = torch_int(py, size, least, MAX_ELEMENTS);
+    if (count == 0)
+        py_depend(py, py_unknown(py, "a tensor with no elements is not supported; do without it"));
+    return count;
+}
+
+static TensorData *self_tensor(Python *py, const Call *call) {
+    return tensor_argument(py, (Argument){"input", ARG(0), call->spans[0]});
 }
 
 static Value tensor_size(Python *py, const Call *call) {
-    Value size = size_of(py, self_shape(py, call));
+    Value size = size_of(py, self_tensor(py, call));
     return is_none(ARG(1)) ? size : py_get_item(py, size, ARG(1));
 }
 
 static Value tensor_len(Python *py, const Call *call) {
-    return py_get_item(py, size_of(py, self_shape(py, call)), INT_VALUE(0));
+    return py_get_item(py, size_of(py, self_tensor(py, call)), INT_VALUE(0));
 }
 
 static Value tensor_dim(Python *py, const Call *call) {
-    return INT_VALUE(self_shape(py, call).rank);
+    return INT_VALUE(self_tensor(py, call)->shape.rank);
 }
 
 static Value tensor_numel(Python *py, const Call *call) {
-    return product_of(py, size_of(py, self_shape(py, call)));
+    return product_of(py, size_of(py, self_tensor(py, call)));
 }
 
-static Value unknown_part(Python *py, const char *what) {
-    Unknown *unknown =
-        py_unknown(py, "%s is not supported; docs/model-files.md lists what to use", what);
-    unknown->alias = ALIAS_DATA;
-    return UNKNOWN_VALUE(unknown);
+static Value is_tensor(Python *py, const Call *call) {
+    return BOOL_VALUE(tensor_data(py, py_known(py, ARG(0))));
+}
+
+static Value is_floating_point(Python *py, const Call *call) {
+    return BOOL_VALUE(self_tensor(py, call)->element == ELEMENT_FLOAT);
+}
+
+static const float *known_values(Python *py, TensorData *tensor) {
+    const Storage *root = tensor_root(tensor);
+    return tensor->shape.batched || root->stored || root->lost || root->node->shape.batched ||
+                   (root->graph != torch_of(py)->graph && !constant_values(py, root->node))
+               ? NULL
+               : constant_values(py, tensor_node(py, tensor));
+}
+
+static Value number_at(Python *py, const TensorData *tensor, float value) {
+    enum { LARGEST_EXACT = 1 << 24 };
+    if (tensor->element == ELEMENT_WHOLE && !(fabsf(value) <= LARGEST_EXACT))
+        return tensor_unknown(py, "a tensor's integers are exact only up to 2**24; use Python's");
+    return tensor->element == ELEMENT_FLOAT   ? FLOAT_VALUE(value)
+           : tensor->element == ELEMENT_WHOLE ? INT_VALUE((int64_t)value)
+                                              : BOOL_VALUE(value != 0);
+}
+
+Value tensor_as_number(Python *py, Value value) {
+    TensorData *tensor = tensor_data(py, py_current(value));
+    const float *values =
+        tensor && shape_elements(tensor->shape) == 1 ? known_values(py, tensor) : NULL;
+    return values ? number_at(py, tensor, *values) : value;
+}
+
+// The variant is the type to convert it to, or VALUE_NONE.
+static Value tensor_item(Python *py, const Call *call) {
+    Value number = tensor_as_number(py, ARG(0));
+    if (!is_number(number))
+        return native_unknown_data(py, call);
+    return VARIANT ? PY_CALL(py, CLASS_VALUE(py->types[VARIANT]), number) : number;
+}
+
+static Value nested_list(Python *py, const TensorData *tensor, int axis, const float **next) {
+    py_spend(py, 1);
+    if (axis == tensor->shape.rank)
+        return number_at(py, tensor, *(*next)++);
+    Value list = py_list(py);
+    for (int64_t at = 0; at < tensor->shape.dims[axis]; at++)
+        py_append(py, list, nested_list(py, tensor, axis + 1, next));
+    return list;
+}
+
+static Value tensor_tolist(Python *py, const Call *call) {
+    TensorData *tensor = self_tensor(py, call);
+    const float *values = known_values(py, tensor);
+    return values ? nested_list(py, tensor, 0, &values) : native_unknown_data(py, call);
+}
+
+bool torch_element(Python *py, Argument dtype, Element *element) {
+    Torch *torch = torch_of(py);
+    Value type = py_known(py, dtype.value);
+    if (is_none(type))
+        return false;
+    if (type.kind == VALUE_NATIVE && type.native->row->function == tensor_new)
+        *element = type.native->row->variant;
+    else if (py_identical(type, torch->int64) ||
+             py_identical(type, CLASS_VALUE(py->types[VALUE_INT])))
+        *element = ELEMENT_WHOLE;
+    else if (py_identical(type, torch->boolean) ||
+             py_identical(type, CLASS_VALUE(py->types[VALUE_BOOL])))
+        *element = ELEMENT_BOOL;
+    else
+        *element = (torch_require_float32(py, dtype), ELEMENT_FLOAT);
+    return true;
+}
+
+static Value convert(Python *py, const Call *call, Element element) {
+    if (self_tensor(py, call)->element == element)
+        return ARG(0);
+    Step step = step_begin_anywhere(py, call);
+    step.element = element;
+    const char *formula = element == ELEMENT_BOOL                 ? "0 if x == 0 else 1"
+                          : step.tensor->element == ELEMENT_FLOAT ? "trunc(x)"
+                                                                  : "x";
+    return step_result(&step, FORMULA(&step, formula, TERM("x", step.x)), false);
+}
+
+static Value tensor_cast(Python *py, const Call *call) {
+    return convert(py, call, VARIANT);
+}
+
+// The device makes no difference.
+static Value tensor_to(Python *py, const Call *call) {
+    Element element = self_tensor(py, call)->element;
+    FOR_EACH (target, ARG(1).list->values) {
+        target = py_known(py, target);
+        if (tensor_data(py, target))
+            element = tensor_data(py, target)->element;
+        else if (py_is_instance(target, torch_of(py)->dtype) || target.kind == VALUE_CLASS)
+            torch_element(py, (Argument){"dtype", target, py->at.span}, &element);
+    }
+    torch_element(py, py_argument(call, "dtype"), &element);
+    return convert(py, call, element);
+}
+
+static Value tensor_type(Python *py, const Call *call) {
+    Element element;
+    return torch_element(py, py_argument(call, "dtype"), &element)
+               ? convert(py, call, element)
+               : tensor_unknown(py, "Tensor.type() is not supported; use its dtype");
+}
+
+static Value tensor_type_as(Python *py, const Call *call) {
+    if (is_unknown(py_current(ARG(1))))
+        return native_unknown_data(py, call);
+    return convert(py, call, tensor_argument(py, py_argument(call, "other"))->element);
 }
 
 static Value tensor_detach(Python *py, const Call *call) {
-    TensorData data = *tensor_data(py, ARG(0));
-    if (torch_of(py)->tracing)
-        return unknown_part(py, "detaching a tensor in forward");
+    TensorData data = *self_tensor(py, call);
+    if (data.kind == TENSOR_LABELS)
+        return ARG(0);
     data.kind = TENSOR_DETACHED;
     return tensor_object(py, data);
 }
 
 static Value tensor_getattr(Python *py, const Call *call) {
+    Torch *torch = torch_of(py);
     const TensorData *tensor = tensor_data(py, ARG(0));
     const char *name = py_text(py, ARG(1), "the name");
     if (!strcmp(name, "shape"))
-        return size_of(py, tensor->shape);
+        return size_of(py, tensor);
     if (!strcmp(name, "ndim"))
         return INT_VALUE(tensor->shape.rank);
     if (!strcmp(name, "data"))
         return tensor_detach(py, call);
-    if (!strcmp(name, "dtype") && tensor->kind != TENSOR_LABELS)
-        return torch_of(py)->float32;
+    if (!strcmp(name, "T"))
+        return py_call_method(py, ARG(0), "t", NULL, 0);
+    if (!strcmp(name, "mT"))
+        return py_call_method(py, ARG(0), "transpose", VALUES(INT_VALUE(-2), INT_VALUE(-1)));
+    if (!strcmp(name, "dtype"))
+        return (Value[]){torch->float32, torch->int64, torch->boolean}[tensor->element];
     if (!strcmp(name, "device"))
-        return PY_CALL(py, CLASS_VALUE(torch_of(py)->device), py_str("cpu"));
-    if (!strcmp(name, "requires_grad") && tensor->kind == TENSOR_PARAMETER)
+        return PY_CALL(py, CLASS_VALUE(torch->device), py_str("cpu"));
+    if (!strcmp(name, "is_cuda"))
+        return BOOL_VALUE(false);
+    if (!strcmp(name, "requires_grad") &&
+        (tensor->kind == TENSOR_PARAMETER || tensor->kind == TENSOR_BUFFER))
         return BOOL_VALUE(tensor->storage->stored->requires_grad);
-    const char *full_name = arena_printf(py->arena, "Tensor.%s", name);
-    Value unknown = unknown_part(py, full_name);
+    Value unknown =
+        tensor_unknown(py, "Tensor.%s is not supported; docs/supported.md lists what to use", name);
     size_t length = strlen(name);
     if ((length && name[length - 1] == '_' && name[0] != '_') || !strncmp(name, "register_", 9)) {
         py->at.lazy = false;
@@ -97,6 +239,9 @@ static Value tensor_getattr(Python *py, const Call *call) {
 
 static Value set_requires_grad(Python *py, Value tensor, Value flag) {
     const TensorData *data = tensor_data(py, tensor);
+    // No gradient of a computed tensor is ever read, so asking for one changes nothing.
+    if (data->kind != TENSOR_PARAMETER && torch_of(py)->tracing && py_truth(py, flag))
+        return tensor;
     torch_require_setup(py, tensor.object->birth, "setting requires_grad");
     if (data->kind == TENSOR_PARAMETER)
         data->storage->stored->requires_grad = py_truth(py, flag);
@@ -109,233 +254,87 @@ static Value tensor_requires_grad(Python *py, const Call *call) {
 
 static Value tensor_setattr(Python *py, const Call *call) {
     const char *name = py_text(py, ARG(1), "the name");
-    if (strcmp(name, "requires_grad") != 0)
-        py_refuse(py, "setting a tensor's %s is not supported; use nn.init's functions", name);
-    set_requires_grad(py, ARG(0), ARG(2));
+    if (!strcmp(name, "requires_grad")) {
+        set_requires_grad(py, ARG(0), ARG(2));
+    } else if (!strcmp(name, "data")) {
+        const TensorData *data = tensor_argument(py, (Argument){"data", ARG(2), py->at.span});
+        if (!shape_equal(data->shape, tensor_data(py, ARG(0))->shape))
+            py_refuse(py, "setting data cannot change a tensor's shape; make a new nn.Parameter");
+        py_call_method(py, tensor_detach(py, call), "copy_", &ARG(2), 1);
+    } else {
+        py_refuse(py, "setting a tensor's %s is not supported; remove it", name);
+    }
     return NONE;
 }
 
-static Value tensor_unsupported(Python *py, const Call *call) {
-    static const char *const descriptions[] = {"indexing a tensor", "this operator on a tensor"};
-    return unknown_part(py, descriptions[VARIANT]);
-}
-
-static Value tensor_changed(Python *py, const Call *call) {
-    (void)call;
-    py_refuse(py, "changing a tensor this way is not supported; compute a new one");
-}
-
-ValueList torch_sizes(Python *py, Value arguments) {
-    ValueList sizes = arguments.list->values;
-    if (sizes.count == 1 && sizes.items[0].kind != VALUE_SYMBOL &&
-        is_sequence(py_known(py, sizes.items[0])))
-        sizes = sizes.items[0].list->values;
-    if (sizes.count > MAX_RANK - 1)
-        py_refuse(py, "a tensor may have at most %d dimensions; merge some", MAX_RANK - 1);
-    return sizes;
-}
-
-static bool is_batch_size(Value size) {
-    return size.kind == VALUE_SYMBOL && size.symbol->scalar->kind == SCALAR_ROWS;
-}
-
-// `shape` asks for another number of elements than there are. The batch axis is not counted.
-static _Noreturn void refuse_reshape(const Step *step, Shape shape, int free_axis, Span sizes) {
-    Python *py = step->py;
-    int64_t held = shape_sample_elements(step->x->shape), wanted = shape_sample_elements(shape);
-    Failure *failure =
-        step_failure(step, "%s expects %s%lld elements%s but receives %lld", step->name,
-                     free_axis >= shape.batched ? "a multiple of " : "", (long long)wanted,
-                     shape.batched ? " per sample" : "", (long long)held);
-    if (shape.batched && shape.rank == 2)
-        py_note(py, failure, sizes, "change %lld to %lld, or use flatten(1)", (long long)wanted,
-                (long long)held);
-    else
-        py_note(py, failure, sizes, "change the sizes%s so that they multiply to %lld",
-                shape.batched ? " after the first" : "", (long long)held);
-    py_throw(py, failure);
-}
-
-static _Noreturn void refuse_mixing(const Step *step, const char *option, const char *fix) {
-    step_fail(step, step_failure(step, "%s would mix the samples of a batch", step->name), option,
-              "%s", fix);
-}
-
-static Value op_reshape(Python *py, const Call *call) {
-    Step step = step_begin(py, call);
-    Shape from = step.x->shape;
-    Argument given = py_argument(call, "shape");
-    ValueList sizes = torch_sizes(py, VARIANT ? PY_TUPLE(py, given.value) : given.value);
-    Shape shape = {.rank = sizes.count, .batched = from.batched};
-    int free_axis = -1;
-    for (int axis = 0; axis < sizes.count; axis++) {
-        Value size = sizes.items[axis];
-        bool is_free = size.kind == VALUE_INT && size.integer == -1;
-        if (is_free && free_axis >= 0)
-            py_refuse(py, "only one size can be -1; write the others out");
-        free_axis = is_free ? axis : free_axis;
-        bool is_batch_axis = from.batched && axis == 0;
-        if (is_batch_axis
-                ? !is_free && !is_batch_size(size)
-                : size.kind == VALUE_SYMBOL && scalar_uses(size.symbol->scalar, SCALAR_ROWS))
-            refuse_mixing(&step, NULL, "keep the batch as the first size, as x.size(0) or -1");
-        shape.dims[axis] =
-            is_batch_axis ? from.dims[0]
-            : is_free     ? 1
-                          : torch_int(py, (Argument){"a size", size, given.span}, 1, MAX_ELEMENTS);
-    }
-    if (from.batched && shape.rank < 1 + (free_axis == 0 && shape_sample_elements(from) > 1))
-        refuse_mixing(&step, NULL, "keep the batch as the first size: x.view(x.size(0), -1)");
-    int64_t held = shape_sample_elements(from), wanted = shape_sample_elements(shape);
-    if (free_axis >= shape.batched && held % wanted == 0)
-        shape.dims[free_axis] = held / wanted;
-    else if (held != wanted)
-        refuse_reshape(&step, shape, free_axis, given.span);
-    return step_view(&step, shape);
-}
-
-Value op_flatten(Python *py, const Call *call) {
-    Step step = step_begin(py, call);
-    Shape from = step.x->shape;
-    int first = step_axis(&step, step_option(&step, "start_dim"), from.rank);
-    int last = step_axis(&step, step_option(&step, "end_dim"), from.rank);
-    if (first > last)
-        py_refuse(py, "start_dim comes after end_dim; swap them");
-    if (from.batched && first == 0 && shape_product(from, 1, last + 1) > 1)
-        refuse_mixing(&step, "start_dim", "flatten from dimension 1: start_dim=1");
-    Shape shape = {.batched = from.batched};
-    for (int axis = 0; axis < from.rank; axis++)
-        if (axis <= first || axis > last)
-            shape.dims[shape.rank++] =
-                axis == first ? shape_product(from, first, last + 1) : from.dims[axis];
-    return step_view(&step, shape);
-}
-
-static Value op_clone(Python *py, const Call *call) {
-    Step step = step_begin(py, call);
-    return step_result(&step, step.x, false);
-}
-
-static Value op_neg(Python *py, const Call *call) {
-    Step step = step_begin(py, call);
-    return step_result(&step, build_unary(step.graph, OP_NEG, step.x), VARIANT);
-}
-
-enum { IN_PLACE = 0x100, REFLECTED = 0x200, OP_MASK = 0xFF };
-
-static Value op_arithmetic(Python *py, const Call *call) {
-    py->at.lazy &= !(VARIANT & IN_PLACE);
-    Step step = step_begin(py, call);
-    Argument other = {"the other operand", ARG(1), call->spans[1]};
-    const TensorData *tensor = tensor_data(py, other.value);
-    Node *y = tensor ? step_operand(&step, other)
-                     : build_constant(step.graph, torch_float(py, other, -INFINITY, INFINITY));
-    Shape shape;
-    if (!shape_broadcast(step.x->shape, y->shape, &shape)) {
-        Shape a = step.x->shape, b = y->shape;
-        a.batched = b.batched = false;
-        bool sizes_fit = shape_broadcast(a, b, &shape);
-        Failure *failure =
-            step_failure(&step, "%s receives %s and %s, which %s", step.name,
-                         shape_text(py->arena, a), shape_text(py->arena, b),
-                         sizes_fit ? "would mix the samples of a batch" : "do not broadcast");
-        trail_note(py, failure, tensor ? tensor->trail : NULL);
-        step_fail(&step, failure, NULL, "give both the same shape, with the batch first");
-    }
-    if (tensor && y->shape.batched && !step.x->shape.batched && !(VARIANT & IN_PLACE))
-        step.input = other.value; // the trail follows the samples
-    Node *result = VARIANT & REFLECTED ? build_binary(step.graph, VARIANT & OP_MASK, y, step.x)
-                                       : build_binary(step.graph, VARIANT & OP_MASK, step.x, y);
-    return step_result(&step, result, VARIANT & IN_PLACE);
-}
-
-#define ARITHMETIC(name, op)                                                                       \
-    {"__" name "__", "input, other", op_arithmetic, op},                                           \
-        {"__r" name "__", "input, other", op_arithmetic, op | REFLECTED}, {                        \
-        "__i" name "__", "input, other", op_arithmetic, op | IN_PLACE                              \
-    }
-
-static void install_operations(Python *py, Class *tensor) {
-    // Both torch.name(x, ...) and x.name(...).
-    static const NativeRow functions[] = {
-        {"flatten", "input, start_dim=0, end_dim=-1", op_flatten, 0},
-        {"numel", "input", tensor_numel, 0},
-        {"clone", "input", op_clone, 0},
-        {"neg", "input", op_neg, false},
-        {"add", "input, other", op_arithmetic, OP_ADD},
-        {"sub", "input, other", op_arithmetic, OP_SUB},
-        {"mul", "input, other", op_arithmetic, OP_MUL},
-        {"div", "input, other", op_arithmetic, OP_DIV},
-    };
-    static const NativeRow reshape[] = {{"reshape", "input, shape", op_reshape, true}};
-    static const NativeRow methods[] = {
-        {"view", "input, *shape", op_reshape, false},
-        {"reshape", "input, *shape", op_reshape, false},
-        {"contiguous", "input", native_first_argument, 0},
-        {"neg_", "input", op_neg, true},
-        {"add_", "input, other", op_arithmetic, OP_ADD | IN_PLACE},
-        {"sub_", "input, other", op_arithmetic, OP_SUB | IN_PLACE},
-        {"mul_", "input, other", op_arithmetic, OP_MUL | IN_PLACE},
-        {"div_", "input, other", op_arithmetic, OP_DIV | IN_PLACE},
-        {"__neg__", "input", op_neg, false},
-        {"__pos__", "input", native_first_argument, 0},
-        ARITHMETIC("add", OP_ADD),
-        ARITHMETIC("sub", OP_SUB),
-        ARITHMETIC("mul", OP_MUL),
-        ARITHMETIC("truediv", OP_DIV),
-    };
-    PY_DEFINE(py, py_native_module(py, "torch"), functions, NATIVE_PURE);
-    PY_DEFINE(py, py_native_module(py, "torch"), reshape, NATIVE_PURE);
-    PY_METHODS(py, tensor, functions, NATIVE_PURE);
-    PY_METHODS(py, tensor, methods, NATIVE_PURE);
-}
-
-static void define_all(Python *py, Class *type, const char *names, const NativeRow *row) {
-    for (const char *at = names; *at; at += strspn(at, " ")) {
-        int length = (int)strcspn(at, " ");
-        py_define(py, type->attributes, arena_printf(py->arena, "__%.*s__", length, at),
-                  py_native(py, row, NATIVE_METHOD));
-        at += length;
-    }
+static void install_dtypes(Python *py, Dict *names) {
+    Torch *torch = torch_of(py);
+    torch->dtype = py_native_class(py, names, "dtype", NULL);
+    py_seal(py, torch->dtype);
+    torch->dtype->immutable = true;
+    torch->float32 = py_instance(py, torch->dtype);
+    torch->int64 = py_instance(py, torch->dtype);
+    torch->boolean = py_instance(py, torch->dtype);
+    py_define(py, names, "float32", torch->float32);
+    py_define(py, names, "float", torch->float32);
+    py_define(py, names, "int64", torch->int64);
+    py_define(py, names, "long", torch->int64);
+    py_define(py, names, "int32", torch->int64);
+    py_define(py, names, "int", torch->int64);
+    py_define(py, names, "bool", torch->boolean);
 }
 
 void torch_install_tensor(Python *py) {
     static const NativeRow size_constructor = {"Size", "sizes=(), /", new_size, 0};
     static const NativeRow size_methods[] = {{"numel", "self", size_numel, 0}};
-    static const NativeRow queries[] = {
+    static const NativeRow functions[] = {{"is_tensor", "obj", is_tensor, 0}};
+    static const NativeRow shared[] = {
+        {"numel", "input", tensor_numel, 0},
+        {"detach", "input", tensor_detach, 0},
+        {"is_floating_point", "input", is_floating_point, 0},
+    };
+    static const NativeRow methods[] = {
         {"size", "self, dim=None", tensor_size, 0},
         {"dim", "self", tensor_dim, 0},
         {"ndimension", "self", tensor_dim, 0},
         {"nelement", "self", tensor_numel, 0},
-        {"detach", "self", tensor_detach, 0},
+        {"item", "self", tensor_item, VALUE_NONE},
+        {"tolist", "self", tensor_tolist, 0},
+        {"__bool__", "self", tensor_item, VALUE_BOOL},
+        {"__int__", "self", tensor_item, VALUE_INT},
+        {"__float__", "self", tensor_item, VALUE_FLOAT},
         {"__len__", "self", tensor_len, 0},
         {"__getattr__", "self, name", tensor_getattr, 0},
+        {"float", "input", tensor_cast, ELEMENT_FLOAT},
+        {"long", "input", tensor_cast, ELEMENT_WHOLE},
+        {"int", "input", tensor_cast, ELEMENT_WHOLE},
+        {"bool", "input", tensor_cast, ELEMENT_BOOL},
+        {"type", "input, dtype=None, non_blocking=False", tensor_type, 0},
+        {"type_as", "input, other", tensor_type_as, 0},
+        {"cuda", "self, device=None, non_blocking=False", native_first_argument, 0},
+        {"cpu", "self", native_first_argument, 0},
+        {"__pos__", "self", native_first_argument, 0},
     };
     static const NativeRow changes[] = {
+        {"to", "input, *targets, device=None, dtype=None, non_blocking=False, memory_format=None",
+         tensor_to, 0},
         {"requires_grad_", "self, requires_grad=True", tensor_requires_grad, 0},
         {"backward", "self, *args, **kwargs", native_training_loop, 0},
         {"__setattr__", "self, name, value", tensor_setattr, 0},
     };
-    static const NativeRow valued = {"Tensor", "self, *args", native_unknown_data, 0};
-    static const NativeRow indexed = {"Tensor", "self, *args", tensor_unsupported, 0};
-    static const NativeRow operated = {"Tensor", "self, *args", tensor_unsupported, 1};
-    static const NativeRow changed = {"Tensor", "self, *args", tensor_changed, 0};
 
     Torch *torch = torch_of(py);
     Dict *names = py_native_module(py, "torch");
+    install_dtypes(py, names);
     torch->size = py_native_class(py, names, "Size", py->types[VALUE_TUPLE]);
     torch->size->constructor = py_native(py, &size_constructor, NATIVE_PURE);
     PY_METHODS(py, torch->size, size_methods, NATIVE_PURE);
 
-    Class *tensor = torch->tensor = py_native_class(py, names, "Tensor", NULL);
-    py_seal(py, tensor);
-    tensor->partial = true;
-    PY_METHODS(py, tensor, queries, NATIVE_PURE);
-    PY_METHODS(py, tensor, changes, NATIVE_STRICT);
-    define_all(py, tensor, "bool int float eq ne lt le gt ge", &valued);
-    define_all(py, tensor, "getitem iter", &indexed);
-    define_all(py, tensor, "pow rpow matmul rmatmul floordiv mod and or xor invert abs", &operated);
-    define_all(py, tensor, "setitem ipow ifloordiv imod", &changed);
-    torch_define_moves(py, tensor);
-    install_operations(py, tensor);
+    torch->tensor = py_native_class(py, names, "Tensor", NULL);
+    py_seal(py, torch->tensor);
+    torch->tensor->partial = true;
+    PY_METHODS(py, torch->tensor, changes, NATIVE_STRICT);
+    DEFINE_OPS(py, IN_TORCH, functions);
+    DEFINE_OPS(py, IN_TORCH | AS_METHOD, shared);
+    DEFINE_OPS(py, AS_METHOD, methods);
 }

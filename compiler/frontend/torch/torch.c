@@ -1,7 +1,7 @@
 // The rules for calls that are not followed, the calls that change nothing, and what native
 // classes share.
-#include "frontend/torch/torch.h"
 #include "frontend/torch/data.h"
+#include "frontend/torch/ops.h"
 #include "frontend/torch/optim.h"
 
 #include <math.h>
@@ -123,7 +123,7 @@ Value native_unknown_data(Python *py, const Call *call) {
 static Value known_argument(Python *py, Argument argument) {
     Span before = py->at.span;
     py->at.span = argument.span;
-    Value value = py_known(py, argument.value);
+    Value value = py_known(py, tensor_as_number(py, argument.value));
     py->at.span = before;
     return value;
 }
@@ -335,12 +335,6 @@ static void install_settings(Python *py) {
     Class *no_grad = py_native_class(py, names, "no_grad", NULL);
     PY_METHODS(py, no_grad, no_grad_methods, NATIVE_STRICT);
     py_define(py, names, "inference_mode", CLASS_VALUE(no_grad));
-    torch->dtype = py_native_class(py, names, "dtype", NULL);
-    py_seal(py, torch->dtype);
-    torch->dtype->immutable = true;
-    torch->float32 = py_instance(py, torch->dtype);
-    py_define(py, names, "float32", torch->float32);
-    py_define(py, names, "float", torch->float32);
 }
 
 static Value one_gpu(Python *py, const Call *call) {
@@ -361,15 +355,28 @@ void torch_install(Python *py, bool has_cuda) {
     py->host.data = NEW(py->arena, Torch);
     py->host.is_harmless = is_harmless;
     py->host.is_distinct = is_distinct;
+    static const Origin setup = {.name = "setup", .kind = "setup"};
     torch_of(py)->graph = graph_create(py->arena, 1);
+    torch_of(py)->graph->origin = &setup;
     install_settings(py);
     if (has_cuda)
         install_gpu(py);
     torch_install_tensor(py);
-    torch_install_ops(py);
-    torch_install_init(py);
     torch_install_module(py);
+    torch_install_containers(py);
+    torch_install_makers(py);
+    torch_install_init(py);
+    torch_install_shapes(py);
+    torch_install_indexing(py);
+    torch_install_joins(py);
+    torch_install_elementwise(py);
+    torch_install_reductions(py);
+    torch_install_products(py);
     torch_install_layers(py);
+    torch_install_convolutions(py);
+    torch_install_pools(py);
+    torch_install_resizing(py);
+    torch_install_norms(py);
     torch_install_losses(py);
     torch_install_data(py);
     torch_install_optimizers(py);

@@ -15,15 +15,20 @@ typedef struct Trail {
     Shape shape;
 } Trail;
 
-// Elements, which views share and in-place operations replace.
+// Elements, which reshaped views share and in-place operations replace.
 typedef struct {
     Tensor *stored; // null for a value that a graph computes
     Graph *graph;
     Node *node;
-    Node *assignment; // of a buffer that `graph` changes
+    Node *assignment;              // of a buffer that `graph` changes
+    struct Derivation *derivation; // of a slice, a permutation or an expansion of other elements
     Span definition;
-    int64_t birth; // as of an Object
-    bool has_parameter;
+    int64_t birth;       // as of an Object
+    const Unknown *lost; // why its values are no longer known
+    bool has_parameter, has_buffer;
+    bool is_lazy;     // a lazy layer's, whose shape is yet to be found
+    bool is_constant; // made before the trace that reads it
+    bool no_grad;     // computed under torch.no_grad
 } Storage;
 
 typedef enum {
@@ -36,12 +41,17 @@ typedef enum {
     TENSOR_SUM_LOSS,
 } TensorKind;
 
+// Graphs compute in floats, whatever PyTorch's dtype would be.
+typedef enum { ELEMENT_FLOAT, ELEMENT_WHOLE, ELEMENT_BOOL } Element;
+
 typedef struct {
     Storage *storage;
-    Shape shape;
+    Shape shape; // with the batch first
     const Trail *trail;
     TensorKind kind;
     Node *reshaped; // the storage's node in this shape, as of the last use
+    Element element;
+    int batch_axis; // where the file sees the batch
 } TensorData;
 
 // A draw or fill of a stored tensor, or a new seed.
@@ -66,8 +76,9 @@ typedef struct {
 typedef struct {
     Class *tensor, *parameter, *size, *dtype, *device, *module, *loss, *dataset, *loader,
         *optimizer, *scheduler;
+    Class *extremes; // what max(dim) returns
     Class *compose, *to_tensor, *normalize;
-    Value float32;
+    Value float32, int64, boolean;
     LIST(Made) made;
 
     LIST(Initializer) initializers;
@@ -82,10 +93,15 @@ typedef struct {
     bool tracing, training;
     int streams;
     const char *needs_two_rows; // a layer that cannot train on a batch of one sample
-    Task task;                  // that the last loss implies
+    bool mixes_in_evaluation;   // so that the evaluation's batch size matters
+    Task task;
+    Node *binary_input;      // of the last binary cross-entropy
+    double binary_threshold; // 0 if that is a logit, 0.5 if it is a probability
+    LIST(Storage *) read;    // the stored tensors read outside a trace
     LIST(Layer) layers;
 
     // Each is private to the files of its name.
+    struct FormulaState *formulas;
     struct DataState *data;
     struct ScriptState *script;
     struct WeightsState *weights;
@@ -104,7 +120,7 @@ bool torch_is_foreign(const Unknown *unknown);
 void torch_require_setup(Python *py, int64_t birth, const char *what);
 _Noreturn void torch_refuse_loop(Python *py, Span span);
 void torch_require_float32(Python *py, Argument dtype);
-// .to(), .cuda() and their kin, which tensors and modules share.
+// .to(), .cuda() and their kin, as modules have them.
 void torch_define_moves(Python *py, Class *type);
 Value native_unsupported(Python *py, const Call *call);
 Value native_training_loop(Python *py, const Call *call);
@@ -127,81 +143,41 @@ bool torch_flag(Python *py, Argument argument);
 // Refuses anything but None.
 void torch_require_none(Python *py, Argument argument);
 
-// ---- step.c: one call of a layer or function
-
-typedef struct {
-    Python *py;
-    const Call *call;
-    Graph *graph;
-    Origin *origin;
-    Value module;     // None for a function
-    const char *name; // for messages
-    Value input;
-    Node *x; // the input's value
-    int64_t parameters;
-} Step;
-
-// One native serves a layer's forward, the function and the method: its input is the parameter
-// "input", and step_option reads a layer's attribute or else the call's argument.
-Step step_begin(Python *py, const Call *call);
-Argument step_option(const Step *step, const char *name);
-Node *step_operand(Step *step, Argument tensor);
-Value step_result(Step *step, Node *result, bool in_place);
-Value step_view(Step *step, Shape shape);
-// With a note that traces the input's shape.
-Failure *step_failure(const Step *step, const char *format, ...) PRINTF_LIKE(2, 3);
-// Adds where the layer's `option` is given, and how to fix it, and throws.
-_Noreturn void step_fail(const Step *step, Failure *failure, const char *option, const char *format,
-                         ...) PRINTF_LIKE(4, 5);
-int step_axis(const Step *step, Argument axis, int rank);
+// ---- storage.c
 
 Value tensor_of_node(Python *py, Node *node, const Trail *trail);
 Value tensor_object(Python *py, TensorData data);
 // Null if `value` is no tensor.
 TensorData *tensor_data(Python *py, Value value);
 TensorData *tensor_argument(Python *py, Argument argument);
+// Its present value, with the batch first.
 Node *tensor_node(Python *py, TensorData *tensor);
-// Gives a buffer its next value. Outside a trace, does nothing.
-void tensor_update(Python *py, TensorData *tensor, Node *value);
-const Trail *trail_add(Python *py, const Trail *trail, const char *name, Shape shape);
-void trail_note(Python *py, Failure *failure, const Trail *trail);
+// A number for a constant of one element; else `value`.
+Value tensor_as_number(Python *py, Value value);
 void torch_check_size(Python *py, Shape shape, const char *what);
 
-// ---- tensor.c, ops.c, loss.c, init.c
+// ---- step.c, loss.c, init.c, windows.c
 
-// Sizes given one by one, or as one sequence.
-ValueList torch_sizes(Python *py, Value arguments);
-void torch_install_tensor(Python *py);
-Value op_flatten(Python *py, const Call *call);
+const Trail *trail_add(Python *py, const Trail *trail, const char *name, Shape shape);
+void trail_note(Python *py, Failure *failure, const Trail *trail);
 
-Value op_identity(Python *py, const Call *call);
-Value op_linear(Python *py, const Call *call);
-Value op_conv2d(Python *py, const Call *call);
-Value op_max_pool2d(Python *py, const Call *call);
-Value op_relu(Python *py, const Call *call);
-Value op_dropout(Python *py, const Call *call); // variant: whether whole channels drop
-Value op_softmax(Python *py, const Call *call); // variant: whether the result is the logarithm
-void torch_pair(Python *py, Argument argument, int least, int pair[2]);
-void torch_require_one_group(Python *py, Argument groups);
-void torch_install_ops(Python *py);
-
-Value op_loss(Python *py, const Call *call); // variant: whether it takes the log-softmax first
-void torch_install_losses(Python *py);
+// What a model that is trained with this loss does.
+Task torch_task(Python *py, const Node *loss);
 
 Value torch_stored_tensor(Python *py, Shape shape, TensorKind kind);
-// As Linear and Conv2d do. `bias` may be None.
-void torch_default_init(Python *py, Value weight, Value bias);
 // Takes `words` from the generator.
 void torch_draw(Python *py, int64_t words);
 void torch_lose_generator(Python *py, const Unknown *cause);
-void torch_install_init(Python *py);
 
-// ---- module.c, layers.c
+void torch_pair(Python *py, Argument argument, int least, int pair[2]);
+
+// ---- module.c
 
 typedef struct {
     ArgumentList arguments;
     const char *path; // in the model; null outside it
     bool is_parallel; // nn.DataParallel was put around it
+    bool is_lazy;     // its first input will give it its sizes
 } ModuleData;
 
 typedef struct {
@@ -216,16 +192,9 @@ ModuleData *module_data(Python *py, Value module);
 Dict *module_registry(Python *py, Value module, const char *registry);
 // The module and all below it, with their dotted paths.
 MemberList module_tree(Python *py, Value module, bool repeats);
-MemberList module_parameters(Python *py, Value module, bool repeats);
+MemberList module_parameters(Python *py, Value module);
 // Parameters and buffers, in state_dict order, with repeats.
 MemberList module_state(Python *py, Value module);
 void module_add(Python *py, Value module, const char *name, Value child);
-void torch_install_module(Python *py);
-
-typedef struct {
-    NativeRow constructor, forward; // the constructor's row has the class's name
-} LayerRow;
-void torch_define_layers(Python *py, Class *base, const LayerRow *rows, int count);
-void torch_install_layers(Python *py);
 
 #endif
