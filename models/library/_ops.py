@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ._blocks import Layer, round_channels
+from ._helpers import _pair
 
 
 class Conv2dNormActivation(nn.Sequential):
@@ -73,6 +76,33 @@ class SqueezeExcitation(nn.Module):
         return x * self.scale_activation(self.fc2(self.activation(self.fc1(self.avgpool(x)))))
 
 
+def stochastic_depth(input: Tensor, p: float, mode: str, training: bool = True) -> Tensor:
+    if not training or p == 0:
+        return input
+    if mode != "row":
+        raise ValueError('stochastic depth is supported with mode="row" only')
+    corner = (slice(None),) + (slice(1),) * (input.dim() - 1)
+    return input * F.dropout(torch.ones_like(input[corner]), p)
+
+
+class StochasticDepth(nn.Module):
+    def __init__(self, p: float, mode: str) -> None:
+        super().__init__()
+        self.p, self.mode = p, mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        return stochastic_depth(input, self.p, self.mode, self.training)
+
+
+class DropPath(nn.Module):
+    def __init__(self, drop_prob: float = 0.0) -> None:
+        super().__init__()
+        self.drop_prob = drop_prob
+
+    def forward(self, x: Tensor) -> Tensor:
+        return stochastic_depth(x, self.drop_prob, "row", self.training)
+
+
 class Permute(nn.Module):
     def __init__(self, dims: list[int]) -> None:
         super().__init__()
@@ -80,10 +110,6 @@ class Permute(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.permute(self.dims)
-
-
-def _pair(size: Any) -> tuple[int, ...]:
-    return (size, size) if isinstance(size, int) else tuple(size)
 
 
 def _make_divisible(v: float, divisor: int, min_value: int | None = None) -> int:

@@ -1,5 +1,5 @@
 // torch.load and its kin. A file's index becomes Python values; its numbers stay on the disk.
-#include "frontend/python/packaged.h"
+#include "frontend/torch/library.h"
 #include "frontend/torch/weights_state.h"
 #include "runtime/io/state_dict.h"
 
@@ -242,10 +242,6 @@ void torch_install_weights(Python *py, const WeightsOptions *options) {
     PY_DEFINE(py, py_native_module(py, "safetensors.torch"), into_model, NATIVE_STRICT);
     PY_DEFINE(py, py_native_module(py, "huggingface_hub"), hugging_face, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "_gradcc"), library, NATIVE_STRICT);
-    py_lend(py, "torch.hub", "_hub", "load");
-    py_lend(py, "torchvision.ops", "_ops", "Conv2dNormActivation Permute SqueezeExcitation");
-    py_lend(py, "torchvision.ops.misc", "_ops", "Conv2dNormActivation Permute SqueezeExcitation");
-    py_lend(py, "torchvision.models._utils", "_ops", "_make_divisible");
-    py_define_package(py, "torchvision", "models");
+    torch_install_library(py);
     torch_install_state_dicts(py);
 }

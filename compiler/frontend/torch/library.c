@@ -1,0 +1,34 @@
+#include "frontend/torch/library.h"
+
+#include "frontend/python/packaged.h"
+
+#define BLOCKS "Conv2dNormActivation Permute SqueezeExcitation"
+#define TIMM_HELPERS "to_2tuple to_ntuple trunc_normal_"
+
+void torch_install_library(Python *py) {
+    static const struct {
+        const char *module, *file, *names;
+    } loans[] = {
+        {"torch", "_helpers", "_assert"},
+        {"torch.compiler", "_helpers", "is_compiling"},
+        {"torch.fx", "_helpers", "wrap"},
+        {"torch.hub", "_hub", "load"},
+        {"torch.jit", "_helpers",
+         "_overload _overload_method annotate export ignore is_scripting is_tracing script "
+         "script_method unused"},
+        {"torch.nn.modules.utils", "_helpers", "_ntuple _single _pair _triple _quadruple"},
+        {"torch.onnx", "_helpers", "is_in_onnx_export"},
+        {"torchvision.models._utils", "_ops", "_make_divisible"},
+        {"torchvision.ops", "_ops", BLOCKS " StochasticDepth stochastic_depth"},
+        {"torchvision.ops.misc", "_ops", BLOCKS},
+        {"timm.layers", "_helpers", TIMM_HELPERS},
+        {"timm.layers", "_ops", "DropPath"},
+        {"timm.models", "_helpers", "register_model"},
+        {"timm.models.layers", "_helpers", TIMM_HELPERS},
+        {"timm.models.layers", "_ops", "DropPath"},
+        {"timm.models.registry", "_helpers", "register_model"},
+    };
+    for (int at = 0; at < COUNT_OF(loans); at++)
+        py_lend(py, loans[at].module, loans[at].file, loans[at].names);
+    py_define_package(py, "torchvision", "models");
+}
