@@ -330,8 +330,10 @@ static void print_function(Text *out, const Hook *hook, const char *head, const 
 }
 
 static void print_prefetch(Hook *hook, const Node *value, bool writes) {
-    const char *line =
-        arena_printf(hook->arena, "    prefetch(a.%s + i);\n", memory_field(hook, value, writes));
+    FOR_EACH (write, hook->stage->writes)
+        writes |= same_source(write, value);
+    const char *line = arena_printf(hook->arena, "    prefetch%s(a.%s + i);\n",
+                                    writes ? "_to_write" : "", memory_field(hook, value, writes));
     if (!strstr(text_string(&hook->body), line))
         text_puts(&hook->body, line);
 }

@@ -103,5 +103,5 @@ int64_t dtype_bytes(DType dtype) {
 }
 
 int64_t node_bytes(const Node *node) {
-    return shape_elements(node->shape) * dtype_bytes(node->dtype);
+    return shape_elements(node->shape) * (node->halved ? 2 : dtype_bytes(node->dtype));
 }

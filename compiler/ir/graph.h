@@ -89,6 +89,7 @@ typedef struct Node {
     Attributes attr;
     const Origin *origin;
     Phase phase;
+    bool halved; // a back end keeps these floats in 16 bits; set once the plan is formed
 } Node;
 
 typedef LIST(Node *) NodeList;

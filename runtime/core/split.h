@@ -76,7 +76,7 @@ typedef struct {
     const char *root;
     bool train_files; // train-*, not t10k-*
     bool shuffle, drop_last;
-    int classes;    // how many the compiler found in the data and sized the model by; or 0
+    int classes;             // how many the compiler found in the data and sized the model by; or 0
     const GcSubset *subsets; // each is of the one before
     const GcTransform *transforms;
     int subset_count, transform_count;

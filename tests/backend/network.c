@@ -25,7 +25,11 @@ Node *net_parameter(Network *net, const char *key, Shape shape, int64_t fan_in) 
         PUSH(arena, net->program->tensors, tensor);
         double bound = sqrt(3 / (double)fan_in);
         PUSH(arena, net->program->init,
-             (InitStep){INIT_UNIFORM, tensor, shape_elements(shape), -bound, bound, 0});
+             (InitStep){.kind = INIT_UNIFORM,
+                        .tensor = tensor,
+                        .count = shape_elements(shape),
+                        .a = -bound,
+                        .b = bound});
     }
     return build_tensor(net->graph, net->program->tensors.items[net->tensors++]);
 }
