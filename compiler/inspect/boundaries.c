@@ -82,7 +82,7 @@ const char *why_own_stage(Arena *arena, const Outline *outline, const Stage *sta
         return arena_printf(arena, "%s has loops of its own", op_table[stage->anchor->op].name);
     const Stage *last = last_awaited(stage, NULL);
     if (!last)
-        return "it reads no other stage's result, and its readers take it from memory";
+        return "it reads no other stage's result, so it has none to join";
     const char *other = name_of(outline, last);
     if (!value_passed(outline->plan, last, stage))
         return arena_printf(arena, "it overwrites a tensor that %s must read first", other);

@@ -176,9 +176,12 @@ static void add_model_terms(Describer *d, const Stage *stage, json_t *object) {
         if ((node_class(node) == CLASS_GENERATOR || node->op == OP_RESULT) && nodes.count > 1)
             continue;
         int layer = layer_of(&d->step->layers, node);
-        if (layer >= 0)
-            append_if_new(
-                layers, json_pack("{s:i, s:s}", "index", layer, "phase", phase_names[node->phase]));
+        // What the backward pass computes again counts as its own, and partial sums as their
+        // reader's.
+        Phase phase = node->phase > stage->phase ? node->phase : stage->phase;
+        if (layer >= 0 && node->op != OP_SUM_PARTS)
+            append_if_new(layers,
+                          json_pack("{s:i, s:s}", "index", layer, "phase", phase_names[phase]));
         append_if_new(ops, json_text(op_text(d->arena, node)));
         if (node->origin != last && node->origin->call.file)
             append_if_new(lines, line_json(d, node->origin->call));
@@ -192,6 +195,9 @@ static void add_model_terms(Describer *d, const Stage *stage, json_t *object) {
 static json_t *stage_json(Describer *d, const Stage *stage) {
     const StageOutline *seen = &d->outline->stages[stage->position];
     json_t *functions = json_array(), *after = json_array();
+    FOR_EACH (call, seen->calls)
+        if (call.routine == seen->main)
+            append(functions, json_text(call.function));
     FOR_EACH (call, seen->calls)
         append_if_new(functions, json_text(call.function));
     FOR_EACH (earlier, stage->after)

@@ -126,13 +126,17 @@ static Declaration *find_declaration(const Reader *r, const char *name) {
     return place ? &r->declarations.items[json_integer_value(place)] : NULL;
 }
 
+static const char *kind_name(char kind) {
+    return kind == 'f' ? "function" : kind == 't' ? "type" : kind == 'm' ? "macro" : "variable";
+}
+
 static void want(Reader *r, Declaration *declaration) {
     if (!declaration || declaration->json)
         return;
     const char *path = r->files.items[declaration->file].file.path;
     declaration->json = json_pack(
-        "{s:s, s:s, s:i, s:b, s:[], s:[]}", "name", declaration->name, "file", path, "line",
-        (int)declaration->line, "is_helper",
+        "{s:s, s:s, s:s, s:i, s:b, s:[], s:[]}", "name", declaration->name, "kind",
+        kind_name(declaration->kind), "file", path, "line", (int)declaration->line, "is_helper",
         declaration->file + 1 < r->files.count || declaration->kind == 'm', "uses", "pieces");
     PUSH(r->arena, r->pending, (int)(declaration - r->declarations.items));
 }

@@ -6,10 +6,10 @@
 #include "inspect/document.h"
 
 // The definitions named in `roots` and all that they use of the step file and the kernels' headers,
-// in the order of the source: objects with `name`, `file`, `line`, `is_helper` (a macro, or in a
-// header), `uses` (names) and `pieces`. A piece is a letter for its kind, then its text: keyword,
-// comment, number, function, type, macro, variable, or a blank. `files` holds all that the step
-// includes.
+// in the order of the source: objects with `name`, `kind`, `file`, `line`, `is_helper` (a macro, or
+// in a header), `uses` (names) and `pieces`. A piece is a letter for its kind, then its text:
+// keyword, comment, number, function, type, macro, variable, or a blank. `files` holds all that the
+// step includes.
 json_t *find_definitions(Session *session, const EmittedFile *files, int file_count, bool is_cuda,
                          const json_t *roots);
 

@@ -1,7 +1,7 @@
 // Fused against unfused: totals, the rounds, a roofline, and each group.
 
 const SIDES = ["fused", "unfused"];
-const WIDTH = 540, HEIGHT = 230, LEFT = 64, BOTTOM = HEIGHT - 32, TOP = 10, RIGHT = WIDTH - 12;
+const WIDTH = 540, HEIGHT = 230, LEFT = 64, BOTTOM = HEIGHT - 32, TOP = 10, RIGHT = WIDTH - 20;
 const groups = report.groups.map((group, at) => Object.assign(group, { number: at + 1 }));
 
 function time(ms) {

@@ -2,8 +2,7 @@
 
 const detailPane = (() => {
   const pane = byId("detail"), matches = byId("matches");
-  const definitions = new Map(report.definitions.map((definition, order) =>
-    [definition.name, Object.assign(definition, { order })]));
+  const definitions = new Map(report.definitions.map((definition) => [definition.name, definition]));
 
   // A click on a name opens its definition under the one that uses it, or closes it again.
   function drawDefinition(definition, within = [definition]) {
@@ -25,17 +24,20 @@ const detailPane = (() => {
     ]);
   }
 
-  // These functions, each with its hooks and its arguments' type.
-  function drawSource(names, withParts) {
-    const wanted = new Set(names.map((name) => definitions.get(name)).filter(Boolean));
-    for (const definition of withParts ? wanted : [])
-      for (const name of definition.uses)
-        if (!definitions.get(name).is_helper) wanted.add(definitions.get(name));
-    return [
-      html("h3", {}, "Source ", html("span", { class: "muted" }, "(click a dotted name to open it)")),
-      [...wanted].sort((a, b) => a.order - b.order).map((definition) => drawDefinition(definition)),
-    ];
+  // A function, then its hooks. Types and helpers open on a click.
+  function withHooks(name) {
+    const found = new Set([definitions.get(name)]);
+    for (const { uses } of found)
+      for (const used of uses.map((other) => definitions.get(other)))
+        if (!used.is_helper && used.kind === "function") found.add(used);
+    return [...found];
   }
+
+  const drawSource = (shown, sharers) => [
+    html("h3", {}, "Source ", html("span", { class: "muted" }, "(click a dotted name to open it)")),
+    sharers > 1 && html("p", { class: "muted" }, `${sharers} places in the step share this code.`),
+    shown.map((definition) => drawDefinition(definition)),
+  ];
 
   function figuresOf(code) {
     if (report.gpu)
@@ -75,10 +77,11 @@ const detailPane = (() => {
       ["computes", stage.ops.join(" + ")], ["from", drawLines(stage)],
       ["algorithm", algorithmOf(stage)], ["work", costOf(stage)],
       ["reads", drawValues(stage.reads, stage)], ["writes", drawValues(stage.writes, stage)],
-      ["before", listed(stage.readers.map(stageLink))], ["own stage", stage.why_not_fused],
+      ["needed by", listed(stage.readers.map(stageLink))], ["own stage", stage.why_not_fused],
     ]),
     drawMachineCode(report.gpu ? [stage.kernel.function] : stage.functions),
-    drawSource(stage.functions, true),
+    drawSource(stage.functions.flatMap(withHooks),
+               stages.filter((other) => other.functions[0] === stage.functions[0]).length),
   ];
 
   function drawKernel(kernel) {
@@ -94,7 +97,8 @@ const detailPane = (() => {
         ["starts since", kernel.why_not_fused], ["ends since", next?.why_not_fused],
       ]),
       drawMachineCode([kernel.function]),
-      drawSource([kernel.function], false),
+      drawSource([definitions.get(kernel.function)],
+                 report.kernels.filter((other) => other.function === kernel.function).length),
     ];
   }
 

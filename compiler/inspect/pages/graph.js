@@ -29,20 +29,23 @@ const graphPane = (() => {
   }
 
   // Neighbours in one kernel form one block. Those that also share a stage have no rule between.
+  // A kernel that does little of the layer's work is a sliver.
   function drawCell(layer, above, phase) {
     const own = layer.stages[phase], before = above?.stages[phase] ?? [];
     const kernels = [...new Set(own.map((stage) => stage.kernel))];
+    const mainIn = (kernel) => heaviest(own.filter((stage) => stage.kernel === kernel));
+    const major = kernels.filter((kernel) => 20 * weightOf(mainIn(kernel)) >= weightOf(heaviest(own)));
     return html("div", { class: "cell" }, kernels.map((kernel) => {
       const inKernel = own.filter((stage) => stage.kernel === kernel);
-      const main = inKernel.reduce((a, b) => (b.flops > a.flops ? b : a));
+      const main = mainIn(kernel), isMajor = major.includes(kernel);
       const joins = inKernel.some((stage) => before.includes(stage));
       const continues = before.some((stage) => stage.kernel === kernel);
       const block = link(
         { layer: report.layers.indexOf(layer), stage: main.index },
-        { class: `block ${joins ? "joins" : continues ? "continues" : "starts"}`,
+        { class: `block ${joins ? "joins" : continues ? "continues" : "starts"}${isMajor ? "" : " sliver"}`,
           style: colourOf(kernel.number),
           title: `${kernel.name}: ${inKernel.map((stage) => stage.name).join(", ")}` },
-        !continues && html("b", {}, kernel.number), !joins && kernels.length === 1 && main.algorithm);
+        isMajor && [!continues && html("b", {}, kernel.number), !joins && major.length === 1 && main.algorithm]);
       for (const stage of inKernel) cells[stage.index].push(block);
       return block;
     }));

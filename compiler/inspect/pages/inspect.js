@@ -24,7 +24,8 @@ function readSelection() {
     selection.heading = context.find;
     selection.chosen = findStages(context.find);
   }
-  selection.current = stages[stage] ?? selection.chosen[0];
+  const earliest = selection.chosen.filter(({ phase }) => phase === selection.chosen[0].phase);
+  selection.current = stages[stage] ?? heaviest(earliest);
   if (selection.kernel) selection.chosen = selection.kernel.stages;
   return selection;
 }
