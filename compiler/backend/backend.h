@@ -22,6 +22,7 @@ typedef struct {
     CpuTarget cpu;
     bool no_fuse;
     bool mpi;
+    bool in_parts;     // a large step.c comes with step_2.c and so on, to compile in parallel
     bool no_reuse;     // every buffer gets memory of its own; for tests
     bool rotate_tiles; // CUDA's products take the table's tiles in turn, fit or not; for tests
     // For the passes' context; both may be null.

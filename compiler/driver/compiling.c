@@ -23,7 +23,9 @@ Emitted compile_program(Session *session, Program *program, const BackendOptions
 SourceFolder compile_sources(Session *session, const Options *options, Program *program,
                              Emitted *emitted) {
     pack_weights(session, program);
-    Emitted made = compile_program(session, program, &options->backend);
+    BackendOptions backend = options->backend;
+    backend.in_parts = !options->library; // whose own names are all static or prefixed
+    Emitted made = compile_program(session, program, &backend);
     print_messages(session);
     if (emitted)
         *emitted = made;

@@ -12,7 +12,8 @@ static StepFile plan_step(const PassContext *context, const BackendOptions *opti
     FOR_EACH (stage, plan->stages)
         lowerings[stage->position] = lower_stage(plan, stage, &options->cpu);
     plan_memory(plan, !options->no_reuse);
-    return (StepFile){context->program, &options->cpu, plan, lowerings, 0, training};
+    return (StepFile){context->program, &options->cpu,    plan, lowerings, 0,
+                      training,         options->in_parts};
 }
 
 static int useful_threads(const Plan *plan) {
@@ -45,11 +46,8 @@ Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions
     step.thread_bytes = evaluate.thread_bytes = emitted.thread_bytes;
     emitted.step_kernels = step.plan->kernels.count;
 
-    Outline of_evaluation;
-    PUSH(arena, emitted.files,
-         (EmittedFile){"step.c", print_step_file(arena, &step, &emitted.step)});
-    PUSH(arena, emitted.files,
-         (EmittedFile){"evaluate.c", print_step_file(arena, &evaluate, &of_evaluation)});
+    add_step_files(arena, &step, &emitted);
+    add_step_files(arena, &evaluate, &emitted);
     const char *model = print_model_file(arena, program, &emitted, digest,
                                          useful_threads(step.plan), options->cpu.features);
     PUSH(arena, emitted.files, (EmittedFile){"model.c", model});

@@ -199,15 +199,21 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
     return name;
 }
 
-static void print_entry(Printer *p, const char *steps) {
+static void print_run_step(Printer *p, const char *steps) {
     const StepFile *file = file_of(p);
     const Recipe *recipe = &file->program->recipe;
-    text_printf(&p->code, "\nstatic void run_step(const Step *step) {\n%s", steps);
+    text_printf(&p->code, "\nKERNEL void run_step(const Step *step) {\n%s", steps);
     if (file->training && recipe->groups.count)
         text_printf(&p->code, "    if (step->team.rank == 0)\n        step->result->lr = %s;\n",
                     scalar_call(p, "lr", group_rate(p->arena, &recipe->groups.items[0])));
+    text_puts(&p->code, "}\n\n");
+}
+
+static void print_entry(Printer *p) {
+    const StepFile *file = file_of(p);
+    const Recipe *recipe = &file->program->recipe;
     text_printf(&p->code,
-                "}\n\nvoid gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
+                "void gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
                 "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
@@ -218,22 +224,9 @@ static void print_entry(Printer *p, const char *steps) {
                 file->training ? "true" : "false", file->training ? "NULL" : "outputs");
 }
 
-const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline) {
-    const Plan *plan = file->plan;
-    Dialect dialect = {
-        "templates/cpu/$0.c", "static const", OVERREAD_BYTES / 4, {file->cpu->lanes, false}};
-    CpuPrinter cpu = {printer_create(arena, dialect, file->program, plan), file};
-    Printer *p = &cpu.printer;
-    Text steps = {.arena = arena};
-    FOR_EACH (kernel, plan->kernels) {
-        text_printf(&steps, "    %s(step);\n    wait_for_all(step, %d);\n",
-                    print_kernel(p, kernel, kernel_at + 1),
-                    kernel->stages.items[kernel->stages.count - 1]->position);
-        print_exchange(&steps, plan, kernel_at);
-    }
-    print_entry(p, text_string(&steps));
-    *outline = p->outline;
-
+static const char *whole_text(const Printer *p) {
+    Arena *arena = p->arena;
+    const StepFile *file = file_of(p);
     Text out = {.arena = arena};
     text_printf(
         &out,
@@ -245,8 +238,81 @@ const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline
     text_printf(&out,
                 "#include \"kernels/kernels.h\"\n\nenum { BATCH = %d };\n#define THREAD_BYTES "
                 "((size_t)%" PRId64 ")\n",
-                plan->graph->batch, file->thread_bytes);
+                p->plan->graph->batch, file->thread_bytes);
     text_puts(&out, text_string(&p->constants));
     text_puts(&out, text_string(&p->code));
     return text_string(&out);
+}
+
+// A kernel's lines in run_step, and how much code stands before its own.
+typedef struct {
+    const char *calls;
+    size_t code_before;
+} KernelCall;
+
+static int part_count(const Printer *p) {
+    enum { BYTES_OF_A_PART = 300000, MOST_PARTS = 8 }; // each part parses the whole file
+    int64_t most = clamp(p->plan->kernels.count, 1, MOST_PARTS);
+    return file_of(p)->in_parts ? (int)clamp((int64_t)p->code.length / BYTES_OF_A_PART, 1, most)
+                                : 1;
+}
+
+// Each part calls a run of kernels. All else is static, so the C compiler drops what a part does
+// not reach. Returns the lines that call the parts.
+static const char *print_parts(Printer *p, const char *stem, const KernelCall *kernels, int parts) {
+    size_t total = p->code.length;
+    Text calls = {.arena = p->arena};
+    text_printf(
+        &p->code,
+        "\n// This file is compiled in parts, at the same time: %s_2.c includes it for part 2.\n"
+        "#ifndef PART\n#define PART 1\n#endif\n",
+        stem);
+    for (int part = 1, at = 0; part <= parts; part++) {
+        const char *name = arena_printf(p->arena, "gc_%s_part_%d", stem, part);
+        text_printf(&calls, "    %s(step);\n", name);
+        text_printf(&p->code,
+                    "\nvoid %s(const Step *step);\n#if PART == %d\nvoid %s(const Step *step) {\n",
+                    name, part, name);
+        int end = p->plan->kernels.count - (parts - part); // leaves a kernel for each later part
+        do
+            text_puts(&p->code, kernels[at++].calls);
+        while (at < end && kernels[at].code_before < total * (size_t)part / (size_t)parts);
+        text_puts(&p->code, "}\n#endif\n");
+    }
+    return text_string(&calls);
+}
+
+void add_step_files(Arena *arena, const StepFile *file, Emitted *emitted) {
+    const Plan *plan = file->plan;
+    Dialect dialect = {
+        "templates/cpu/$0.c", "static const", OVERREAD_BYTES / 4, {file->cpu->lanes, false}};
+    CpuPrinter cpu = {printer_create(arena, dialect, file->program, plan), file};
+    Printer *p = &cpu.printer;
+    KernelCall *kernels = NEW_ARRAY(arena, KernelCall, plan->kernels.count);
+    Text steps = {.arena = arena};
+    FOR_EACH (kernel, plan->kernels) {
+        size_t code_before = p->code.length;
+        Text calls = {.arena = arena};
+        text_printf(&calls, "    %s(step);\n    wait_for_all(step, %d);\n",
+                    print_kernel(p, kernel, kernel_at + 1),
+                    kernel->stages.items[kernel->stages.count - 1]->position);
+        print_exchange(&calls, plan, kernel_at);
+        kernels[kernel_at] = (KernelCall){text_string(&calls), code_before};
+        text_puts(&steps, text_string(&calls));
+    }
+    const char *stem = file->training ? "step" : "evaluate";
+    int parts = part_count(p);
+    print_run_step(p, parts > 1 ? print_parts(p, stem, kernels, parts) : text_string(&steps));
+    text_puts(&p->code, parts > 1 ? "#if PART == 1\n" : "");
+    print_entry(p);
+    text_puts(&p->code, parts > 1 ? "#endif\n" : "");
+    if (file->training)
+        emitted->step = p->outline;
+
+    PUSH(arena, emitted->files, (EmittedFile){arena_printf(arena, "%s.c", stem), whole_text(p)});
+    for (int part = 2; part <= parts; part++)
+        PUSH(
+            arena, emitted->files,
+            (EmittedFile){arena_printf(arena, "%s_%d.c", stem, part),
+                          arena_printf(arena, "#define PART %d\n#include \"%s.c\"\n", part, stem)});
 }

@@ -2,8 +2,8 @@
 #ifndef GRADCC_BACKEND_CPU_STEP_FILE_H
 #define GRADCC_BACKEND_CPU_STEP_FILE_H
 
+#include "backend/backend.h"
 #include "backend/cpu/algorithms.h"
-#include "backend/outline.h"
 
 // Kernels read whole vectors and tiles past the end of a buffer, so memory ends with this much
 // room.
@@ -15,9 +15,10 @@ typedef struct {
     const Plan *plan;    // with its memory planned
     Lowering *lowerings; // by stage position
     int64_t thread_bytes;
-    bool training;
+    bool training, in_parts;
 } StepFile;
 
-const char *print_step_file(Arena *arena, const StepFile *file, Outline *outline);
+// Adds the file, and any that compile its other parts. For the training step, sets the outline.
+void add_step_files(Arena *arena, const StepFile *file, Emitted *emitted);
 
 #endif
