@@ -48,7 +48,8 @@ static void summary(Session *session, const Options *options) {
 static void emit(Session *session, const Options *options) {
     SourceFolder sources = compile_model(session, options, read_model(session, options), stdout);
     emit_sources(session, &sources, options->output);
-    printf("wrote %s; make builds " PROGRAM_FILE " there\n", options->output);
+    printf("wrote %s; make builds %s there\n", options->output,
+           options->library ? "the library" : PROGRAM_FILE);
 }
 
 static void build(Session *session, const Options *options) {

@@ -1,5 +1,6 @@
 #include "driver/compiling.h"
 
+#include "driver/library_folder.h"
 #include "driver/mpi_folder.h"
 #include "driver/weights.h"
 
@@ -22,7 +23,7 @@ Emitted compile_program(Session *session, Program *program, const BackendOptions
 
 SourceFolder compile_sources(Session *session, const Options *options, Program *program,
                              Emitted *emitted) {
-    pack_weights(session, program);
+    WeightsPack weights = pack_weights(session, program);
     BackendOptions backend = options->backend;
     backend.in_parts = !options->library; // whose own names are all static or prefixed
     Emitted made = compile_program(session, program, &backend);
@@ -30,7 +31,10 @@ SourceFolder compile_sources(Session *session, const Options *options, Program *
     if (emitted)
         *emitted = made;
     SourceFolder sources =
-        gather_sources(session->arena, &made, &options->backend, options->link_static);
+        options->library
+            ? gather_library(session, options->name, program, &made, &options->backend)
+            : gather_sources(session->arena, &made, &options->backend, options->link_static);
+    sources.weights = weights;
     return add_mpi(session->arena, sources, &made, &options->backend);
 }
 

@@ -199,10 +199,10 @@ static void check_combination(Parser *parser) {
     if (options->command == COMMAND_BENCH && (options->backend.no_fuse || options->backend.mpi))
         WRONG_USAGE(parser, "bench does not take %s; it times one process, fused and unfused",
                     options->backend.mpi ? "--mpi" : "--no-fuse");
-    static const Option clashes[][2] = {{OPTION_MPI, OPTION_LIBRARY}, {OPTION_MPI, OPTION_STATIC},
-                                        {OPTION_IR, OPTION_JSON},     {OPTION_IR, OPTION_HTML},
-                                        {OPTION_IR, OPTION_KERNEL},   {OPTION_IR, OPTION_ASM},
-                                        {OPTION_KERNEL, OPTION_HTML}};
+    static const Option clashes[][2] = {
+        {OPTION_MPI, OPTION_LIBRARY}, {OPTION_MPI, OPTION_STATIC}, {OPTION_LIBRARY, OPTION_STATIC},
+        {OPTION_IR, OPTION_JSON},     {OPTION_IR, OPTION_HTML},    {OPTION_IR, OPTION_KERNEL},
+        {OPTION_IR, OPTION_ASM},      {OPTION_KERNEL, OPTION_HTML}};
     for (int at = 0; at < COUNT_OF(clashes); at++)
         if (parser->given[clashes[at][0]] && parser->given[clashes[at][1]])
             WRONG_USAGE(parser, "%s does not go with %s", option_table[clashes[at][0]].name,
