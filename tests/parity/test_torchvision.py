@@ -86,7 +86,8 @@ def test_a_seed_gives_torchvisions_initial_weights(networks):
     source = (
         "import torch\nfrom torch import nn\nfrom torchvision import models\ntorch.manual_seed(5)\n"
         f"networks = nn.ModuleList([{networks}])\n"
-        "class Net(nn.Linear):\n    def forward(self, x):\n        return super().forward(x.flatten(1))\n"
+        "class Net(nn.Linear):\n    def forward(self, x):\n"
+        "        return super().forward(x.flatten(1))\n"
         "model = Net(12, 7)\nmodel.networks = networks\n"
         "optimizer = torch.optim.SGD([model.weight], lr=0.1)\n"
     )

@@ -283,7 +283,7 @@ def test_downloads_are_checked_cached_and_built_in(hub):
 
 
 def test_pretrained_models_ask_for_torchvisions_files(hub):
-    Case("", SHAPE, 4).write()
+    model = ["model.py", "--input", "3x32x32"]
     requests = {
         "resnet50(pretrained=True)": "resnet50-0676ba61.pth",
         "resnet50(weights='DEFAULT')": "resnet50-11ad3fa6.pth",
@@ -294,8 +294,8 @@ def test_pretrained_models_ask_for_torchvisions_files(hub):
         Path("model.py").write_text(
             f"import torch\nfrom torchvision.models import *\nmodel = {expression}"
         )
-        assert f"download.pytorch.org/models/{name}" in gradcc("check", "model.py")
+        assert f"download.pytorch.org/models/{name}" in gradcc("check", *model)
         assert "--pretrained hf://OWNER/NAME" in gradcc(
-            "build", "model.py", "-o", "train", status=1
+            "build", *model, "-o", "train", status=1
         )
         assert hub.asked.pop() == f"/checkpoints/{name}"

@@ -1,5 +1,5 @@
 // The built-in functions, number types and exceptions.
-#include "frontend/python/python.h"
+#include "frontend/python/reflection.h"
 #include "frontend/syntax/parser.h"
 
 #include <errno.h>
@@ -210,6 +210,9 @@ static Value builtin_getattr(Python *py, const Call *call) {
     if (failure &&
         (!py_failed_with(py, failure, "AttributeError") || !(VARIANT || is_given(ARG(2)))))
         py_throw(py, failure);
+    if (VARIANT && is_unknown(lookup.result) && !is_unknown(py_current(ARG(0))) &&
+        py_presence(py, ARG(0), lookup.name) == PRESENT)
+        return BOOL_VALUE(true);
     if (VARIANT && is_unknown(lookup.result))
         return py_derived(py, lookup.result.unknown, ALIAS_NOTHING);
     return VARIANT ? BOOL_VALUE(!failure) : failure ? ARG(2) : lookup.result;

@@ -365,6 +365,7 @@ Argument py_argument(const Call *call, const char *name) {
 }
 
 int64_t py_int(Python *py, Value value, const char *what) {
+    py_call_special(py, py_current(value), "__index__", NULL, 0, &value);
     value = py_known(py, value);
     if (!is_integer(value))
         py_raise(py, "TypeError", "%s must be an integer, not %s", what, py_describe(py, value));
@@ -372,6 +373,7 @@ int64_t py_int(Python *py, Value value, const char *what) {
 }
 
 double py_float(Python *py, Value value, const char *what) {
+    py_call_special(py, py_current(value), "__float__", NULL, 0, &value);
     value = py_known(py, value);
     if (!is_number(value))
         py_raise(py, "TypeError", "%s must be a number, not %s", what, py_describe(py, value));

@@ -124,7 +124,7 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     if (py_special_attribute(py, object, name, &result) ||
         py_call_special(py, object, "__getattr__", VALUES(py_str(name)), &result))
         return result;
-    if (!type->partial && strncmp(name, "__", 2) != 0)
+    if (py_presence(py, object, name) == ABSENT)
         py_raise(py, "AttributeError", "'%s' object has no attribute '%s'", type->name, name);
     Unknown *missing = py_unknown(py, "%s.%s is not supported; do without it", type->name, name);
     missing->alias =

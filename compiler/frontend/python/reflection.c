@@ -10,6 +10,10 @@
 #define CALLABLES                                                                                  \
     (KIND(VALUE_FUNCTION) | KIND(VALUE_NATIVE) | KIND(VALUE_BOUND) | KIND(VALUE_CLASS))
 
+#define NUMBER_NAMES                                                                               \
+    " as_integer_ratio bit_count bit_length conjugate denominator from_bytes from_number "         \
+    "fromhex hex imag is_integer numerator real to_bytes "
+
 // An abstract class keeps its row's number under this name.
 #define ABSTRACT_ROW "<abstract>"
 
@@ -44,6 +48,42 @@ bool py_implements(Python *py, const Class *type, const Class *abstract) {
     return method && py_class_attribute(py, type, method);
 }
 
+// All that the real types have, but for special names.
+static const char *const public_names[VALUE_KIND_COUNT] = {
+    [VALUE_BOOL] = NUMBER_NAMES,
+    [VALUE_INT] = NUMBER_NAMES,
+    [VALUE_FLOAT] = NUMBER_NAMES,
+    [VALUE_STR] =
+        " capitalize casefold center count encode endswith expandtabs find format format_map "
+        "index isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric "
+        "isprintable isspace istitle isupper join ljust lower lstrip maketrans partition "
+        "removeprefix removesuffix replace rfind rindex rjust rpartition rsplit rstrip split "
+        "splitlines startswith strip swapcase title translate upper zfill ",
+    [VALUE_RANGE] = " count index start step stop ",
+    [VALUE_TUPLE] = " count index ",
+    [VALUE_LIST] = " append clear copy count extend index insert pop remove reverse sort ",
+    [VALUE_DICT] =
+        " clear copy fromkeys get items keys move_to_end pop popitem setdefault update values"
+        " ",
+};
+
+Presence py_presence(Python *py, Value object, const char *name) {
+    const char *word = arena_printf(py->arena, " %s ", name), *names = public_names[object.kind];
+    const Class *type = py_type(py, object);
+    bool is_built_in = names && (type == py->types[object.kind] || type == py->ordered_dict_type);
+    if (strstr(" __iter__ __len__ __getitem__ ", word) && names)
+        return KIND(object.kind) & SIZED ? PRESENT : ABSENT;
+    if (!strcmp(name, "__call__") && object.kind != VALUE_INSTANCE)
+        return KIND(object.kind) & CALLABLES ? PRESENT : ABSENT;
+    if (strstr(" __iter__ __len__ __getitem__ __call__ ", word) && !type->partial &&
+        object.kind != VALUE_CLASS)
+        return ABSENT;
+    if (name[0] != '_' && is_built_in)
+        return strstr(names, word) ? UNDECIDED : ABSENT;
+    bool is_partial = object.kind == VALUE_CLASS ? object.type->partial : type->partial;
+    return is_partial || !strncmp(name, "__", 2) ? UNDECIDED : ABSENT;
+}
+
 static Value annotations_of(Python *py, const Class *type) {
     Dict *annotations = py_dict(py);
     Value unknown = UNKNOWN_VALUE(py_unknown(py, "an annotation has no value here"));
@@ -75,6 +115,9 @@ bool py_special_attribute(Python *py, Value object, const char *name, Value *res
         *result = DICT_VALUE(object.instance->attributes);
     else if (!strcmp(name, "__name__") && object.kind == VALUE_FUNCTION)
         *result = py_str(object.function->signature.name);
+    else if (!strcmp(name, "__module__") && object.kind == VALUE_FUNCTION)
+        *result = py_get_item(py, DICT_VALUE(py_module_scope(object.function->closure)->names),
+                              py_str("__name__"));
     else
         return object.kind == VALUE_CLASS && class_attribute(py, object.type, name, result);
     return true;

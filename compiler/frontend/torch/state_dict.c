@@ -55,13 +55,22 @@ void torch_copy_values(Python *py, Tensor *target, const Tensor *source) {
     }
 }
 
+// What was computed from the old values must not pass for the new ones.
+static void forget_value(Storage *storage) {
+    storage->graph = NULL;
+    storage->node = NULL;
+}
+
 static void tensor_copy_from(Python *py, Value target, Value source) {
-    const TensorData *from = tensor_data(py, source);
-    if (!from->storage->stored ||
-        shape_elements(from->storage->stored->shape) != shape_elements(from->shape))
-        py_refuse(py, "weights that are computed from other tensors cannot be loaded; compute them "
-                      "in PyTorch, and save them");
-    torch_copy_values(py, tensor_data(py, target)->storage->stored, from->storage->stored);
+    Storage *to = tensor_data(py, target)->storage;
+    const Storage *from = tensor_data(py, source)->storage;
+    if (!from->stored || from->lost || from->is_lazy) {
+        py_call_method(py, py_get_attribute(py, target, "data"), "copy_", &source, 1);
+        return;
+    }
+    torch_require_setup(py, to->birth, "loading weights");
+    torch_copy_values(py, to->stored, from->stored);
+    forget_value(to);
 }
 
 static Value module_state_dict(Python *py, const Call *call) {
@@ -173,8 +182,11 @@ static void advise(Python *py, Failure *failure, const Dict *state) {
 // Until the weights are there, they are taken to fit.
 static Value load_absent(Python *py, Value module, Value absent) {
     MemberList members = module_state(py, module);
-    FOR_EACH (member, members)
-        weights_record_load(py, tensor_data(py, member.value)->storage->stored, (InitSource){0});
+    FOR_EACH (member, members) {
+        Storage *storage = tensor_data(py, member.value)->storage;
+        weights_record_load(py, storage->stored, (InitSource){0});
+        forget_value(storage);
+    }
     return py_derived(py, absent.unknown, ALIAS_NOTHING);
 }
 
@@ -253,6 +265,7 @@ static Value copy_tensor(Python *py, const Call *call) {
     Value copy = torch_stored_tensor(py, source->shape,
                                      source->kind == TENSOR_DETACHED ? TENSOR_PLAIN : source->kind);
     Tensor *stored = tensor_data(py, copy)->storage->stored;
+    tensor_data(py, copy)->element = source->element;
     stored->is_count = source->storage->stored->is_count;
     stored->requires_grad &= source->storage->stored->requires_grad;
     tensor_copy_from(py, copy, ARG(0));
