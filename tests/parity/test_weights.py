@@ -133,7 +133,7 @@ SURGERY = """
     from safetensors.torch import load_file
     torch.manual_seed(2)
     self.body = Base()
-    self.body.load_state_dict(torch.load("plain.pt", map_location="cpu"))
+    self.body.load_state_dict(torch.load("plain.pt", "cpu", weights_only=False))
     self.body.fc = nn.Linear(self.body.fc.in_features, 7)
 
     checkpoint = torch.load("checkpoint.pt", weights_only=False)

@@ -30,6 +30,7 @@ static const struct {
     {"numbers", "Number", KIND(VALUE_INT) | KIND(VALUE_FLOAT), NULL},
     {"numbers", "Real", KIND(VALUE_INT) | KIND(VALUE_FLOAT), NULL},
     {"numbers", "Integral", KIND(VALUE_INT), NULL},
+    {"types", "FunctionType", KIND(VALUE_FUNCTION), NULL},
     {"typing", "List", KIND(VALUE_LIST), NULL},
     {"typing", "Tuple", KIND(VALUE_TUPLE), NULL},
     {"typing", "Dict", KIND(VALUE_DICT), NULL},
