@@ -4,8 +4,9 @@ programs/common   the files that all emitted folders share
 programs/NAME     the rest of one
 native            headers and static libraries for them
 python            the Python packages that PyTorch does not bring
+models            the model files
 data              real data, and in data/MODEL nearly three batches
-expected          each model's weights on the CPU target, after a few steps
+expected          each small model's weights on the CPU target, after a few steps
 """
 
 import json
@@ -14,6 +15,8 @@ from pathlib import Path
 
 OWN_FILES = ("step.cu", "evaluate.cu", "model.c")
 STEPS_AGAINST_THE_CPU = 5
+# At 128x128 and batch 128, from random weights, on random images. It has no dropout or shuffling.
+RESNET = "resnet50"
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,11 @@ class Subject:
     @property
     def plain_name(self) -> str:
         """Of its program with no dropout and no shuffling, which PyTorch can follow."""
-        return f"{self.name}-plain"
+        return self.name if self.model == RESNET else f"{self.name}-plain"
 
     @property
     def programs(self) -> list[str]:
-        return [self.plain_name, self.name] if self.fused else [self.plain_name]
+        return sorted({self.plain_name, self.name}) if self.fused else [self.plain_name]
 
 
 @dataclass

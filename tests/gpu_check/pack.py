@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tests/parity"))
 
 from case import Case  # noqa: E402
-from manifest import OWN_FILES, STEPS_AGAINST_THE_CPU, Manifest, Subject  # noqa: E402
+from manifest import OWN_FILES, RESNET, STEPS_AGAINST_THE_CPU, Manifest, Subject  # noqa: E402
 from parity import case_of  # noqa: E402
 from test_tutorials import MODELS, TUTORIALS  # noqa: E402
 
@@ -82,13 +82,17 @@ class Packer:
 
     def arguments(self, case: Case) -> list[str]:
         case.write()
-        return ["model.py", *(f"--set={name}={value}" for name, value in case.settings.items())]
+        options = [f"--set={name}={value}" for name, value in case.settings.items()]
+        if case.shape != (1, 28, 28):
+            options.append(f"--input={'x'.join(map(str, case.shape))}")
+        return ["model.py", *options]
 
     def real_case(self, model: str) -> Case:
         """The file as it is, but for a simulated batch size."""
         case = case_of(model, self.batch)
-        case.source = (MODELS / f"{model}.py").read_text()
-        del case.settings["epochs"]
+        if model != RESNET:
+            case.source = (MODELS / f"{model}.py").read_text()
+            del case.settings["epochs"]
         return case
 
     def emit(self, subject: Subject, name: str, case: Case) -> None:
@@ -109,6 +113,9 @@ class Packer:
         case, data = self.real_case(model), self.folder / "data" / model
         case.train.write(data / "train")
         case.test.write(data / "t10k")
+        if model == RESNET:
+            (self.folder / "models" / f"{model}.py").write_text(case.source)
+            return
         output_of(self.gradcc, "build", *self.arguments(case), "-o", "cpu")
         real_data = data if self.batch else self.folder / "data/real"
         output_of("./cpu", "--data", real_data, "--steps", STEPS_AGAINST_THE_CPU, "--out", model)
@@ -116,11 +123,14 @@ class Packer:
 
     def add_subject(self, subject: Subject) -> None:
         self.emit(subject, subject.plain_name, case_of(subject.model, self.batch))
-        if subject.fused:
+        if subject.fused and subject.name != subject.plain_name:
             self.emit(subject, subject.name, self.real_case(subject.model))
 
 
 def subjects_of(model: str, precisions: list[str]) -> list[Subject]:
+    if model == RESNET:  # tf32 would differ from the default in the last layer alone
+        names = ["default" if name == "tf32" else name for name in precisions]
+        return [Subject(model, name) for name in dict.fromkeys(names)]
     has_convolutions = "Conv2d" in (MODELS / f"{model}.py").read_text()
     names = [name if has_convolutions or name != "default" else "fp32" for name in precisions]
     fused = [Subject(model, name) for name in dict.fromkeys(names)]
@@ -145,7 +155,7 @@ def main() -> None:
     add = parser.add_argument
     add("-o", dest="output", type=path, required=True)
     add("--gradcc", type=path, required=True)
-    add("--models", nargs="+", choices=list(TUTORIALS), default=list(TUTORIALS))
+    add("--models", nargs="+", choices=[*TUTORIALS, RESNET], default=[*TUTORIALS, RESNET])
     add("--precisions", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
     source = parser.add_mutually_exclusive_group(required=True).add_argument
     source("--data", type=path, help="a folder with MNIST's four files, for the benchmark")

@@ -15,7 +15,7 @@ CARRIED = [str(PACK / "python"), str(PACK / "tests/gpu_check/stand_in")]
 sys.path[1:1] = [*CARRIED, str(PACK / "bench")]
 
 from job import GPU_PEERS  # noqa: E402
-from manifest import Manifest  # noqa: E402
+from manifest import RESNET, Manifest  # noqa: E402
 from stages import Machine, Stages  # noqa: E402
 from table import problems, render  # noqa: E402
 from tasks import Tasks  # noqa: E402
@@ -54,14 +54,17 @@ def find_machine(options: argparse.Namespace, simulated: bool) -> Machine:
 def parse_options(models: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--minutes", type=float, default=9, help="what does not fit is reported as not run")
+    add("--minutes", type=float, help="what does not fit is reported as not run")
     add("--stages", nargs="+", choices=list(SHARES), help="only these; builds are kept")
     add("--models", nargs="+", choices=models, default=models)
     add("--peers", nargs="+", choices=list(GPU_PEERS))
     add("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 16))
     add("--sanitizer", default="compute-sanitizer", metavar="PROGRAM")
     add("--logs", type=Path, default=PACK / "logs", metavar="DIR", help="also gets table.md")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.minutes is None:  # nine for ResNet-50, and nine for the rest
+        options.minutes = 9 * len({model == RESNET for model in options.models})
+    return options
 
 
 def main() -> int:

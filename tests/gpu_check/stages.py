@@ -17,7 +17,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from job import ERROR_BOUNDS, Weights, update_error
-from manifest import STEPS_AGAINST_THE_CPU, Manifest, Subject
+from manifest import RESNET, STEPS_AGAINST_THE_CPU, Manifest, Subject
 from tasks import OUT_OF_TIME, Failed, Outcome, Tasks
 
 SANITIZER_TOOLS = ("memcheck", "synccheck", "initcheck", "racecheck")
@@ -90,7 +90,8 @@ class Stages:
         return path
 
     def real_data(self, subject: Subject) -> Path:
-        return self.pack / "data" / (subject.model if self.simulated_batch else "real")
+        has_own = self.simulated_batch or subject.model == RESNET
+        return self.pack / "data" / (subject.model if has_own else "real")
 
     def make(self, name: str, *arguments: str) -> None:
         """With the Makefile that gradcc emitted."""
@@ -157,26 +158,38 @@ class Stages:
             self.tasks.run(f"parity-{subject.name}", command, self.new_folder(), cache)
             return "ok"
 
-        self.fill("parity", self.subjects, check)
+        # ResNet-50's oracle takes much of the GPU's memory.
+        self.fill("parity", [s for s in self.subjects if s.model != RESNET], check)
+        self.fill("parity", [s for s in self.subjects if s.model == RESNET], check, alone=True)
 
     def tune(self) -> None:
-        """The tuned program, dropout and shuffling included, must train as the CPU target did."""
+        """The tuned program, dropout and shuffling included, must train as the CPU target did.
+
+        ResNet-50's weights are too large to carry, so it is held to its own default tiles.
+        """
         initial: dict[str, Weights] = {}
 
-        def train(subject: Subject, *options: object) -> Weights:
+        def train(subject: Subject, *options: object, cache: Path = self.tuned) -> Weights:
             out, data = self.new_folder(), self.real_data(subject)
             command = [self.program(subject.name), *options, "--data", data, "--out", out]
-            self.tasks.run(f"tune-{subject.name}", command, None, {"GRADCC_CACHE": self.tuned})
-            return load_file(out / "model.safetensors")
+            self.tasks.run(f"tune-{subject.name}", command, None, {"GRADCC_CACHE": cache})
+            weights = load_file(out / "model.safetensors")
+            # These move so much further than parameters that they would hide a wrong update.
+            return {k: v for k, v in weights.items() if not re.search("running_|_tracked", k)}
 
         def check(subject: Subject) -> str:
             if subject.model not in initial:
                 initial[subject.model] = train(subject, "--steps", 0)
             found = train(subject, "--tune", "--steps", STEPS_AGAINST_THE_CPU)
-            wanted = load_file(self.pack / "expected" / f"{subject.model}.safetensors")
+            if subject.model == RESNET:
+                other = "the default tiles'"
+                wanted = train(subject, "--steps", STEPS_AGAINST_THE_CPU, cache=self.untuned)
+            else:
+                other = "the CPU target's"
+                wanted = load_file(self.pack / "expected" / f"{subject.model}.safetensors")
             error = update_error(found, initial[subject.model], wanted)
             if not error <= ERROR_BOUNDS[subject.precision]:
-                raise Failed(f"its updates differ from the CPU target's by {error:.1%}")
+                raise Failed(f"its updates differ from {other} by {error:.1%}")
             return f"ok, {error:.0e}"
 
         self.fill("tune", self.fused, check, alone=True)
@@ -236,11 +249,14 @@ class Stages:
                 cells[subject, "sanitizer"] = Outcome(cell, OUT_OF_TIME if bad else None)
 
     def benchmark(self) -> None:
-        def race(subjects: list[Subject]) -> str:
+        def race(subjects: list[Subject], share: float) -> str:
             command: list[object] = [sys.executable, self.pack / "bench/compare_gpu.py"]
             command += ["--data", self.real_data(subjects[0]), "--tuned", self.tuned]
             command += ["--peers", *self.machine.peers, "--jobs", self.tasks.jobs]
-            command += ["--seconds", self.tasks.seconds_left() - 30]  # for a compiler under way
+            command += [
+                "--seconds",
+                share * self.tasks.seconds_left() - 30,
+            ]  # for a compiler under way
             if self.simulated_batch:
                 command += ["--device=cpu", f"--set=batch_size={self.simulated_batch}"]
             for subject in subjects:
@@ -249,10 +265,13 @@ class Stages:
             self.tasks.run("benchmark", command)
             return "ok"
 
-        (whole,) = self.tasks.all([partial(race, self.fused)])
-        for subject in self.fused:
-            problem = whole.problem or "see benchmark.log"
-            self.results.cells[subject, "benchmark"] = Outcome("not run", problem)
+        small = [subject for subject in self.fused if subject.model != RESNET]
+        groups = [group for group in (small, [s for s in self.fused if s not in small]) if group]
+        for done, group in enumerate(groups):
+            (whole,) = self.tasks.all([partial(race, group, 1 / (len(groups) - done))])
+            for subject in group:
+                problem = whole.problem or "see benchmark.log"
+                self.results.cells[subject, "benchmark"] = Outcome("not run", problem)
         # Even a run that was stopped has printed the races that it finished.
         log = self.tasks.logs / "benchmark.log"
         for line in log.read_text(errors="replace").splitlines() if log.exists() else []:

@@ -23,6 +23,17 @@ typedef enum { TOTAL_OF_ROWS, TOTAL_OF_SHORT_COLUMNS, TOTAL_OF_LONG_COLUMNS } To
 TotalKind total_kind(const Node *total);
 // Whether it is a product that shares its work among blocks by tiles.
 bool stage_is_tiled(const Stage *stage);
+// Whether a convolution has a group for each channel, and a row of taps that fits in registers.
+bool is_depthwise(const Node *conv);
+// The length of the runs in which any other convolution's product finds an operand in memory.
+int64_t operand_run(const Node *conv, int operand);
+
+// For --precision bf16. The first gives convolutions a copy of their weights, and the second marks
+// the values that lie in memory as bf16: those copies, and images.
+Graph *copy_conv_weights(Graph *graph);
+void halve_values(Plan *plan);
+// "float", "bf16"
+const char *stored_type(const Node *value);
 // Whether a pool's windows lie side by side, from the image's corner.
 bool windows_tile_image(Window window);
 
@@ -34,7 +45,7 @@ typedef struct {
     int row_unit;       // a tile holds whole runs of this many rows
     int narrow_copies;  // how many of the operands can't be copied 16 bytes at a time
     int stored_tensors; // by its store hook
-    int streamed;       // values of the whole batch that its hooks read or write
+    double streamed;    // floats of the whole batch that its hooks read or write, for each result
     bool on_tensor_cores;
 } Product;
 

@@ -24,10 +24,15 @@ static int64_t fixed_workspace_bytes(const CudaFile *file) {
 static CudaFile plan_step(const PassContext *context, const BackendOptions *options,
                           bool training) {
     Graph *graph = training ? context->program->train : context->program->evaluate;
+    bool halves = options->precision == PRECISION_BF16;
+    if (halves)
+        graph = copy_conv_weights(graph);
     Plan *plan = form_stages(context, graph, !options->no_fuse);
     form_kernels(context, plan, !options->no_fuse);
+    if (halves)
+        halve_values(plan);
     Stage **carriers = place_riders(plan, !options->no_fuse);
-    separate_large_stages(plan);
+    separate_large_stages(plan, !options->no_fuse);
     Lowering *lowerings = lower_for_cuda(plan, carriers, options);
     plan_memory(plan, !options->no_reuse);
 

@@ -27,12 +27,28 @@ static Kernel *add_kernel(Plan *plan) {
     return kernel;
 }
 
-static void separate(Plan *plan, const Kernel *whole) {
+// The latest kernel, if small stages that are no products can join it: none of them waits for it.
+static Kernel *kernel_to_join(const Plan *plan, const Kernel *whole) {
+    Kernel *latest = plan->kernels.count ? plan->kernels.items[plan->kernels.count - 1] : NULL;
+    if (!latest || latest->band || whole->band)
+        return NULL;
+    FOR_EACH (stage, whole->stages) {
+        if (is_large(stage) || stage_is_tiled(stage))
+            return NULL;
+        FOR_EACH (earlier, stage->after)
+            if (earlier->kernel == latest)
+                return NULL;
+    }
+    return latest;
+}
+
+static void separate(Plan *plan, const Kernel *whole, bool fuse) {
     const Stage *first_large = NULL;
     FOR_EACH (stage, whole->stages)
         if (!whole->band && !first_large && is_large(stage))
             first_large = stage;
-    Kernel *first = add_kernel(plan), *small_products = NULL;
+    Kernel *first = fuse ? kernel_to_join(plan, whole) : NULL, *small_products = NULL;
+    first = first ? first : add_kernel(plan);
     first->band = whole->band;
     FOR_EACH (stage, whole->stages) {
         stage->kernel = first;
@@ -44,11 +60,11 @@ static void separate(Plan *plan, const Kernel *whole) {
     }
 }
 
-void separate_large_stages(Plan *plan) {
+void separate_large_stages(Plan *plan, bool fuse) {
     __typeof__(plan->kernels) wholes = plan->kernels;
     plan->kernels = (__typeof__(wholes)){0};
     FOR_EACH (whole, wholes)
-        separate(plan, whole);
+        separate(plan, whole, fuse);
     int position = 0;
     FOR_EACH (kernel, plan->kernels) {
         FOR_EACH (stage, kernel->stages) {

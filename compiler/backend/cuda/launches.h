@@ -27,7 +27,7 @@ typedef LIST(Launch *) LaunchList;
 
 // Gives a large stage a kernel to itself and some small ones. A map that shared a product's launch
 // would have too few threads on a multiprocessor to keep memory busy. It goes before lowering.
-void separate_large_stages(Plan *plan);
+void separate_large_stages(Plan *plan, bool fuse);
 // `lowerings` is by position, and the plan's memory is planned.
 LaunchList plan_launches(Session *session, const Plan *plan, Lowering *lowerings);
 // -1 if the launch has none for it.

@@ -129,20 +129,25 @@ static void lower_pool(Lowering *lowering) {
     walk_places(lowering, lowering->samples * pixels, vectors_in(g.channels));
 }
 
-// Returns the hooks' text. What they alone read is marked as unchanging, unless `runner`, the stage
-// that calls them, makes it, or a chain may.
+// Gives the pointers their types, and returns the hooks' text. What they alone read is marked as
+// unchanging, unless `runner`, the stage that calls them, makes it, or a chain may.
 static const char *settle_arguments(const Lowering *lowering, Routine *routine,
                                     const Stage *runner) {
     int of_template = routine->arguments.count;
     const char *hooks = print_hooks(lowering->arena, lowering->stage, routine, CUDA_VECTORS);
-    for (int i = of_template; i < routine->arguments.count && !runner->kernel->band; i++) {
+    for (int i = 0; i < routine->arguments.count; i++) {
         Argument *argument = &routine->arguments.items[i];
         const Node *value = argument->node;
-        if (argument->kind != ARGUMENT_READ || value->dtype != DTYPE_F32)
+        bool reads = argument->kind == ARGUMENT_READ;
+        if (!(reads || argument->kind == ARGUMENT_WRITE) || value->dtype != DTYPE_F32)
             continue;
         const Stage *producer = lowering->plan->producer[value->id];
-        if (producer ? producer != runner : value->op == OP_TENSOR)
-            argument->type = "Unchanging<float> ";
+        bool unchanging = reads && i >= of_template && !runner->kernel->band &&
+                          (producer ? producer != runner : value->op == OP_TENSOR);
+        argument->type = unchanging
+                             ? arena_printf(lowering->arena, "Unchanging<%s> ", stored_type(value))
+                             : arena_printf(lowering->arena, "%s%s *", reads ? "const " : "",
+                                            stored_type(value));
     }
     return hooks;
 }

@@ -20,15 +20,17 @@ static int narrow_copies(int64_t left_run, int64_t right_run) {
     return (lanes_for(CUDA_VECTORS, left_run) == 1) + (lanes_for(CUDA_VECTORS, right_run) == 1);
 }
 
-static int streamed_values(const Stage *stage, NodeList values) {
-    int count = 0;
+// In floats for each result.
+static double streamed_values(const Stage *stage, NodeList values) {
+    double floats = 0;
     FOR_EACH (value, values)
-        count += value->shape.batched && shape_same_size(value->shape, stage->shape);
-    return count;
+        if (value->shape.batched && shape_same_size(value->shape, stage->shape))
+            floats += value->halved ? 0.5 : 1;
+    return floats;
 }
 
-// How many values of the whole batch the store hook and the riders load.
-static int streamed_loads(const Lowering *lowering) {
+// What the store hook and the riders load.
+static double streamed_loads(const Lowering *lowering) {
     const Stage *stage = lowering->stage;
     return streamed_values(stage, stage->reads) - streamed_values(stage, stage->inputs);
 }
@@ -36,6 +38,9 @@ static int streamed_loads(const Lowering *lowering) {
 static void tile_product(Lowering *lowering, Product product) {
     product.streamed =
         streamed_loads(lowering) + streamed_values(lowering->stage, lowering->stage->writes);
+    Node *const *inputs = lowering->stage->inputs.items;
+    if (inputs[0]->halved && inputs[1]->halved)
+        product.depth = divide_up(product.depth, 2); // tiles count it in words
     product.on_tensor_cores = define_precision(lowering);
     FOR_EACH (write, lowering->stage->writes)
         product.stored_tensors += write->op == OP_ASSIGN;
@@ -106,13 +111,11 @@ void lower_cuda_batch_matmul(Lowering *lowering) {
 
 // As in templates/cuda/kernels/image.cuh.
 typedef struct {
-    int count, channels, outputs;
+    int groups, count, channels, outputs;
     int64_t patch;
-    int weight_run; // of a weight with groups; else 0
 } Bundle;
 
-static Bundle start_conv(Lowering *lowering, const Node *conv, const char *template_name,
-                         const char *const *inputs) {
+static Bundle bundle_of(const Node *conv) {
     enum { WIDEST_BUNDLE = 32 };
     Geometry g = geometry_of(conv);
     assert(conv->attr.out_last == (conv->attr.groups > 1));
@@ -120,19 +123,38 @@ static Bundle start_conv(Lowering *lowering, const Node *conv, const char *templ
     int size = (int)clamp(WIDEST_BUNDLE / (larger(g.channels, g.outputs) / groups), 1, groups);
     while (groups % size)
         size--;
+    int channels = g.channels / groups * size;
+    return (Bundle){size, groups / size, channels, g.outputs / groups * size,
+                    (int64_t)g.window.size[0] * g.window.size[1] * channels};
+}
+
+int64_t operand_run(const Node *conv, int operand) {
+    Bundle b = bundle_of(conv);
+    if (operand == 0)
+        return conv->op == OP_CONV ? b.channels : b.outputs;
+    if (conv->op != OP_CONV_WEIGHT_GRAD && conv->attr.groups)
+        return b.outputs / b.groups;
+    return conv->op == OP_CONV ? b.patch : b.channels;
+}
+
+static int narrow_conv_copies(const Node *conv) {
+    return narrow_copies(operand_run(conv, 0), operand_run(conv, 1));
+}
+
+static Bundle start_conv(Lowering *lowering, const Node *conv, const char *template_name,
+                         const char *const *inputs) {
+    Geometry g = geometry_of(conv);
+    Bundle b = bundle_of(conv);
     Routine *routine = start_routine(lowering, template_name, inputs);
     define_image_sizes(routine, g, true);
     define_window(routine, g.window, true);
-    routine_define(routine, "GROUPS = %d, BUNDLE = %d", groups, size);
-    Bundle b = {groups / size, g.channels / groups * size, g.outputs / groups * size, 0, 0};
-    b.patch = (int64_t)g.window.size[0] * g.window.size[1] * b.channels;
-    b.weight_run = groups > 1 ? b.outputs / size : 0;
+    routine_define(routine, "GROUPS = %d, BUNDLE = %d", b.groups * b.count, b.groups);
     return b;
 }
 
 // An epilogue that loads from memory takes several rows a turn, so that their loads overlap.
 static void define_rows_at_once(Lowering *lowering) {
-    routine_define(&lowering->routine, "AT_ONCE = %d", streamed_loads(lowering) ? 4 : 1);
+    routine_define(&lowering->routine, "AT_ONCE = %d", streamed_loads(lowering) > 0 ? 4 : 1);
 }
 
 static void lower_forward(Lowering *lowering, const Node *conv) {
@@ -151,10 +173,8 @@ static void lower_forward(Lowering *lowering, const Node *conv) {
         define_rows_at_once(lowering);
     }
     int64_t rows = lowering->samples * shape_product(stage->shape, 1, 3) * cells;
-    tile_product(lowering,
-                 (Product){rows, b.outputs, b.patch, .phases = 1, .copies = b.count,
-                           .row_unit = cells,
-                           narrow_copies(b.channels, b.weight_run ? b.weight_run : b.patch)});
+    tile_product(lowering, (Product){rows, b.outputs, b.patch, .phases = 1, .copies = b.count,
+                                     .row_unit = cells, narrow_conv_copies(conv)});
 }
 
 static void lower_weight_grad(Lowering *lowering, const Node *conv) {
@@ -166,7 +186,7 @@ static void lower_weight_grad(Lowering *lowering, const Node *conv) {
     int64_t pixels = (int64_t)lowering->samples * g.out_height * g.out_width;
     tile_product(lowering, (Product){grouped ? b.patch : b.outputs, grouped ? b.outputs : b.patch,
                                      pixels, .phases = 1, .copies = b.count, .row_unit = 1,
-                                     narrow_copies(b.outputs, b.channels)});
+                                     narrow_conv_copies(conv)});
 }
 
 static void lower_input_grad(Lowering *lowering, const Node *conv) {
@@ -180,7 +200,7 @@ static void lower_input_grad(Lowering *lowering, const Node *conv) {
                        .phases = 1,
                        .copies = b.count,
                        .row_unit = 1,
-                       narrow_copies(b.outputs, b.weight_run ? b.weight_run : b.channels)};
+                       narrow_conv_copies(conv)};
     for (int axis = 0; axis < 2; axis++) {
         phases[axis] = (int)clamp(w->stride[axis], 1, sizes[axis]);
         tap_steps[axis] = 1;
@@ -198,8 +218,7 @@ static void lower_input_grad(Lowering *lowering, const Node *conv) {
     tile_product(lowering, product);
 }
 
-// Whether it has a group for each channel, and a row of taps that fits in registers.
-static bool is_depthwise(const Node *conv) {
+bool is_depthwise(const Node *conv) {
     enum { MOST_TAPS = 11, LONGEST_REACH = 40, LONGEST_STRIDE = 4 };
     if (!conv->attr.groups)
         return false;

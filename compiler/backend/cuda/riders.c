@@ -53,6 +53,8 @@ static void move_reads(const Plan *plan, Stage *total, Stage *carrier, int *read
         if (rides && !is_made && !is_among(carrier->reads, value)) {
             PUSH(plan->graph->arena, carrier->reads, value);
             readers[value->id]++;
+            if (plan->producer[value->id])
+                PUSH(plan->graph->arena, carrier->after, plan->producer[value->id]);
         }
         // Nothing of the batch's size can be the store hook's.
         if (rides && value->shape.batched && readers[value->id] > 1)

@@ -69,7 +69,7 @@ static const char *value_pointer(Printer *p, const Node *value) {
     if (value->op == OP_RESULT)
         return at_sample(p, "batch.outputs", shape_sample_elements(value->shape));
 
-    const char *name = value_name(p, value), *type = c_type(value->dtype);
+    const char *name = value_name(p, value), *type = stored_type(value);
     const Buffer *buffer = p->plan->buffer[value->id];
     bool is_own = buffer && buffer->space == SPACE_TEAM;
     if (value->op != OP_TABLE && is_new_in_kernel(p, name))

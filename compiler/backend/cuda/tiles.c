@@ -49,8 +49,8 @@ static Tiling tiling_of(Product p, int row, int splits, int teams) {
               divide_up(p.columns, t.columns) * p.phases * p.copies;
 
     double floats = t.rows * t.columns, passes = ceil(floats / 4 / BLOCK_THREADS);
-    double storing = floats * fmax((1.0 + 2 * p.stored_tensors) / CACHE_FLOATS,
-                                   (double)p.streamed / MEMORY_FLOATS);
+    double storing =
+        floats * fmax((1.0 + 2 * p.stored_tensors) / CACHE_FLOATS, p.streamed / MEMORY_FLOATS);
     int64_t rounds = divide_up(t.tiles * splits, MULTIPROCESSORS);
     int64_t waves = t.warp_rows > 32 ? rounds : divide_up(rounds, 2);
     double computing = (double)rounds * (double)steps * cycles_a_step(p, t);

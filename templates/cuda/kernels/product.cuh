@@ -17,10 +17,14 @@ enum { LINE_IS_INNER, DEPTH_IS_INNER };
 // A matrix of `lines` by the product's depth, whose element is find(line, k). Along the axis that
 // is inner in memory, elements come in aligned runs of RUN. If it REPEATS elements, as overlapping
 // patches do, its copies go through the first-level cache.
-template <int ORDER, int RUN, bool REPEATS, class Find> struct Operand {
-    template <int LINES, int DEPTH> using Staged = Panel<LINES, DEPTH, ORDER == DEPTH_IS_INNER>;
-    static constexpr int LANES = LANES_FOR(RUN);
-    const float *values;
+template <int ORDER, int RUN, bool REPEATS, class Value, class Find> struct Operand {
+    template <int LINES, int DEPTH>
+    using Staged = Panel<LINES, DEPTH, ORDER == DEPTH_IS_INNER, Value>;
+    using Stored = Value;
+    static constexpr int LANES = sizeof(Value) == 2 ? 8 : LANES_FOR(RUN),
+                         BYTES = LANES * sizeof(Value);
+    static_assert(RUN % LANES == 0, "cp.async can't copy one bf16");
+    const Value *values;
     unsigned lines;
     Find find;
 
@@ -29,17 +33,20 @@ template <int ORDER, int RUN, bool REPEATS, class Find> struct Operand {
     template <class To>
     METHOD void start_copy(To panel, unsigned top, unsigned first_k, unsigned depth) const {
         constexpr int ACROSS = To::INNER / LANES, DOWN = THREADS / ACROSS;
-        static_assert(THREADS % ACROSS == 0 && To::OUTER % DOWN == 0, "no thread is left over");
+        static_assert(THREADS % ACROSS == 0 && (To::OUTER % DOWN == 0 || To::OUTER < DOWN),
+                      "no copy is left over");
+        if (To::OUTER < DOWN && thread_index() >= To::OUTER * ACROSS)
+            return;
         auto copy = [&](int outer) {
             int inner = thread_index() % ACROSS * LANES;
             outer += thread_index() / ACROSS;
             int line = To::ALONG_DEPTH ? outer : inner, k = To::ALONG_DEPTH ? inner : outer;
             Element element = find(top + line, first_k + k);
             bool exists = element.exists & (top + line < lines) & (first_k + k < depth);
-            copy_async<4 * LANES, REPEATS>(
-                panel.at(line, k), values + (exists ? element.offset : 0), exists ? 4 * LANES : 0);
+            copy_async<BYTES, REPEATS>(panel.at(line, k), values + (exists ? element.offset : 0),
+                                       exists ? BYTES : 0);
         };
-        if constexpr (LANES == 4) {
+        if constexpr (BYTES == 16) {
             UNROLL
             for (int outer = 0; outer < To::OUTER; outer += DOWN)
                 copy(outer);
@@ -51,13 +58,15 @@ template <int ORDER, int RUN, bool REPEATS, class Find> struct Operand {
     }
 };
 
-template <int ORDER, int RUN, bool REPEATS = true, class Find>
-INLINE Operand<ORDER, RUN, REPEATS, Find> operand(const float *values, unsigned lines, Find find) {
+template <int ORDER, int RUN, bool REPEATS = true, class Value, class Find>
+INLINE Operand<ORDER, RUN, REPEATS, Value, Find> operand(const Value *values, unsigned lines,
+                                                         Find find) {
     return {values, lines, find};
 }
 
 // An operand that is a plain matrix. Only the size of its inner axis matters.
-template <int ORDER, int LINES, int DEPTH> INLINE auto matrix(const float *values, unsigned lines) {
+template <int ORDER, int LINES, int DEPTH, class Value>
+INLINE auto matrix(const Value *values, unsigned lines) {
     constexpr int PITCH = ORDER == DEPTH_IS_INNER ? DEPTH : LINES;
     return operand<ORDER, PITCH, false>(values, lines, [](unsigned line, unsigned k) {
         return Element{ORDER == DEPTH_IS_INNER ? line * PITCH + k : k * PITCH + line, true};
@@ -76,17 +85,24 @@ template <class T> struct Tile {
 // Leaves the block's share of the product in shared memory, one tile for each slice of warps.
 template <int PRECISION, class T, class Left, class Right>
 INLINE void multiply_share(Job job, Left left, Right right, unsigned depth, Tile<T> tile) {
-    using LeftPanel = typename Left::template Staged<T::ROWS, T::DEPTH>;
-    using RightPanel = typename Right::template Staged<T::COLUMNS, T::DEPTH>;
+    using LeftValue = typename Left::Stored;
+    using RightValue = typename Right::Stored;
+    constexpr int DEPTH = T::DEPTH * (sizeof(LeftValue) + sizeof(RightValue) == 4 ? 2 : 1);
+    using LeftPanel = typename Left::template Staged<T::ROWS, DEPTH>;
+    using RightPanel = typename Right::template Staged<T::COLUMNS, DEPTH>;
     constexpr int BUFFER = LeftPanel::FLOATS + RightPanel::FLOATS, AHEAD = T::STAGES - 1;
-    constexpr int SLICE_DEPTH = T::DEPTH / T::SLICES;
+    constexpr int SLICE_DEPTH = DEPTH / T::SLICES;
     auto buffer = [](unsigned step) {
         return (float *)shared_memory() + step % T::STAGES * BUFFER;
     };
+    auto left_panel = [=](unsigned step) { return LeftPanel{(LeftValue *)buffer(step)}; };
+    auto right_panel = [=](unsigned step) {
+        return RightPanel{(RightValue *)(buffer(step) + LeftPanel::FLOATS)};
+    };
 
-    unsigned steps_each = DIVIDE_UP(DIVIDE_UP(depth, T::DEPTH), T::SPLITS);
-    unsigned first_k = job.split * steps_each * T::DEPTH;
-    unsigned steps = first_k < depth ? min(steps_each, DIVIDE_UP(depth - first_k, T::DEPTH)) : 0;
+    unsigned steps_each = DIVIDE_UP(DIVIDE_UP(depth, DEPTH), T::SPLITS);
+    unsigned first_k = job.split * steps_each * DEPTH;
+    unsigned steps = first_k < depth ? min(steps_each, DIVIDE_UP(depth - first_k, DEPTH)) : 0;
 
     int row = warp_index() % T::WARPS_DOWN * T::WARP_ROWS;
     int col = warp_index() / T::WARPS_DOWN % T::WARPS_ACROSS * T::WARP_COLUMNS;
@@ -104,16 +120,15 @@ INLINE void multiply_share(Job job, Left left, Right right, unsigned depth, Tile
             block_barrier(); // also frees the buffer that the last round multiplied
         }
         if (n < steps) {
-            unsigned k = first_k + n * T::DEPTH;
-            left.start_copy(LeftPanel{buffer(n)}, job.top, k, depth);
-            right.start_copy(RightPanel{buffer(n) + LeftPanel::FLOATS}, job.left, k, depth);
+            unsigned k = first_k + n * DEPTH;
+            left.start_copy(left_panel(n), job.top, k, depth);
+            right.start_copy(right_panel(n), job.left, k, depth);
         }
         commit_copies();
         if (n >= AHEAD) {
-            float *ready = buffer(n - AHEAD);
             product.template add<SLICE_DEPTH>(
-                LeftPanel{ready}.from(row, slice * SLICE_DEPTH),
-                RightPanel{ready + LeftPanel::FLOATS}.from(col, slice * SLICE_DEPTH));
+                left_panel(n - AHEAD).from(row, slice * SLICE_DEPTH),
+                right_panel(n - AHEAD).from(col, slice * SLICE_DEPTH));
         }
     }
     block_barrier();

@@ -10,8 +10,9 @@ template <int A, int B, int... REST>
 constexpr int LARGEST<A, B, REST...> = LARGEST<(A > B ? A : B), REST...>;
 
 // A block computes ROWS by COLUMNS of the result, taking DEPTH at a time through a ring of STAGES
-// buffers. If fewer warps than it has cover that, they also slice the depth. SPLITS blocks share
-// each tile's depth, in TEAMS, and that makes BLOCKS in all.
+// buffers, or twice that if both operands lie in bf16. If fewer warps than it has cover that, they
+// also slice the depth. SPLITS blocks share each tile's depth, in TEAMS, and that makes BLOCKS in
+// all.
 template <int ROWS_, int COLUMNS_, int DEPTH_, int WARP_ROWS_, int WARP_COLUMNS_, int STAGES_,
           int SPLITS_, unsigned BLOCKS_, int TEAMS_ = 1>
 struct Tiling {

@@ -82,6 +82,30 @@ INLINE vec vec_load(const float *from, int lanes) {
     return lanes == 4 ? vec_from(*(const float4 *)from) : vec(*from);
 }
 
+// A float's upper half, as it lies in memory.
+struct bf16 {
+    uint16_t bits;
+
+    METHOD operator float() const {
+        return low_bf16(bits);
+    }
+};
+
+INLINE vec vec_from(uint2 pairs) {
+    return {low_bf16(pairs.x), high_bf16(pairs.x), low_bf16(pairs.y), high_bf16(pairs.y)};
+}
+
+INLINE vec vec_load(const bf16 *from, int lanes) {
+    return lanes == 4 ? vec_from(*(const uint2 *)from) : vec(*from);
+}
+
+INLINE void vec_store(bf16 *to, vec x, int lanes) {
+    if (lanes == 4)
+        *(uint2 *)to = make_uint2(pack_bf16(x[0], x[1]), pack_bf16(x[2], x[3]));
+    else
+        to->bits = (uint16_t)pack_bf16(x[0], 0);
+}
+
 // A hook's pointer to what nothing writes during the launch. Its loads may pass earlier stores, so
 // those of several vectors can be in flight.
 template <class T> struct Unchanging {
@@ -100,6 +124,11 @@ template <class T> struct Unchanging {
 INLINE vec vec_load(Unchanging<float> from, int lanes) {
     return lanes == 4 ? vec_from(load_constant((const float4 *)from.first))
                       : vec(load_constant(from.first));
+}
+
+INLINE vec vec_load(Unchanging<bf16> from, int lanes) {
+    return lanes == 4 ? vec_from(load_constant((const uint2 *)from.first))
+                      : vec(low_bf16(load_constant(&from.first->bits)));
 }
 
 // For what another block of this launch wrote.

@@ -22,14 +22,15 @@ template <int PRECISION> INLINE vec rounded(vec x) {
 // Part of an operand: LINES rows of the left one, or columns of the right one, by DEPTH. It lies
 // as it does in global memory, so that copies need no transposing, and its pitch spreads each way
 // of reading it over all 32 banks.
-template <int LINES, int DEPTH, bool ALONG_DEPTH_> struct Panel {
-    static constexpr bool ALONG_DEPTH = ALONG_DEPTH_;
+template <int LINES, int DEPTH, bool ALONG_DEPTH_, class Value = float> struct Panel {
+    static constexpr bool ALONG_DEPTH = ALONG_DEPTH_, IS_BF16 = sizeof(Value) == 2;
     // NOLINTNEXTLINE(bugprone-branch-clone): a panel may be square
     static constexpr int INNER = ALONG_DEPTH ? DEPTH : LINES, OUTER = LINES * DEPTH / INNER;
-    static constexpr int PITCH = INNER + (ALONG_DEPTH ? 4 : 8), FLOATS = OUTER * PITCH;
-    float *first;
+    static constexpr int PITCH = INNER + (ALONG_DEPTH && !IS_BF16 ? 4 : 8);
+    static constexpr int FLOATS = OUTER * PITCH / (IS_BF16 ? 2 : 1);
+    Value *first;
 
-    METHOD float *at(int line, int k) const {
+    METHOD Value *at(int line, int k) const {
         return first + (ALONG_DEPTH ? line * PITCH + k : k * PITCH + line);
     }
     METHOD Panel from(int line, int k) const {
@@ -106,8 +107,31 @@ template <int PRECISION, int ROWS, int COLUMNS, class Left, class Right> struct 
         }
     }
 
-    // For bf16, a word pairs depths k and k + 8 rather than neighbours. Both operands do, so the
-    // sum is the same.
+    // Of 16 lines by 16 deep, in pairs: [g][2t], [g + 8][2t], [g][2t + 8], [g + 8][2t + 8].
+    template <class From> static METHOD void read_pairs(uint32_t (&to)[4], From panel) {
+        int lane = lane_index();
+        if constexpr (From::IS_BF16 && From::ALONG_DEPTH) {
+            load_matrices(to, panel.at(lane % 16, lane / 16 * 8));
+        } else if constexpr (From::IS_BF16) {
+            load_matrices_transposed(to, panel.at(lane / 8 % 2 * 8, lane / 16 * 8 + lane % 8));
+        } else {
+            UNROLL
+            for (int i = 0; i < 4; i++) {
+                From pair = panel.from(lane / 4 + i % 2 * 8, lane % 4 * 2 + i / 2 * 8);
+                to[i] = pack_bf16(*pair.at(0, 0), *pair.at(0, 1));
+            }
+        }
+    }
+
+    template <class From> static METHOD void read_operand(uint32_t (&to)[4], From panel) {
+        if constexpr (Left::IS_BF16 || Right::IS_BF16)
+            read_pairs(to, panel);
+        else
+            read_rounded(to, panel);
+    }
+
+    // For bf16 from floats, a word pairs depths k and k + 8 rather than neighbours. Both operands
+    // do, so the sum is the same.
     template <class From> static METHOD void read_rounded(uint32_t (&to)[4], From panel) {
         uint32_t deeper[4] = {};
         read(to, panel);
@@ -126,10 +150,10 @@ template <int PRECISION, int ROWS, int COLUMNS, class Left, class Right> struct 
             uint32_t a[ROWS / 16][4], b[COLUMNS / 16][4];
             UNROLL
             for (int i = 0; i < ROWS / 16; i++)
-                read_rounded(a[i], left.from(16 * i, k));
+                read_operand(a[i], left.from(16 * i, k));
             UNROLL
             for (int j = 0; j < COLUMNS / 16; j++)
-                read_rounded(b[j], right.from(16 * j, k));
+                read_operand(b[j], right.from(16 * j, k));
             UNROLL
             for (int i = 0; i < ROWS / 16; i++) {
                 UNROLL

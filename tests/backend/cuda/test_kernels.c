@@ -123,22 +123,36 @@ static void a_large_mean_costs_a_variance_no_accuracy(void **state) {
 static void grouped_branching_and_attending_layers(void **state) {
     (void)state;
     const NetworkSpec specs[] = {separable, branching, attending};
-    for (int i = 0; i < COUNT_OF(specs); i++) {
+    bool is_sanitized = *EMITTED_CODE_FLAGS != 0; // and so slow to compile
+    for (int i = 0; i < (is_sanitized ? 1 : COUNT_OF(specs)); i++) {
         NetworkSpec spec = specs[i];
         spec.batch = 3;
         check_variants(spec, (Toolchain){.precision = PRECISION_FP32}, 2);
     }
 }
 
-static void random_networks_of_blocks(void **state) {
-    for (int seed = 0; seed < random_network_count(1); seed++) {
-        NetworkSpec spec = random_blocks(seed);
-        spec.batch = (spec.batch + 5) / 3;
-        check(spec, (Toolchain){.precision = PRECISION_FP32,
-                                .no_fuse = seed % 5 == 3,
-                                .rotate_tiles = seed % 2 == 0});
-        end_compilations(state);
-    }
+// With no ReLU or pool, whose other branch would hide an error. Between them, the products have
+// each mix of float and bf16 operands.
+static Node *smooth(Network *net, Node *x) {
+    Graph *graph = net->graph;
+    x = build_unary(graph, OP_TANH, net_conv_bn(net, "stem", x, 24, square_window(3, 1, 1), 1));
+    x = net_grouped_conv(net, "depthwise", x, 24, square_window(3, 1, 1), 24);
+    x = build_concat(graph, x, net_conv_bn(net, "dense", x, 8, square_window(3, 1, 1), 1), 1);
+    x = net_grouped_conv(net, "grouped", build_unary(graph, OP_TANH, x), 32, square_window(3, 2, 1),
+                         8);
+    x = build_binary(graph, OP_MUL, x, build_constant(graph, 0.125));
+    return net_linear(net, "head", net_flatten(net, x), 3);
+}
+
+static void images_lie_in_bf16(void **state) {
+    (void)state;
+    NetworkSpec spec = {smooth, 2, SHAPE(17, 18, 3), .optimizer = OPTIMIZER_SGD};
+    Toolchain tools = {.precision = PRECISION_BF16, .rotate_tiles = true};
+    Compiled compiled = check_variants(spec, tools, 3);
+    assert_contains(emitted_text(&compiled, "step.cu"),
+                    "const bf16 *image;\n    const bf16 *weight;");
+    assert_contains(emitted_text(&compiled, "step.cu"),
+                    "const bf16 *image;\n    const float *weight;");
 }
 
 static void start_as_zeros(Network *net) {
@@ -186,8 +200,9 @@ static void the_first_of_equals_wins_a_pool_and_nan_passes(void **state) {
 
 static void random_networks(void **state) {
     for (int seed = 0; seed < random_network_count(2); seed++) {
-        NetworkSpec spec = random_network(seed);
-        spec.batch = (spec.batch + 2) / 3;
+        bool of_blocks = seed % 4 == 1 || seed % 4 == 2;
+        NetworkSpec spec = of_blocks ? random_blocks(seed) : random_network(seed);
+        spec.batch = (spec.batch + 2) / 3 + of_blocks;
         check(spec,
               (Toolchain){.precision = seed % 4 < 3 ? PRECISION_FP32 : (Precision)(seed / 4 % 4),
                           .no_fuse = seed % 5 == 1,
@@ -256,7 +271,7 @@ int main(int argc, char **argv) {
                                   end_compilations),
         cmocka_unit_test_teardown(a_large_mean_costs_a_variance_no_accuracy, end_compilations),
         cmocka_unit_test_teardown(grouped_branching_and_attending_layers, end_compilations),
-        cmocka_unit_test_teardown(random_networks_of_blocks, end_compilations),
+        cmocka_unit_test_teardown(images_lie_in_bf16, end_compilations),
         cmocka_unit_test_teardown(dropout_draws_the_masks_of_the_cpu_and_order_changes_no_bit,
                                   end_compilations),
         cmocka_unit_test_teardown(a_chain_too_large_for_shared_memory_gives_the_same_bits,

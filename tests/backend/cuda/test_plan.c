@@ -1,5 +1,6 @@
 // What the CUDA back end makes of a network, without running it.
 #include "tests/backend/compiled.h"
+#include "tests/backend/cuda/residual.h"
 
 #include <string.h>
 
@@ -94,6 +95,25 @@ static void a_small_result_splits_its_depth_and_products_have_variants(void **st
     assert_contains(step, "kernel4_fc1_forward<1>");
 }
 
+static void batch_norm_reads_no_image_for_its_statistics(void **state) {
+    (void)state;
+    NetworkSpec spec = {residual_network, 128, SHAPE(128, 128, 3), OPTIMIZER_SGD, .variant = 64};
+    Compiled compiled = emit_network(spec, cuda);
+    Outline step = compiled.emitted.step;
+    int finishing = 0, image_maps = 0;
+    FOR_EACH (stage, step.plan->stages) {
+        const char *algorithm = step.stages[stage->position].main->template_name;
+        finishing += strcmp(algorithm, "subtotals") == 0;
+        image_maps += strcmp(algorithm, "map") == 0 && stage_bytes(stage) > 1 << 20;
+    }
+    assert_int_equal(finishing, 3 * 5);
+    // The input; up to three joins; the mean's gradient; each BatchNorm's.
+    assert_in_range(image_maps, 5, 1 + 3 + 1 + 5);
+    assert_true(compiled.emitted.step_kernels <= 35);
+    Compiled halved = emit_network(spec, (Toolchain){.cuda = true, .precision = PRECISION_BF16});
+    assert_true(halved.emitted.workspace_bytes < compiled.emitted.workspace_bytes * 6 / 10);
+}
+
 static Node *many_branches(Network *net, Node *x) {
     Node *total = NULL;
     for (uint64_t i = 0; i < net->variant; i++) {
@@ -118,6 +138,7 @@ int main(void) {
         cmocka_unit_test(a_convolution_that_the_gradient_reads_is_stored),
         cmocka_unit_test(the_loss_and_its_gradient_are_one_launch),
         cmocka_unit_test(an_update_joins_its_gradient_after_the_old_weight_is_read),
+        cmocka_unit_test(batch_norm_reads_no_image_for_its_statistics),
         cmocka_unit_test(precision_follows_pytorch),
         cmocka_unit_test(a_small_result_splits_its_depth_and_products_have_variants),
         cmocka_unit_test(a_large_grid_runs_along_x_and_large_stages_share_no_launch),
