@@ -76,13 +76,20 @@ const OptionUsage option_table[OPTION_COUNT] = {
                      "for empty cells: mean, median or a number"},
 };
 
-const VariableUsage variable_table[] = {
+const Term lone_options[] = {
+    {"-h, --help", "print the commands and options"},
+    {"--version", "print the version"},
+    {NULL, NULL},
+};
+
+const Term environment_variables[] = {
     {"CC", "the C compiler, or a cross-compiler"},
     {"CFLAGS", "more flags for it; likewise CPPFLAGS, LDFLAGS and LDLIBS"},
     {"NVCC", "the CUDA compiler"},
     {"NVCCFLAGS", "more flags for it"},
     {"GRADCC_CACHE", "the folder of the build cache (default: ~/.cache/gradcc)"},
     {"GRADCC_MIRROR", "the default for --mirror"},
+    {"HF_TOKEN", "sent with downloads from hf:// addresses, whose server HF_ENDPOINT may name"},
     {"NO_COLOR", "if set, inspect --kernel does not colour its output"},
     {NULL, NULL},
 };
@@ -155,10 +162,10 @@ const char *usage_text(Arena *arena) {
                     at->operand ? arena_printf(arena, "%s %s", at->name, at->operand) : at->name,
                     OPTION_COLUMN, option_help(arena, (Option)option));
     }
-    print_entry(&out, "-h, --help", OPTION_COLUMN, "print this text");
-    print_entry(&out, "--version", OPTION_COLUMN, "print the version");
+    for (const Term *at = lone_options; at->name; at++)
+        print_entry(&out, at->name, OPTION_COLUMN, at->help);
     text_puts(&out, "\nenvironment:\n");
-    for (const VariableUsage *at = variable_table; at->name; at++)
+    for (const Term *at = environment_variables; at->name; at++)
         print_entry(&out, at->name, OPTION_COLUMN, at->help);
     text_printf(&out, "\nexit status: %s\n", exit_statuses);
     return text_string(&out);

@@ -71,12 +71,12 @@ typedef struct {
 
 typedef struct {
     const char *name, *help;
-} VariableUsage;
+} Term;
 
 extern const char gradcc_purpose[], exit_statuses[];
 extern const CommandUsage command_table[COMMAND_COUNT];
 extern const OptionUsage option_table[OPTION_COUNT];
-extern const VariableUsage variable_table[]; // of the environment; ends with a null name
+extern const Term lone_options[], environment_variables[]; // each ends with a null name
 
 typedef LIST(const char *) Choices;
 
