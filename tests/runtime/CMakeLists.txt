@@ -9,7 +9,7 @@ target_link_libraries(toy_program PRIVATE gradcc_runtime)
 gradcc_library(toy_harness SOURCES harness.c LINKS gradcc_runtime gradcc_test_support)
 target_compile_definitions(gradcc_toy_harness PUBLIC TOY_PROGRAM="$<TARGET_FILE:toy_program>")
 add_dependencies(gradcc_toy_harness toy_program)
-foreach(name program resume gpu)
+foreach(name program resume survival recipe gpu)
   gradcc_test(runtime_${name} SOURCES ${name}_test.c LINKS gradcc_toy_harness)
 endforeach()
 

@@ -78,4 +78,6 @@ void assert_same_results(const char *run, const char *other) {
 void assert_same_run(const char *run, const char *other) {
     assert_same_results(run, other);
     assert_same_file(run, other, "checkpoint.safetensors");
+    if (strcmp(stored(run, "best_epoch"), "0") != 0)
+        assert_same_file(run, other, "best.safetensors");
 }

@@ -65,9 +65,10 @@ static void a_live_run_holds_its_folder_and_a_killed_one_resumes(void **state) {
 static void rows_after_the_checkpoint_are_dropped(void **state) {
     (void)state;
     assert_status(TOY("--out=whole", "--log-every=1"), 0);
-    const char *const tails[] = {"{\"event\":\"step\",\"st", "{\"event\":\"step\",\"step\":13}\n",
+    const char *const tails[] = {"{\"event\":\"st{\"event\":\"step\",\"step\":14}\n",
+                                 "{\"event\":\"step\",\"st", "{\"event\":\"step\",\"step\":13}\n",
                                  "{\"event\":\"epoch\",\"epoch\":1}\n"};
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < COUNT_OF(tails); i++) {
         const char *run = formatted("cut%d", i), *metrics = path_in(run, "metrics.jsonl");
         assert_status(TOY("--out", run, "--log-every=1", "--steps=12"), 0);
         write_text(metrics, formatted("%s%s", read_text(metrics), tails[i]));

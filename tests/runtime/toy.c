@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <threads.h>
 
 enum { PIXELS = 100, CLASSES = 10, BATCH = 8 };
 
@@ -93,6 +94,17 @@ static void misbehave(State *state, GcBatchResult *result) {
         raise(SIGINT);
     if (has("sigterm"))
         raise(SIGTERM);
+    if (has("impatient")) {
+        raise(SIGINT);
+        thrd_sleep(&(struct timespec){.tv_sec = 1, .tv_nsec = 50000000}, NULL);
+        raise(SIGINT);
+    }
+    if (has("echo")) {
+        raise(SIGINT);
+        raise(SIGINT);
+    }
+    if (has("sigkill"))
+        raise(SIGKILL);
     if (has("sigstop"))
         raise(SIGSTOP);
     if (has("inf-weight"))
@@ -108,18 +120,25 @@ void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchRe
         int rows = rows_at(samples, first, toy.train_batch);
         *results = run_batch(&state->value, samples, first, rows, outputs, &gradient);
         results->lr = toy.nominal_lr * clock.lr_scale / (1 + clock.epoch + clock.step / 100);
+        results->lr *= pow(0.5, clock.plateaus);
+        if (has("unlearn") && clock.epoch >= 2)
+            results->lr *= -3;
         for (int p = 0; p < PIXELS; p++)
             update(state->value.weight[p], state->momentum.weight[p], gradient.weight[p], rows,
                    results->lr);
         update(state->value.bias, state->momentum.bias, gradient.bias, rows, results->lr);
         if (++clock.step == 20)
             misbehave(state, results);
+        if (clock.step == 13 * clock.epochs && has("pause-at-end"))
+            raise(SIGSTOP);
     }
 }
 
 void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
                        float *outputs) {
     Layer unused = {0};
+    if (has("interrupt-test") && context->clock.epoch == 1)
+        raise(SIGTERM);
     for (int64_t first = 0; first < samples->count; first += toy.evaluate_batch)
         *results++ = run_batch(&((const State *)context->state)->value, samples, first,
                                rows_at(samples, first, toy.evaluate_batch),
@@ -132,6 +151,11 @@ static const char *missing_cpu_feature(void) {
 
 static double step_limit(const GcClock *clock) {
     return has("limit") ? ceil(clock->train_samples / BATCH) * 2 : INFINITY;
+}
+
+// As if it stepped after every fourth batch of the 13, and after the last.
+static double updates_done(const GcClock *clock) {
+    return 4 * clock->epoch + floor((clock->step - 13 * clock->epoch) / 4);
 }
 
 int main(int argc, char **argv) {
@@ -160,6 +184,11 @@ int main(int argc, char **argv) {
         .schedule_uses_epochs = has("anneal"),
         .seed = 1,
         .nominal_lr = 0.25,
+        .needs_two_rows = has("two-rows") ? "norm" : NULL,
+        .task = has("reconstruct") ? GC_RECONSTRUCT : GC_CLASSIFY,
+        // No epoch is good enough for it.
+        .plateau = {.present = has("plateau"), .patience = 1, .cooldown = 1, .threshold = 100},
+        .updates_done = has("accumulate") ? updates_done : NULL,
         .missing_cpu_feature = missing_cpu_feature,
         .step_limit = step_limit,
         .step = gc_model_step,
