@@ -1,45 +1,18 @@
-// Data sets, transforms and loaders. They only keep their arguments, which are checked once the
-// recipe turns out to use them.
+// Loaders only keep their arguments, which are checked once the recipe turns out to use them.
 #include "frontend/torch/data.h"
-#include "frontend/torch/optim.h"
-#include "frontend/torch/torch.h"
+
+#include "frontend/torch/datasets.h"
+#include "frontend/torch/weights.h"
+#include "runtime/data/transform.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { IMAGE_SIDE = 28, CLASS_COUNT = 10, WORDS_PER_SEED = 2 };
+enum { WORDS_PER_SEED = 2, DEFAULT_BATCH = 64, SMALLEST_FLAT_IMAGE = 16 * 16 };
 
-typedef struct {
-    ArgumentList arguments;
-    const Scalar *length; // its own node, so that a use of it can be told from another's
-} DatasetData;
-
-static Value dataset_init(Python *py, const Call *call) {
-    torch_make_recipe_object(py, call, "a data set", sizeof(DatasetData));
-    torch_keep_arguments(py, call, "");
-    ((DatasetData *)ARG(0).instance->data)->length =
-        scalar_variable(py->arena, SCALAR_TRAIN_SAMPLES);
-    return NONE;
-}
-
-static Value dataset_len(Python *py, const Call *call) {
-    return py_symbol(py, ((DatasetData *)ARG(0).instance->data)->length);
-}
-
-static Value dataset_getattr(Python *py, const Call *call) {
-    if (strcmp(py_text(py, ARG(1), "the name"), "classes") != 0)
-        return native_unknown_data(py, call);
-    Value name = UNKNOWN_VALUE(py_unknown(py, "the classes' names are not known; write them out"));
-    Value classes = py_list(py);
-    for (int at = 0; at < CLASS_COUNT; at++)
-        py_append(py, classes, name);
-    return classes;
-}
-
-static Value transform_init(Python *py, const Call *call) {
-    ARG(0).instance->data = NEW(py->arena, ArgumentList);
-    torch_keep_arguments(py, call, "");
-    return NONE;
+void data_set_options(Python *py, const char *path, bool table) {
+    torch_of(py)->data->path = path;
+    torch_of(py)->data->table = table;
 }
 
 static Value loader_init(Python *py, const Call *call) {
@@ -48,14 +21,33 @@ static Value loader_init(Python *py, const Call *call) {
     return NONE;
 }
 
+static Value sampler_init(Python *py, const Call *call) {
+    ARG(0).instance->data = NEW(py->arena, ArgumentList);
+    torch_keep_arguments(py, call, "");
+    return NONE;
+}
+
+static bool is_sampler(Python *py, Value value, const char *name) {
+    return py_is_instance(value, torch_of(py)->data->sampler) &&
+           !strcmp(py_type_name(py, value), name);
+}
+
+static Value sampler_len(Python *py, const Call *call) {
+    const char *source = is_sampler(py, ARG(0), "SubsetRandomSampler") ? "indices" : "data_source";
+    return py_length(py, torch_option(py, ARG(0), source).value);
+}
+
 static Value batch_count(Python *py, Value samples, Value batch_size, bool drop_last) {
-    return py_symbolic(py, drop_last ? SCALAR_FLOOR : SCALAR_CEIL,
-                       py_binary(py, BINARY_DIV, samples, batch_size), NONE, true);
+    Value batches = py_binary(py, BINARY_DIV, samples, batch_size);
+    if (batches.kind == VALUE_FLOAT)
+        return INT_VALUE((int64_t)(drop_last ? floor(batches.real) : ceil(batches.real)));
+    return py_symbolic(py, drop_last ? SCALAR_FLOOR : SCALAR_CEIL, batches, NONE, true);
 }
 
 static Value loader_len(Python *py, const Call *call) {
-    return batch_count(py, py_length(py, torch_option(py, ARG(0), "dataset").value),
-                       torch_option(py, ARG(0), "batch_size").value,
+    Value sampler = torch_option(py, ARG(0), "sampler").value;
+    Value source = is_none(sampler) ? torch_option(py, ARG(0), "dataset").value : sampler;
+    return batch_count(py, py_length(py, source), torch_option(py, ARG(0), "batch_size").value,
                        torch_flag(py, torch_option(py, ARG(0), "drop_last")));
 }
 
@@ -69,96 +61,78 @@ static bool loader_next(Python *py, Iterator *self, Value *item) {
 }
 
 static Value loader_iter(Python *py, const Call *call) {
+    if (!is_none(torch_option(py, ARG(0), "generator").value))
+        return py_iterator(py, loader_next, NONE);
     torch_draw(py, WORDS_PER_SEED);
     return py_iterator(py, loader_next, torch_option(py, ARG(0), "shuffle").value);
 }
 
-static Value loader_dataset(Python *py, Value loader) {
-    Argument dataset = torch_option(py, loader, "dataset");
-    py->at.span = dataset.span;
-    if (!py_is_instance(py_known(py, dataset.value), torch_of(py)->dataset))
-        py_refuse(py, "%s is not supported as a data set; use MNIST, FashionMNIST or KMNIST",
-                  py_describe(py, dataset.value));
-    return dataset.value;
-}
-
 bool loader_is_training(Python *py, Value loader) {
-    return torch_flag(py, torch_option(py, loader_dataset(py, loader), "train"));
+    return dataset_is_training(py, torch_option(py, loader, "dataset"));
 }
 
-static void add_transforms(Python *py, Value transform, ValueList *steps) {
-    transform = py_known(py, transform);
-    if (!py_is_instance(transform, torch_of(py)->compose)) {
-        PUSH(py->arena, *steps, transform);
+static void read_sampler(Python *py, Value loader, Split *split) {
+    Argument sampler = torch_option(py, loader, "sampler");
+    py->at.span = sampler.span;
+    if (is_none(sampler.value))
+        return;
+    if (is_sampler(py, sampler.value, "SubsetRandomSampler")) {
+        PUSH(py->arena, split->subsets, subset_at(py, torch_option(py, sampler.value, "indices")));
+        split->shuffle = true;
         return;
     }
-    py->at.span = transform.instance->definition;
-    ValueList parts = py_collect(py, torch_option(py, transform, "transforms").value);
-    py_enter(py);
-    FOR_EACH (part, parts)
-        add_transforms(py, part, steps);
-    py_leave(py);
-}
-
-static ValueList read_normalizations(Python *py, Argument transform) {
-    ValueList steps = {0};
-    py->at.span = transform.span;
-    add_transforms(py, transform.value, &steps);
-    if (!steps.count || !py_is_instance(steps.items[0], torch_of(py)->to_tensor))
-        py_refuse_at(py, transform.span,
-                     "the transform must start by making a tensor; use transforms.ToTensor()");
-    for (int at = 1; at < steps.count; at++)
-        if (!py_is_instance(steps.items[at], torch_of(py)->normalize))
-            py_refuse_at(py, transform.span,
-                         "%s is not supported as a transform; only Normalize can follow ToTensor",
-                         py_describe(py, steps.items[at]));
-    return (ValueList){steps.items + 1, steps.count - 1, steps.count - 1};
+    if (!py_is_instance(sampler.value, torch_of(py)->data->sampler) ||
+        !py_identical(torch_option(py, sampler.value, "data_source").value,
+                      torch_option(py, loader, "dataset").value))
+        torch_require_none(py, sampler);
+    split->shuffle = is_sampler(py, sampler.value, "RandomSampler");
+    if (!split->shuffle)
+        return;
+    torch_require_none(py, torch_option(py, sampler.value, "num_samples"));
+    if (torch_flag(py, torch_option(py, sampler.value, "replacement")))
+        py_refuse(py, "sampling with replacement is not supported; use shuffle=True");
 }
 
 Feed loader_feed(Python *py, Value loader) {
-    static const char *const refused[] = {"sampler", "batch_sampler", "collate_fn", "generator"};
-    for (int at = 0; at < COUNT_OF(refused); at++)
-        torch_require_none(py, torch_option(py, loader, refused[at]));
-    Value dataset = loader_dataset(py, loader);
-    torch_require_none(py, torch_option(py, dataset, "target_transform"));
-    Feed feed = {.dataset = dataset};
-    feed.normalizations = read_normalizations(py, torch_option(py, dataset, "transform"));
-    Argument root = torch_option(py, dataset, "root");
-    py->at.span = root.span;
-    feed.split = (Split){
-        .present = true,
-        .dataset = py_type_name(py, dataset),
-        .root = py_expand_user(py, py_path(py, root.value, root.name)),
-        .train_files = loader_is_training(py, loader),
-        .download = torch_flag(py, torch_option(py, dataset, "download")),
-        .batch_size = (int)torch_int(py, torch_option(py, loader, "batch_size"), 1, MAX_BATCH),
-        .shuffle = torch_flag(py, torch_option(py, loader, "shuffle")),
-        .drop_last = torch_flag(py, torch_option(py, loader, "drop_last")),
-    };
+    torch_require_none(py, torch_option(py, loader, "batch_sampler"));
+    torch_require_none(py, torch_option(py, loader, "collate_fn"));
+    Argument dataset = torch_option(py, loader, "dataset");
+    Feed feed = {.dataset = dataset.value, .split = dataset_split(py, dataset)};
+    Argument transform = torch_option(py, dataset_base(py, dataset), "transform");
+    transform.value = is_none(transform.value) ? weights_transform(py) : transform.value;
+    feed.pipeline = read_pipeline(py, transform, dataset_shape(py, &feed.split, false).channels);
+    Split *split = &feed.split;
+    split->transforms = feed.pipeline.steps;
+    split->batch_size = (int)torch_int(py, torch_option(py, loader, "batch_size"), 1, MAX_BATCH);
+    split->shuffle = torch_flag(py, torch_option(py, loader, "shuffle"));
+    split->drop_last = torch_flag(py, torch_option(py, loader, "drop_last"));
+    read_sampler(py, loader, split);
     return feed;
 }
 
-static bool holds_node(const Scalar *scalar, const Scalar *node) {
-    bool held = scalar == node;
-    for (int at = 0; at < COUNT_OF(scalar->operands) && scalar->operands[at]; at++)
-        held = held || holds_node(scalar->operands[at], node);
-    return held;
-}
-
-static bool same_files(Python *py, Value a, Value b) {
-    return b.kind == VALUE_INSTANCE && a.object->type == b.object->type &&
-           py_equal(py, py_get_attribute(py, a, "root"), py_get_attribute(py, b, "root")) &&
-           torch_flag(py, torch_option(py, a, "train")) ==
-               torch_flag(py, torch_option(py, b, "train"));
+Feed default_feed(Python *py, bool training, Shape input) {
+    Feed feed = {.split = {.present = true,
+                           .batch_size = DEFAULT_BATCH,
+                           .train_files = training,
+                           .shuffle = training}};
+    Value transform = weights_transform(py);
+    if (is_none(transform) || (input.rank && (input.rank != 3 || input.dims[0] != 3)))
+        return feed;
+    feed.pipeline = read_pipeline(py, (Argument){"transform", transform, {0}}, 3);
+    GcImage shape = {0};
+    FOR_EACH (step, feed.pipeline.steps)
+        shape = gc_transformed_shape(&step, shape);
+    if (!input.rank || (shape.height == input.dims[1] && shape.width == input.dims[2]))
+        feed.split.transforms = feed.pipeline.steps;
+    else // the runtime fits photographs to another size
+        feed.pipeline.text = strstr(feed.pipeline.text, "ToTensor");
+    return feed;
 }
 
 void feed_check_counts(Python *py, const Feed *feed, const Scalar *scalar) {
-    FOR_EACH (made, torch_of(py)->made)
-        if (py_is_instance(made.object, torch_of(py)->dataset) &&
-            holds_node(scalar, ((DatasetData *)made.object.instance->data)->length) &&
-            !same_files(py, made.object, feed->dataset))
-            py_refuse(py, "the schedule uses the length of data that is not the training data; "
-                          "use len(train_loader)");
+    if (!dataset_has_lengths(py, feed->dataset, scalar))
+        py_refuse(py, "the schedule uses the length of data that is not the training data; "
+                      "use len(train_loader)");
 }
 
 const Scalar *feed_batches(Python *py, const Feed *feed) {
@@ -167,119 +141,182 @@ const Scalar *feed_batches(Python *py, const Feed *feed) {
         .symbol->scalar;
 }
 
+// Of the images that the runtime makes; with no size if nothing says. `look` at the files if need
+// be, and take them to be square if they are not there.
+static GcImage transformed_shape(Python *py, const Split *split, bool look) {
+    GcImage shape = dataset_shape(py, split, false);
+    FOR_EACH (step, split->transforms)
+        shape = gc_transformed_shape(&step, shape);
+    if (shape.height || !look)
+        return shape;
+    shape = dataset_shape(py, split, true);
+    FOR_EACH (step, split->transforms) {
+        if (!shape.height && step.kind == GC_RESIZE)
+            shape.height = shape.width = 1;
+        shape = gc_transformed_shape(&step, shape);
+    }
+    return shape;
+}
+
+static Shape raw_shape(GcImage image) {
+    return SHAPE(image.height, image.width, image.channels);
+}
+
+static Origin *input_origin(Python *py, const Feed *feed) {
+    Origin *origin = NEW(py->arena, Origin);
+    *origin = (Origin){.name = "input", .kind = "ToTensor", .call = feed->pipeline.span};
+    return origin;
+}
+
+typedef struct {
+    const Feed *feed;
+    Shape raw, loaded;
+} Trial;
+
+static void try_tensor_steps(Python *py, void *argument) {
+    Trial *trial = argument;
+    Node *bytes = build_samples(torch_of(py)->graph, DTYPE_U8, trial->raw);
+    Shape shape = build_tensor_steps(py, &trial->feed->pipeline, bytes)->shape;
+    trial->loaded = (Shape){.rank = shape.rank - 1};
+    memcpy(trial->loaded.dims, shape.dims + 1, (size_t)trial->loaded.rank * sizeof *shape.dims);
+}
+
+// Of one sample, as the loader gives it.
+static Shape loaded_shape(Python *py, const Feed *feed, Shape raw) {
+    Torch *torch = torch_of(py);
+    Graph *graph = torch->graph;
+    Trial trial = {.feed = feed, .raw = raw};
+    torch->graph = graph_create(py->arena, 1);
+    torch->graph->origin = input_origin(py, feed);
+    Failure *failure = py_attempt(py, try_tensor_steps, &trial);
+    torch->graph = graph;
+    if (failure)
+        py_throw(py, failure);
+    return trial.loaded;
+}
+
+// Bytes are much faster to gather, so a flat input is taken for an image wherever it could be one.
+// One of floats takes images too.
+static bool is_flat_image(int64_t size) {
+    int64_t side = llround(sqrt((double)size));
+    return size >= SMALLEST_FLAT_IMAGE && side * side == size;
+}
+
 void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *shaped) {
-    *raw = SHAPE(IMAGE_SIDE, IMAGE_SIDE, 1);
-    *shaped = input.rank ? input : SHAPE(1, IMAGE_SIDE, IMAGE_SIDE);
-    if (!is_none(feed->dataset) && shape_elements(*shaped) == shape_elements(*raw))
-        return;
+    struct DataState *state = torch_of(py)->data;
+    bool has_loader = !is_none(feed->dataset);
+    state->takes_floats = false;
+    if (state->table && has_loader)
+        py_refuse_at(py, (Span){0}, "--table is for a file with no loader; remove one or the other");
+    GcImage image = transformed_shape(py, &feed->split, has_loader && input.rank != 3);
+    if (image.height && !state->table) {
+        *raw = raw_shape(image);
+        Shape loaded = loaded_shape(py, feed, *raw);
+        *shaped = input.rank ? input : loaded;
+        if (shape_elements(*shaped) == shape_elements(loaded))
+            return;
+    }
+    if (!input.rank && has_loader)
+        py_refuse_at(py, feed->pipeline.span,
+                     "the images' size is not known, since there are none in %s; add "
+                     "transforms.Resize((H, W)), or pass --data PATH or --input 3xHxW",
+                     feed->split.root);
     if (!input.rank)
         py_refuse_at(py, (Span){0},
                      "the file has no data loader to give the input's shape; pass it "
                      "as --input 1x28x28");
     if (input.rank > 3)
         py_refuse_at(py, (Span){0}, "--input is one sample's shape, CxHxW, with no batch size");
-    *raw = input.rank == 3   ? SHAPE(input.dims[1], input.dims[2], input.dims[0])
-           : input.rank == 2 ? SHAPE(input.dims[0], input.dims[1], 1)
-                             : input;
-}
-
-// One number, or one for each channel of `image`.
-static Node *channel_values(Python *py, Argument argument, const Node *image, bool is_divisor) {
-    Graph *graph = torch_of(py)->graph;
-    Value given = py_known(py, argument.value);
-    ValueList items = is_sequence(given) ? given.list->values : (ValueList){&given, 1, 1};
-    int64_t channels = image->shape.rank == 4 ? image->shape.dims[1] : 1;
-    if (items.count != 1 && items.count != channels)
-        py_refuse_at(py, argument.span,
-                     "Normalize is given %d values of %s but the images have %lld "
-                     "channel%s; give one for each",
-                     items.count, argument.name, (long long)channels, channels == 1 ? "" : "s");
-    float *values = NEW_ARRAY(py->arena, float, items.count);
-    bool all_equal = true;
-    double value = 0;
-    for (int at = 0; at < items.count; at++) {
-        argument.value = items.items[at];
-        values[at] = (float)(value = torch_float(py, argument, -INFINITY, INFINITY));
-        if (is_divisor && values[at] == 0)
-            py_refuse_at(py, argument.span, "std must not be zero");
-        all_equal &= values[at] == values[0];
-    }
-    return all_equal ? build_constant(graph, value)
-                     : build_table(graph, SHAPE(channels, 1, 1), values);
+    state->takes_floats =
+        state->table || (!has_loader && input.rank == 1 && !is_flat_image(input.dims[0]));
+    *shaped = input;
+    *raw = state->takes_floats ? SHAPE(shape_elements(input))
+           : input.rank == 3   ? SHAPE(input.dims[1], input.dims[2], input.dims[0])
+           : input.rank == 2   ? SHAPE(input.dims[0], input.dims[1], 1)
+                               : input;
 }
 
 Value feed_input(Python *py, const Feed *feed, Shape raw, Shape shaped) {
     Graph *graph = torch_of(py)->graph;
-    Origin *origin = NEW(py->arena, Origin);
-    *origin = (Origin){.name = "input", .kind = "ToTensor"};
-    if (!is_none(feed->dataset))
-        origin->call = torch_option(py, feed->dataset, "transform").span;
-    graph->origin = origin;
+    graph->origin = input_origin(py, feed);
     Shape shape = shape_with_rank(shaped, shaped.rank + 1);
     shape.batched = true;
     shape.dims[0] = graph->batch;
-    py->at.span = origin->call;
+    py->at.span = feed->pipeline.span;
     torch_check_size(py, shape, "a batch");
 
-    Node *x = build_unary(graph, OP_COPY, build_samples(graph, DTYPE_U8, raw));
-    if (raw.rank == 3)
-        x = build_permute(graph, x, (const int[]){0, 3, 1, 2});
-    x = build_binary(graph, OP_DIV, x, build_constant(graph, UINT8_MAX));
-    FOR_EACH (step, feed->normalizations) {
-        x = build_binary(graph, OP_SUB, x,
-                         channel_values(py, torch_option(py, step, "mean"), x, false));
-        x = build_binary(graph, OP_DIV, x,
-                         channel_values(py, torch_option(py, step, "std"), x, true));
-    }
+    Node *x = torch_of(py)->data->takes_floats
+                  ? build_unary(graph, OP_COPY, build_samples(graph, DTYPE_F32, raw))
+                  : build_tensor_steps(py, &feed->pipeline, build_samples(graph, DTYPE_U8, raw));
+    if (shape_elements(x->shape) != shape_elements(shape))
+        py_refuse_at(py, feed->pipeline.span,
+                     "this transform gives %s, but the model takes %s; make both transforms, and "
+                     "any --input, agree",
+                     shape_text(py->arena, x->shape), shape_text(py->arena, shape));
     return tensor_of_node(py, build_reshape(graph, x, shape), trail_add(py, NULL, "input", shape));
+}
+
+static void describe_subset(Text *text, const GcSubset *subset) {
+    const Scalar *first = subset->first.context, *end = subset->end.context;
+    text_puts(text, subset->permutes ? ", random_split" : ", Subset");
+    if (subset->index_count)
+        text_printf(text, "(%d samples)", subset->index_count);
+    else if (first->kind == SCALAR_CONSTANT && end->kind == SCALAR_CONSTANT)
+        text_printf(text, "(%.0f to %.0f)", first->value, end->value);
+    else // of so many samples that rounding does not show
+        text_printf(text, "(%.4g%% to %.4g%%)", subset->first.of(first, 1e9) / 1e7,
+                    subset->end.of(end, 1e9) / 1e7);
 }
 
 const char *feed_text(Python *py, const Feed *feed) {
     const Split *split = &feed->split;
     Text text = {.arena = py->arena};
-    if (split->dataset)
-        text_printf(&text, "%s(%s, train=%s)", split->dataset, py_describe(py, py_str(split->root)),
-                    split->train_files ? "True" : "False");
-    else
+    if (!split->dataset)
         text_puts(&text, "from --data");
-    text_puts(&text, ", ToTensor");
-    FOR_EACH (step, feed->normalizations)
-        text_printf(&text, ", %s", torch_object_text(py, step));
-    text_printf(&text, ", batch %d%s%s", split->batch_size, split->shuffle ? ", shuffled" : "",
+    else
+        text_printf(&text, "%s(%s%s)", split->dataset, py_describe(py, py_str(split->root)),
+                    !strcmp(split->dataset, "ImageFolder") ? ""
+                    : split->train_files                   ? ", train=True"
+                                                           : ", train=False");
+    FOR_EACH (subset, split->subsets)
+        describe_subset(&text, &subset);
+    text_printf(&text, ", %s, batch %d%s%s",
+                torch_of(py)->data->takes_floats ? "rows of numbers"
+                : feed->pipeline.text            ? feed->pipeline.text
+                                                 : "ToTensor",
+                split->batch_size, split->shuffle ? ", shuffled" : "",
                 split->drop_last ? ", drop_last" : "");
     return text_string(&text);
 }
 
-static Class *transform_class(Python *py, const NativeRow *constructor) {
-    static const NativeRow methods[] = {{"__call__", "self, image", native_unknown_data, 0}};
-    Class *type = py_native_class(py, py_native_module(py, "torchvision.transforms"),
-                                  constructor->name, NULL);
-    type->sealed = type->partial = true;
-    py_define(py, type->attributes, "__init__", py_native(py, constructor, NATIVE_METHOD));
-    PY_METHODS(py, type, methods, NATIVE_STRICT);
-    return type;
+void feeds_finish(Python *py, const Feed *train, const Feed *test, Recipe *recipe) {
+    const struct DataState *state = torch_of(py)->data;
+    recipe->train = train->split;
+    recipe->test = test->split;
+    recipe->sample_is_float = state->takes_floats;
+    if (state->classes_read == recipe->classes)
+        recipe->train.classes = state->classes_read;
+    if (is_none(train->dataset))
+        return;
+    // Under --data, a folder's role says which of train/ and test/ stands in for it.
+    if (!strcmp(train->split.dataset, "ImageFolder"))
+        recipe->train.train_files = true;
+    if (is_none(test->dataset))
+        return;
+    if (!strcmp(test->split.dataset, "ImageFolder"))
+        recipe->test.train_files = !strcmp(test->split.root, train->split.root);
+    GcImage trained = transformed_shape(py, &train->split, false);
+    GcImage tested = transformed_shape(py, &test->split, false);
+    if (trained.height && tested.height && !py->tolerant &&
+        !shape_equal(raw_shape(trained), raw_shape(tested)))
+        py_refuse_at(py, test->pipeline.span,
+                     "the test images are %dx%dx%d but the training images %dx%dx%d; gradcc "
+                     "compiles a model for one size, so resize or crop both to it",
+                     tested.channels, tested.height, tested.width, trained.channels, trained.height,
+                     trained.width);
 }
 
-#define DATASET_OPTIONS                                                                            \
-    "self, root, train=True, transform=None, target_transform=None, download=False"
-
 void torch_install_data(Python *py) {
-    static const NativeRow datasets[] = {
-        {"MNIST", DATASET_OPTIONS, dataset_init, 0},
-        {"FashionMNIST", DATASET_OPTIONS, dataset_init, 0},
-        {"KMNIST", DATASET_OPTIONS, dataset_init, 0},
-    };
-    static const NativeRow dataset_methods[] = {
-        {"__len__", "self", dataset_len, 0},
-        {"__getattr__", "self, name", dataset_getattr, 0},
-        {"__getitem__", "self, index", native_unknown_data, 0},
-        {"__iter__", "self", native_unknown_data, 0},
-    };
-    static const NativeRow transforms[] = {
-        {"Compose", "self, transforms", transform_init, 0},
-        {"ToTensor", "self", transform_init, 0},
-        {"Normalize", "self, mean, std, inplace=False", transform_init, 0},
-    };
     static const NativeRow loader[] = {
         {"DataLoader",
          "self, dataset, batch_size=1, shuffle=None, sampler=None, batch_sampler=None, "
@@ -291,18 +328,27 @@ void torch_install_data(Python *py) {
         {"__len__", "self", loader_len, 0},
         {"__iter__", "self", loader_iter, 0},
     };
+    static const NativeRow samplers[] = {
+        {"SequentialSampler", "self, data_source", sampler_init, 0},
+        {"RandomSampler", "self, data_source, replacement=False, num_samples=None, generator=None",
+         sampler_init, 0},
+        {"SubsetRandomSampler", "self, indices, generator=None", sampler_init, 0},
+    };
+    static const NativeRow sampler_methods[] = {{"__len__", "self", sampler_len, 0}};
     Torch *torch = torch_of(py);
-    torch->dataset = torch_recipe_class(py, NULL, "Dataset");
-    PY_METHODS(py, torch->dataset, dataset_methods, NATIVE_STRICT);
-    torch_define_classes(py, py_native_module(py, "torchvision.datasets"), torch->dataset, datasets,
-                         COUNT_OF(datasets));
-    torch->compose = transform_class(py, &transforms[0]);
-    torch->to_tensor = transform_class(py, &transforms[1]);
-    torch->normalize = transform_class(py, &transforms[2]);
+    torch->data = NEW(py->arena, struct DataState);
+    torch_install_datasets(py);
+    torch_install_transforms(py);
     torch->loader = torch_recipe_class(py, NULL, "DataLoader");
     PY_METHODS(py, torch->loader, loader_methods, NATIVE_STRICT);
     Dict *names = py_native_module(py, "torch.utils.data");
     torch_define_classes(py, names, torch->loader, loader, COUNT_OF(loader));
     py_define(py, py_native_module(py, "torch.utils.data.dataloader"), "DataLoader",
               *dict_find_name(py, names, "DataLoader"));
+    torch->data->sampler = torch_recipe_class(py, NULL, "Sampler");
+    PY_METHODS(py, torch->data->sampler, sampler_methods, NATIVE_STRICT);
+    torch_define_classes(py, names, torch->data->sampler, samplers, COUNT_OF(samplers));
+    for (int at = 0; at < COUNT_OF(samplers); at++)
+        py_define(py, py_native_module(py, "torch.utils.data.sampler"), samplers[at].name,
+                  *dict_find_name(py, names, samplers[at].name));
 }

@@ -1,17 +1,22 @@
-// Data sets, their transforms and their loaders.
+// Loaders, and what they feed a model.
 #ifndef GRADCC_FRONTEND_TORCH_DATA_H
 #define GRADCC_FRONTEND_TORCH_DATA_H
 
-#include "frontend/torch/torch.h"
+#include "frontend/torch/transforms.h"
 
 typedef struct {
     Split split;
-    Value dataset;            // None where only --data names the data
-    ValueList normalizations; // what follows ToTensor
+    Value dataset; // None where only --data names the data
+    Pipeline pipeline;
 } Feed;
 
+// --data, which may be null, and --table. Call it after torch_install.
+void data_set_options(Python *py, const char *path, bool table);
+
 Feed loader_feed(Python *py, Value loader);
-// Its data set's `train` argument.
+// For a file with no loader.
+Feed default_feed(Python *py, bool training, Shape input);
+// By its data set's `train` or `split`, its folder's name, or its place in a random_split.
 bool loader_is_training(Python *py, Value loader);
 // Refuses a run-time value that counts the samples of another data set than the feed's.
 void feed_check_counts(Python *py, const Feed *feed, const Scalar *scalar);
@@ -21,6 +26,8 @@ void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *s
 // Builds the model's input in the graph being traced.
 Value feed_input(Python *py, const Feed *feed, Shape raw, Shape shaped);
 const char *feed_text(Python *py, const Feed *feed);
+// Once both graphs are traced: gives the recipe its splits.
+void feeds_finish(Python *py, const Feed *train, const Feed *test, Recipe *recipe);
 void torch_install_data(Python *py);
 
 #endif

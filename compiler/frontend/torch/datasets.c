@@ -1,0 +1,450 @@
+// A data set only keeps its arguments, which are checked once the recipe turns out to use it. Its
+// length is a run-time value; its files are read only for what the model file asks of them.
+#include "frontend/torch/datasets.h"
+
+#include "frontend/python/copy.h"
+#include "runtime/data/known_sets.h"
+#include "runtime/data/source.h"
+
+#include <math.h>
+#include <string.h>
+
+#define DEFAULT_GENERATOR_SEED UINT64_C(67280421310721)
+
+typedef struct {
+    ArgumentList arguments;
+    // A constant, or a node of its own, so that a use of it can be told from another's.
+    const Scalar *length;
+    const GcSubset *part; // of a random_split
+    bool is_later_part;
+    Value classes; // once they are known
+} DatasetData;
+
+typedef struct {
+    uint64_t seed;
+    int64_t words; // that it has given
+} GeneratorData;
+
+static DatasetData *data_of(Value dataset) {
+    return dataset.instance->data;
+}
+
+static bool is_subset(Python *py, Value value) {
+    return py_is_instance(value, torch_of(py)->data->subset);
+}
+
+static bool is_folder(Python *py, Value base) {
+    return !gc_known_set(py_type_name(py, base));
+}
+
+static Value dataset_init(Python *py, const Call *call) {
+    torch_make_recipe_object(py, call, "a data set", sizeof(DatasetData));
+    torch_keep_arguments(py, call, "");
+    data_of(ARG(0))->length = scalar_variable(py->arena, SCALAR_TRAIN_SAMPLES);
+    return NONE;
+}
+
+static Value dataset_len(Python *py, const Call *call) {
+    const DatasetData *data = data_of(ARG(0));
+    if (is_subset(py, ARG(0)) && !data->part)
+        return py_length(py, torch_option(py, ARG(0), "indices").value);
+    return data->length->kind == SCALAR_CONSTANT ? INT_VALUE((int64_t)data->length->value)
+                                                 : py_symbol(py, data->length);
+}
+
+static Value dataset_copy(Python *py, const Call *call) {
+    Value copy = py_instance(py, ARG(0).object->type);
+    copy.instance->data = NEW(py->arena, DatasetData);
+    *data_of(copy) = *data_of(ARG(0));
+    copy.instance->guarded = ARG(0).instance->guarded;
+    return copy;
+}
+
+static Argument parent_of(Python *py, Value subset) {
+    return torch_option(py, subset, "dataset");
+}
+
+Value dataset_base(Python *py, Argument dataset) {
+    py->at.span = dataset.span;
+    if (!py_is_instance(py_known(py, dataset.value), torch_of(py)->dataset))
+        py_refuse(py,
+                  "%s is not supported as a data set; use MNIST, FashionMNIST, KMNIST, CIFAR10, "
+                  "CIFAR100, STL10 or ImageFolder",
+                  py_describe(py, dataset.value));
+    return is_subset(py, dataset.value) ? dataset_base(py, parent_of(py, dataset.value))
+                                        : dataset.value;
+}
+
+static const char *root_of(Python *py, Value base) {
+    Argument root = torch_option(py, base, "root");
+    py->at.span = root.span;
+    return py_expand_user(py, py_path(py, root.value, root.name));
+}
+
+static bool is_named_for_testing(const char *root) {
+    const char *end = strchr(root, '\0'), *start;
+    while (end > root && end[-1] == '/')
+        end--;
+    for (start = end; start > root && start[-1] != '/';)
+        start--;
+    GcKey key = gc_key_of(start);
+    return (strstr(key.text, "test") || strstr(key.text, "val")) && !strstr(key.text, "train");
+}
+
+static bool base_is_training(Python *py, Value base) {
+    if (is_folder(py, base))
+        return !is_named_for_testing(root_of(py, base));
+    if (strcmp(py_type_name(py, base), "STL10") != 0)
+        return torch_flag(py, torch_option(py, base, "train"));
+    Argument split = torch_option(py, base, "split");
+    py->at.span = split.span;
+    const char *name = py_text(py, split.value, split.name);
+    if (strcmp(name, "train") != 0 && strcmp(name, "test") != 0)
+        py_refuse(py, "STL10's split '%s' is not supported; use 'train' or 'test'", name);
+    return !strcmp(name, "train");
+}
+
+bool dataset_is_training(Python *py, Argument dataset) {
+    Value base = dataset_base(py, dataset);
+    if (!is_subset(py, dataset.value))
+        return base_is_training(py, base);
+    return !data_of(dataset.value)->is_later_part &&
+           dataset_is_training(py, parent_of(py, dataset.value));
+}
+
+static Split base_split(Python *py, Value base) {
+    return (Split){.present = true,
+                   .dataset = py_type_name(py, base),
+                   .root = root_of(py, base),
+                   .train_files = base_is_training(py, base)};
+}
+
+GcSubset subset_at(Python *py, Argument indices) {
+    py->at.span = indices.span;
+    Value given = py_known(py, indices.value);
+    ValueList items = py_collect(py, given);
+    if (!items.count)
+        py_refuse(py, "this subset is empty; give it some indices");
+    int32_t *list = NEW_ARRAY(py->arena, int32_t, items.count);
+    bool is_stretch = true;
+    for (int at = 0; at < items.count; at++) {
+        list[at] = (int32_t)torch_int(py, (Argument){"an index", items.items[at], indices.span},
+                                      -INT32_MAX, INT32_MAX - 1);
+        is_stretch &= list[0] >= 0 && list[at] - (int64_t)list[0] == at;
+    }
+    if (!is_stretch)
+        return (GcSubset){.indices = list, .index_count = items.count};
+    return (GcSubset){.first = split_bound(scalar_constant(py->arena, list[0])),
+                      .end = split_bound(scalar_constant(py->arena, list[0] + items.count))};
+}
+
+Split dataset_split(Python *py, Argument dataset) {
+    Value base = dataset_base(py, dataset);
+    if (is_subset(py, dataset.value)) {
+        Split split = dataset_split(py, parent_of(py, dataset.value));
+        const GcSubset *part = data_of(dataset.value)->part;
+        PUSH(py->arena, split.subsets,
+             part ? *part : subset_at(py, torch_option(py, dataset.value, "indices")));
+        return split;
+    }
+    static const char *const refused[] = {"target_transform", "loader", "is_valid_file", "folds"};
+    for (int at = 0; at < COUNT_OF(refused); at++)
+        if (dict_find_name(py, base.instance->attributes, refused[at]))
+            torch_require_none(py, torch_option(py, base, refused[at]));
+    Split split = base_split(py, base);
+    split.download = !is_folder(py, base) && torch_flag(py, torch_option(py, base, "download"));
+    if (is_folder(py, base) && torch_flag(py, torch_option(py, base, "allow_empty")))
+        py_refuse(py, "allow_empty is not supported; remove it, and the empty folders");
+    return split;
+}
+
+// What the files say, where the program will find them. The caller frees the source.
+static bool look_at(Python *py, const Split *split, GcSource *source, GcError *error) {
+    static const GcModel any_model = {.name = "the model"};
+    GcSplit wanted = split_for_runtime(split);
+    GcDataFiles files;
+    memset(source, 0, sizeof *source);
+    return gc_locate_split(&wanted, torch_of(py)->data->path, &files, error) == GC_FOUND &&
+           gc_source_read(source, &files, &(GcReading){.model = &any_model}, error) == GC_FOUND;
+}
+
+GcImage dataset_shape(Python *py, const Split *split, bool look) {
+    const GcKnownSet *known = gc_known_set(split->dataset);
+    if (known)
+        return (GcImage){.height = known->side, .width = known->side, .channels = known->channels};
+    GcImage shape = {.channels = 3}, first = {0};
+    if (!look)
+        return shape;
+    GcSource source;
+    GcError absence;
+    if (look_at(py, split, &source, &absence) && source.files &&
+        gc_image_read(&first, source.files[0], &absence))
+        shape = (GcImage){.height = first.height, .width = first.width, .channels = 3};
+    gc_image_free(&first);
+    gc_source_free(&source);
+    return shape;
+}
+
+static Value list_names(Python *py, json_t *names) {
+    Value list = py_list(py);
+    for (size_t at = 0; at < json_array_size(names); at++) {
+        json_t *name = json_array_get(names, at);
+        py_append(py, list, py_str_copy(py, json_string_value(name), json_string_length(name)));
+    }
+    return list;
+}
+
+static Value find_classes(Python *py, Value base) {
+    Split split = base_split(py, base);
+    const GcKnownSet *known = gc_known_set(split.dataset);
+    struct DataState *state = torch_of(py)->data;
+    GcSource source = {0};
+    GcError absence = {"they are not in folders of their own"};
+    Value classes = NONE;
+    if ((!known || state->path) && look_at(py, &split, &source, &absence) && source.by_name) {
+        classes = list_names(py, source.classes);
+        state->classes_read = split.train_files ? classes.list->values.count : state->classes_read;
+    }
+    gc_source_free(&source);
+    if (!is_none(classes))
+        return classes;
+    if (!known)
+        return UNKNOWN_VALUE(py_unknown(py,
+                                        "the classes come from the data: %s. Or give their number "
+                                        "with --set NAME=N",
+                                        absence.text));
+    json_t *names = gc_known_classes(known);
+    classes = list_names(py, names);
+    json_decref(names);
+    Value name = UNKNOWN_VALUE(py_unknown(py, "the classes' names are not known; write them out"));
+    while (classes.list->values.count < known->classes)
+        py_append(py, classes, name);
+    return classes;
+}
+
+static Value dataset_getattr(Python *py, const Call *call) {
+    const char *name = py_text(py, ARG(1), "the name");
+    bool as_list = !strcmp(name, "classes");
+    if (is_subset(py, ARG(0)) || (!as_list && strcmp(name, "class_to_idx") != 0))
+        return native_unknown_data(py, call);
+    DatasetData *data = data_of(ARG(0));
+    if (is_none(data->classes))
+        data->classes = find_classes(py, ARG(0));
+    if (as_list || is_unknown(data->classes))
+        return data->classes;
+    Dict *numbers = py_dict(py);
+    FOR_EACH (class_name, data->classes.list->values) {
+        if (is_unknown(class_name))
+            return class_name;
+        dict_set(py, numbers, class_name, INT_VALUE(numbers->count));
+    }
+    return DICT_VALUE(numbers);
+}
+
+static bool same_samples(Python *py, Value a, Value b) {
+    if (b.kind != VALUE_INSTANCE || a.object->type != b.object->type)
+        return false;
+    if (data_of(a)->length == data_of(b)->length || is_subset(py, a))
+        return data_of(a)->length == data_of(b)->length;
+    return py_equal(py, py_get_attribute(py, a, "root"), py_get_attribute(py, b, "root")) &&
+           base_is_training(py, a) == base_is_training(py, b);
+}
+
+bool dataset_has_lengths(Python *py, Value dataset, const Scalar *scalar) {
+    for (int at = 0; at < COUNT_OF(scalar->operands) && scalar->operands[at]; at++)
+        if (!dataset_has_lengths(py, dataset, scalar->operands[at]))
+            return false;
+    if (scalar->kind == SCALAR_TRAIN_SAMPLES)
+        FOR_EACH (made, torch_of(py)->made)
+            if (py_is_instance(made.object, torch_of(py)->dataset) &&
+                data_of(made.object)->length == scalar)
+                return same_samples(py, made.object, dataset);
+    return true;
+}
+
+// ---- random_split
+
+// How many samples it has here and now; as published, or 0, if its files are not at hand.
+static int64_t count_samples(Python *py, Argument dataset) {
+    Split split = dataset_split(py, dataset);
+    const GcKnownSet *known = gc_known_set(split.dataset);
+    GcSource source;
+    GcError absence;
+    double count = look_at(py, &split, &source, &absence) ? source.count
+                   : !known                               ? 0
+                   : split.train_files                    ? known->train_samples
+                                                          : known->test_samples;
+    gc_source_free(&source);
+    FOR_EACH (subset, split.subsets)
+        count = subset.index_count ? subset.index_count
+                                   : subset.end.of(subset.end.context, count) -
+                                         subset.first.of(subset.first.context, count);
+    return (int64_t)fmax(count, 0);
+}
+
+// A normal draw of 16 values or more redoes its last 16 if they are not a whole block. A smaller
+// one takes two doubles for each pair.
+static GeneratorData global_generator(Python *py) {
+    GeneratorData state = {0};
+    bool is_repeat = false;
+    FOR_EACH (initializer, torch_of(py)->initializers) {
+        InitStep step = initializer.step;
+        int64_t count = step.count;
+        if (step.kind == INIT_SEED)
+            state = (GeneratorData){.seed = step.seed};
+        if (init_draws(step.kind) && !is_repeat)
+            state.words += step.kind == INIT_UNIFORM ? count
+                           : count >= 16             ? count + (count % 16 ? 16 : 0)
+                                                     : 2 * (count + count % 2);
+        is_repeat = step.kind == INIT_REWIND;
+    }
+    return state;
+}
+
+static GcSubset draw_permutation(Python *py, Argument dataset, Argument generator) {
+    GeneratorData global = global_generator(py), *state = &global;
+    if (!is_none(generator.value)) {
+        py->at.span = generator.span;
+        if (!py_is_instance(py_known(py, generator.value), torch_of(py)->data->generator))
+            py_refuse(py, "generator must be a torch.Generator");
+        state = generator.value.instance->data;
+    }
+    GcSubset permutation = {.permutes = true, .seed = state->seed, .skipped_words = state->words};
+    // What is drawn next comes after the permutation, which takes a word for each sample but one.
+    if (state != &global || torch_of(py)->seeded) {
+        int64_t count = count_samples(py, dataset);
+        state->words += count ? count - 1 : 0;
+        if (state == &global && count > 1)
+            torch_draw(py, count - 1);
+    }
+    return permutation;
+}
+
+// Shares are rounded down, and the first parts take one each of what is left.
+static const Scalar **part_lengths(Python *py, Value dataset, ValueList lengths) {
+    Arena *arena = py->arena;
+    const Scalar **parts = NEW_ARRAY(arena, const Scalar *, lengths.count);
+    const Scalar *whole = py_scalar(py, py_length(py, dataset), "the length"), *left = whole;
+    double sum = 0;
+    for (int at = 0; at < lengths.count; at++) {
+        const Scalar *part = parts[at] = py_scalar(py, lengths.items[at], "a length");
+        for (ScalarKind kind = SCALAR_EPOCHS; kind < SCALAR_ADD; kind++)
+            if (kind == SCALAR_TRAIN_SAMPLES ? !dataset_has_lengths(py, dataset, part)
+                                             : scalar_uses(part, kind))
+                py_refuse(py, "the lengths may depend only on that of the data set that is split; "
+                              "give shares, such as [0.9, 0.1]");
+        sum += part->kind == SCALAR_CONSTANT && part->value >= 0 ? part->value : 2;
+    }
+    if (fabs(sum - 1) > 1e-9)
+        return parts;
+    for (int at = 0; at < lengths.count; at++) {
+        parts[at] =
+            scalar_unary(arena, SCALAR_FLOOR, scalar_binary(arena, SCALAR_MUL, whole, parts[at]));
+        left = scalar_binary(arena, SCALAR_SUB, left, parts[at]);
+    }
+    for (int at = 0; at < lengths.count; at++)
+        parts[at] = scalar_binary(
+            arena, SCALAR_ADD, parts[at],
+            scalar_binary(arena, SCALAR_LESS_EQUAL, scalar_constant(arena, at + 1), left));
+    return parts;
+}
+
+static Value random_split(Python *py, const Call *call) {
+    enum { MOST_PARTS = 32 };
+    Arena *arena = py->arena;
+    Span span = py->at.span;
+    dataset_base(py, py_argument(call, "dataset"));
+    py->at.span = call->spans[1];
+    ValueList lengths = py_collect(py, ARG(1));
+    if (lengths.count < 1 || lengths.count > MOST_PARTS)
+        py_refuse(py, "random_split takes from 1 to %d lengths", MOST_PARTS);
+    const Scalar **parts = part_lengths(py, ARG(0), lengths);
+    GcSubset permutation =
+        draw_permutation(py, py_argument(call, "dataset"), py_argument(call, "generator"));
+    py->at.span = span;
+
+    GcSubset *subsets = NEW_ARRAY(arena, GcSubset, lengths.count);
+    const Scalar *end = scalar_constant(arena, 0);
+    Value result = py_list(py);
+    for (int at = 0; at < lengths.count; at++) {
+        subsets[at] = permutation;
+        subsets[at].first = split_bound(end);
+        subsets[at].end = split_bound(end = scalar_binary(arena, SCALAR_ADD, end, parts[at]));
+        Value subset = PY_CALL(py, CLASS_VALUE(torch_of(py)->data->subset), ARG(0),
+                               native_unknown_data(py, call));
+        data_of(subset)->part = &subsets[at];
+        data_of(subset)->is_later_part = at > 0;
+        if (parts[at]->kind == SCALAR_CONSTANT)
+            data_of(subset)->length = parts[at];
+        py_append(py, result, subset);
+    }
+    for (int at = 0; at < lengths.count; at++)
+        subsets[at].total = split_bound(end);
+    return result;
+}
+
+static Value generator_seed(Python *py, const Call *call) {
+    GeneratorData *state = ARG(0).instance->data = NEW(py->arena, GeneratorData);
+    state->seed = VARIANT ? (uint64_t)py_int(py, ARG(1), "the seed") : DEFAULT_GENERATOR_SEED;
+    return VARIANT ? ARG(0) : NONE;
+}
+
+#define DATASET_OPTIONS                                                                            \
+    "self, root, train=True, transform=None, target_transform=None, download=False"
+
+void torch_install_datasets(Python *py) {
+    static const NativeRow datasets[] = {
+        {"MNIST", DATASET_OPTIONS, dataset_init, 0},
+        {"FashionMNIST", DATASET_OPTIONS, dataset_init, 0},
+        {"KMNIST", DATASET_OPTIONS, dataset_init, 0},
+        {"CIFAR10", DATASET_OPTIONS, dataset_init, 0},
+        {"CIFAR100", DATASET_OPTIONS, dataset_init, 0},
+        {"STL10",
+         "self, root, split='train', folds=None, transform=None, target_transform=None, "
+         "download=False",
+         dataset_init, 0},
+        {"ImageFolder",
+         "self, root, transform=None, target_transform=None, loader=None, is_valid_file=None, "
+         "allow_empty=False",
+         dataset_init, 0},
+    };
+    static const NativeRow methods[] = {
+        {"__len__", "self", dataset_len, 0},
+        {"__getattr__", "self, name", dataset_getattr, 0},
+        {"__getitem__", "self, index", native_unknown_data, 0},
+        {"__iter__", "self", native_unknown_data, 0},
+        {COPY_METHOD, "self", dataset_copy, 0},
+    };
+    static const NativeRow subset[] = {{"Subset", "self, dataset, indices", dataset_init, 0}};
+    static const NativeRow functions[] = {
+        {"random_split", "dataset, lengths, generator=None", random_split, 0}};
+    static const NativeRow generator[] = {
+        {"__init__", "self, device='cpu'", generator_seed, false},
+        {"manual_seed", "self, seed", generator_seed, true},
+    };
+    static const char *const homes[] = {"torchvision.datasets.mnist", "torchvision.datasets.cifar",
+                                        "torchvision.datasets.stl10", "torchvision.datasets.folder"};
+    static const int home_of[] = {0, 0, 0, 1, 1, 2, 3};
+    Torch *torch = torch_of(py);
+    torch->dataset = torch_recipe_class(py, NULL, "Dataset");
+    PY_METHODS(py, torch->dataset, methods, NATIVE_STRICT);
+    Dict *names = py_native_module(py, "torchvision.datasets");
+    torch_define_classes(py, names, torch->dataset, datasets, COUNT_OF(datasets));
+    for (int at = 0; at < COUNT_OF(datasets); at++)
+        py_define(py, py_native_module(py, homes[home_of[at]]), datasets[at].name,
+                  *dict_find_name(py, names, datasets[at].name));
+
+    names = py_native_module(py, "torch.utils.data");
+    torch_define_classes(py, names, torch->dataset, subset, COUNT_OF(subset));
+    Value subset_class = *dict_find_name(py, names, "Subset");
+    torch->data->subset = subset_class.type;
+    Dict *inner = py_native_module(py, "torch.utils.data.dataset");
+    py_define(py, inner, "Subset", subset_class);
+    PY_DEFINE(py, names, functions, NATIVE_STRICT);
+    PY_DEFINE(py, inner, functions, NATIVE_STRICT);
+
+    Class *type = torch->data->generator =
+        py_native_class(py, py_native_module(py, "torch"), "Generator", NULL);
+    type->sealed = type->partial = true;
+    PY_METHODS(py, type, generator, NATIVE_STRICT);
+}
