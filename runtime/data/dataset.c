@@ -95,11 +95,8 @@ static bool prepare_samples(GcDataset *dataset, GcError *error) {
         dataset->samples = source->block;
         return true;
     }
-    if (source->files) {
-        supply->kept = calloc((size_t)dataset->count, sizeof *supply->kept);
-        return supply->kept || out_of_memory(source, error);
-    }
-    if (!supply->feeding.model->sample_rank || dataset->bytes > MOST_PREMADE_BYTES ||
+    if (source->files || !supply->feeding.model->sample_rank ||
+        dataset->bytes > MOST_PREMADE_BYTES ||
         gc_steady_transforms(split->transforms, split->transform_count) < split->transform_count)
         return true;
     dataset->samples = gc_block_allocate(dataset->bytes);
@@ -135,6 +132,8 @@ bool gc_dataset_create(GcDataset *dataset, GcSource *source, const int32_t *indi
     supply->sample_bytes = model->sample_is_float ? sizeof(float) : 1;
     for (int axis = 0; axis < model->sample_rank; axis++)
         supply->sample_bytes *= (size_t)model->sample_shape[axis];
+    if (source->files && !(supply->kept = calloc((size_t)count, sizeof *supply->kept)))
+        return out_of_memory(source, error);
     return take_samples(&supply->source, source, indices, count, error) &&
            (gc_supply_is_direct(supply) || !model->sample_rank ||
             try_first_sample(supply, error)) &&

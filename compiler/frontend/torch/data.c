@@ -207,7 +207,8 @@ void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *s
     bool has_loader = !is_none(feed->dataset);
     state->takes_floats = false;
     if (state->table && has_loader)
-        py_refuse_at(py, (Span){0}, "--table is for a file with no loader; remove one or the other");
+        py_refuse_at(py, (Span){0},
+                     "--table is for a file with no loader; remove one or the other");
     GcImage image = transformed_shape(py, &feed->split, has_loader && input.rank != 3);
     if (image.height && !state->table) {
         *raw = raw_shape(image);

@@ -423,7 +423,8 @@ void torch_install_datasets(Python *py) {
         {"manual_seed", "self, seed", generator_seed, true},
     };
     static const char *const homes[] = {"torchvision.datasets.mnist", "torchvision.datasets.cifar",
-                                        "torchvision.datasets.stl10", "torchvision.datasets.folder"};
+                                        "torchvision.datasets.stl10",
+                                        "torchvision.datasets.folder"};
     static const int home_of[] = {0, 0, 0, 1, 1, 2, 3};
     Torch *torch = torch_of(py);
     torch->dataset = torch_recipe_class(py, NULL, "Dataset");

@@ -239,7 +239,8 @@ static GcTransform read_affine(StepReader *reader) {
     if (!is_none(translate.value))
         read_numbers(py, translate, TWO, 0, 1, numbers);
     for (int axis = 0; axis < 2; axis++)
-        memcpy(step.ranges[1 + axis], (double[]){-numbers[axis], numbers[axis]}, 2 * sizeof(double));
+        memcpy(step.ranges[1 + axis], (double[]){-numbers[axis], numbers[axis]},
+               2 * sizeof(double));
     if (!is_none(scale.value))
         read_range(py, scale, 1e-3, 1e3, step.ranges[3]);
     if (!is_none(shear.value) && read_numbers(py, shear, ONE | TWO | FOUR, -89, 89, numbers) == 4)

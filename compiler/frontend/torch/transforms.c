@@ -42,8 +42,8 @@ static void add_pixel_step(Reader *reader, GcTransform step) {
 static void read_pixel_step(Reader *reader, const TransformRow *row, Value transform) {
     Python *py = reader->step.py;
     if (reader->form == AFTER_FUNCTION || (reader->form == NORMALIZED && row->changes_colours))
-        py_refuse(py, "%s is not supported after %s; put it before ToTensor",
-                  row->constructor.name, reader->form == NORMALIZED ? "Normalize" : "a function");
+        py_refuse(py, "%s is not supported after %s; put it before ToTensor", row->constructor.name,
+                  reader->form == NORMALIZED ? "Normalize" : "a function");
     reader->step.transform = transform;
     reader->step.on_tensor = reader->form != AS_PICTURE;
     reader->step.is_exact = !row->changes_colours;
@@ -243,8 +243,9 @@ static void define_transform(Python *py, NativeRow constructor) {
 
 static void define_interpolation(Python *py) {
     static const char *const modes[][2] = {
-        {"NEAREST", "nearest"}, {"NEAREST_EXACT", "nearest-exact"}, {"BILINEAR", "bilinear"},
-        {"BICUBIC", "bicubic"}, {"BOX", "box"},                     {"HAMMING", "hamming"},
+        {"NEAREST", "nearest"},   {"NEAREST_EXACT", "nearest-exact"},
+        {"BILINEAR", "bilinear"}, {"BICUBIC", "bicubic"},
+        {"BOX", "box"},           {"HAMMING", "hamming"},
         {"LANCZOS", "lanczos"}};
     Class *type = py_native_class(py, py_native_module(py, "torchvision.transforms.functional"),
                                   "InterpolationMode", NULL);
