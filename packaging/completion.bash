@@ -21,9 +21,9 @@ _gradcc() {
         done
     elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' -- '* ]]; then
         offers=''
-    elif [[ ${_gradcc_values[$before]+given} ]]; then
+    elif [[ $before && ${_gradcc_values[$before]+given} ]]; then
         offers=${_gradcc_values[$before]}
-    elif [[ $word == -* ]]; then
+    elif [[ $word == -* && $command ]]; then
         offers=${_gradcc_options[$command]-}
     fi
     mapfile -t COMPREPLY < <(compgen -W "$offers" -- "$word" | sort -u)

@@ -9,6 +9,10 @@ import pytest
 from browser import Browser
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", 'exhaustive: too slow for CI, which has -m "not exhaustive"')
+
+
 @pytest.fixture(scope="session")
 def browser() -> Iterator[Browser]:
     with Browser() as opened:
