@@ -7,7 +7,7 @@
 enum { STALL_SECONDS = 30, MOST_REDIRECTS = 10 };
 
 typedef struct {
-    FILE *stream;
+    FILE *stream; // null to ask for the headers only
     Digest digest;
     int64_t room; // in bytes
     char announced[SHA256_DIGITS + 1];
@@ -57,8 +57,11 @@ static const char *transfer_file(Arena *arena, const Download *download, const c
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    if (!transfer->stream) {
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    }
     if (download->token) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, download->token);
@@ -84,22 +87,23 @@ static const char *mismatch(Arena *arena, DigestKind kind, const char *found, co
 
 const char *download_fault(Arena *arena, const Download *download, const char *path) {
     const char *found = file_digest(arena, download->digest, path);
-    return !found ? "it is not a readable file"
-                  : mismatch(arena, download->digest, found,
-                             download->checksum ? download->checksum : "");
+    return found ? mismatch(arena, download->digest, found, download->checksum)
+                 : "it is not a readable file";
 }
 
 // Returns what went wrong, or null.
 static const char *download_from(Session *session, const Download *download, const char *url,
                                  const char *path) {
     Arena *arena = session->arena;
+    Transfer transfer = {.room = (int64_t)download->largest_mib << 20};
+    const char *problem =
+        download->checksum ? NULL : transfer_file(arena, download, url, &transfer);
+    if (!download->checksum && !*transfer.announced)
+        return problem ? problem : "neither its name nor the server gives a SHA-256 checksum";
     PendingFile file = begin_file(session, path, PLAIN_FILE);
-    Transfer transfer = {.stream = file.stream,
-                         .digest = digest_begin(arena, download->digest),
-                         .room = (int64_t)download->largest_mib << 20};
-    const char *problem = transfer_file(arena, download, url, &transfer);
-    if (!problem && !download->checksum && !*transfer.announced)
-        problem = "the server gives no SHA-256 checksum for it";
+    transfer.stream = file.stream;
+    transfer.digest = digest_begin(arena, download->digest);
+    problem = transfer_file(arena, download, url, &transfer);
     if (!problem)
         problem = mismatch(arena, download->digest, digest_end(arena, transfer.digest),
                            download->checksum ? download->checksum : transfer.announced);
@@ -121,7 +125,7 @@ static const char *printable_url(Arena *arena, const char *url) {
 void download_checked(Session *session, const Download *download, const char *path) {
     Arena *arena = session->arena;
     if (path_exists(path)) {
-        const char *problem = download_fault(arena, download, path);
+        const char *problem = download->checksum ? download_fault(arena, download, path) : NULL;
         if (problem)
             fail_at(session, (Span){0}, "cannot use %s: %s; remove it to download it again", path,
                     problem);

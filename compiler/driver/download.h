@@ -18,7 +18,7 @@ typedef struct {
 // A file that is already at `path` is checked instead, and never replaced.
 void download_checked(Session *session, const Download *download, const char *path);
 
-// What is wrong with the file at `path`, or null.
+// What is wrong with the file at `path`, or null. It needs the checksum.
 const char *download_fault(Arena *arena, const Download *download, const char *path);
 
 #endif

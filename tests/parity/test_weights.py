@@ -204,15 +204,16 @@ def test_a_model_file_is_told_what_does_not_fit():
 
 
 class Hub(SimpleHTTPRequestHandler):
-    """Serves a folder. As Hugging Face does, it names a checksum and then redirects."""
+    """Serves a folder. As Hugging Face does, it names a checksum in answer to HEAD."""
 
-    def do_GET(self):
+    def send_head(self):
         self.server.asked.append(self.path)
         if "/resolve/main/" not in self.path:
-            return super().do_GET()
+            return super().send_head()
         digest = hashlib.sha256(Path(self.directory, "model.safetensors").read_bytes()).hexdigest()
         self.send_response(302)
-        self.send_header("X-Linked-ETag", f'"{"0" * 64 if "damaged" in self.path else digest}"')
+        if self.command == "HEAD":
+            self.send_header("X-Linked-ETag", f'"{"0" * 64 if "damaged" in self.path else digest}"')
         self.send_header("Location", "/model.safetensors")
         self.end_headers()
 
