@@ -18,11 +18,22 @@ static void print_cpu_check(Text *out, const char *const *features) {
     text_puts(out, "    return NULL;\n}\n\n");
 }
 
-static void print_step_limit(Text *out, const Recipe *recipe) {
+static void print_clock_function(Text *out, const char *name, const Scalar *value) {
     text_printf(out,
-                "static double step_limit(const GcClock *clock) {\n"
+                "static double %s(const GcClock *clock) {\n"
                 "    (void)clock;\n    return %s;\n}\n\n",
-                recipe->step_limit ? scalar_text(out->arena, recipe->step_limit) : "INFINITY");
+                name, value ? scalar_text(out->arena, value) : "INFINITY");
+}
+
+static const char *plateau_text(Arena *arena, const Plateau *plateau) {
+    return arena_printf(arena,
+                        "{.present = true, .watches_training = %s, .watches_accuracy = %s,\n"
+                        "                .maximizes = %s, .relative_threshold = %s,\n"
+                        "                .patience = %d, .cooldown = %d, .threshold = %s}",
+                        bool_literal(plateau->watches_training),
+                        bool_literal(plateau->watches_accuracy), bool_literal(plateau->maximizes),
+                        bool_literal(plateau->relative_threshold), plateau->patience,
+                        plateau->cooldown, double_literal(arena, plateau->threshold));
 }
 
 uint64_t text_digest(const Text *text) {
@@ -45,6 +56,15 @@ uint64_t program_digest(Arena *arena, const Program *program) {
                     scalar_text(arena, group.momentum), group.square_decay, group.eps,
                     group.weight_decay, group.dampening, group.nesterov, group.amsgrad,
                     group.centered, group.maximize);
+    const Recipe *recipe = &program->recipe;
+    const Scalar *rules[] = {recipe->gradient_scale, recipe->accumulation.keeps,
+                             recipe->accumulation.updates};
+    for (int at = 0; at < COUNT_OF(rules); at++)
+        text_puts(&text, rules[at] ? scalar_text(arena, rules[at]) : "");
+    if (recipe->max_grad_value > 0)
+        text_printf(&text, " %a", recipe->max_grad_value);
+    if (recipe->plateau.present)
+        text_puts(&text, plateau_text(arena, &recipe->plateau));
     return text_digest(&text);
 }
 
@@ -68,7 +88,9 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
     print_state_tables(&out, program);
     if (features)
         print_cpu_check(&out, features);
-    print_step_limit(&out, recipe);
+    print_clock_function(&out, "step_limit", recipe->step_limit);
+    if (recipe->accumulation.updates_done)
+        print_clock_function(&out, "updates_done", recipe->accumulation.updates_done);
     print_outline(&out, &sizes->step);
     text_printf(
         &out,
@@ -98,6 +120,12 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
                 bool_literal(recipe->sample_is_float), tasks[recipe->task]);
     text_printf(&out, "    .needs_two_rows = %s,\n", string_literal(arena, recipe->needs_two_rows));
     text_puts(&out, "    .outline = &outline,\n");
+    if (recipe->output_is_probability)
+        text_puts(&out, "    .output_is_probability = true,\n");
+    if (recipe->accumulation.updates_done)
+        text_puts(&out, "    .updates_done = updates_done,\n");
+    if (recipe->plateau.present)
+        text_printf(&out, "    .plateau = %s,\n", plateau_text(arena, &recipe->plateau));
     print_split(&out, "train", &recipe->train);
     print_split(&out, "test", &recipe->test);
     text_printf(&out,

@@ -3,24 +3,35 @@
 
 #include <string.h>
 
-Program *read_model_file(Session *session, const FrontendOptions *options) {
-    Reader *reader = NEW(session->arena, Reader);
-    Program *program = NEW(session->arena, Program);
-    *reader = (Reader){.py = py_create(session), .options = options, .program = program};
-    const char *slash = strrchr(options->path, '/');
-    program->file_name = slash ? slash + 1 : options->path;
-
-    torch_install(reader->py, options->has_cuda);
-    torch_install_weights(reader->py, &options->weights);
+static void read_file(Python *py, void *argument) {
+    Reader *reader = argument;
+    torch_install(py, reader->options->has_cuda);
+    torch_install_weights(py, &reader->options->weights);
+    training_install(reader);
     script_run(reader);
-    model_read(reader);
-    recipe_read(reader);
-    const char *weights = weights_finish(reader->py, reader->model, program);
-    if (weights)
-        recipe_line(reader, "weights", false, "%s", weights);
-    model_trace(reader);
+    if (training_has_begun(reader)) {
+        training_finish(reader);
+    } else {
+        model_read(reader);
+        recipe_read(reader);
+        model_trace(reader);
+    }
     recipe_finish(reader);
-    FOR_EACH (source, reader->py->sources)
-        PUSH(session->arena, program->sources, source);
-    return program;
+    FOR_EACH (source, py->sources)
+        PUSH(py->arena, reader->program->sources, source);
+}
+
+Program *read_model_file(Session *session, const FrontendOptions *options) {
+    const char *slash = strrchr(options->path, '/');
+    for (bool unrolls = false;; unrolls = true) {
+        Program *program = NEW(session->arena, Program);
+        program->file_name = slash ? slash + 1 : options->path;
+        Reader *reader = NEW(session->arena, Reader);
+        *reader = (Reader){py_create(session), options, program, .unrolls = unrolls};
+        Failure *failure = py_attempt(reader->py, read_file, reader);
+        if (!failure)
+            return program;
+        if (unrolls || !reader->needs_unrolling)
+            py_throw(reader->py, failure);
+    }
 }

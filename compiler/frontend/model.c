@@ -1,11 +1,9 @@
-// Finds the model, lists its tensors, and traces its two graphs.
+// Finds the model and lists its tensors. For a file with no loop, also says what to trace.
 #include "frontend/reader.h"
 #include "frontend/torch/data.h"
+#include "frontend/torch/weights.h"
 
 #include <string.h>
-
-// Evaluation gives the same results at any batch size, so a large one would only cost memory.
-enum { LEAST_EVALUATION_BATCH = 128 };
 
 static bool is_model(Python *py, Value value) {
     return py_is_instance(value, torch_of(py)->module) && !is_criterion(py, value);
@@ -82,7 +80,7 @@ static bool is_loaded(Python *py, const Tensor *tensor) {
     return last == INIT_LOAD;
 }
 
-static void list_initializers(Reader *reader) {
+void model_list_initializers(Reader *reader) {
     Python *py = reader->py;
     Program *program = reader->program;
     bool seeded = false;
@@ -103,14 +101,37 @@ static void list_initializers(Reader *reader) {
         needed = step.tensor ? program->init.count : needed;
     }
     program->init.count = needed;
+    const char *weights = weights_finish(py, reader->model, program);
+    if (weights)
+        recipe_line(reader, "weights", false, "%s", weights);
+}
+
+void model_adopt(Reader *reader, Value model) {
+    reader->model = model;
+    reader->program->name = py_type_name(reader->py, model);
+    reader->py->at.span = model.instance->definition;
+    list_tensors(reader);
 }
 
 void model_read(Reader *reader) {
-    reader->model = find_model(reader);
-    reader->program->name = py_type_name(reader->py, reader->model);
-    reader->py->at.span = reader->model.instance->definition;
-    list_tensors(reader);
-    list_initializers(reader);
+    model_adopt(reader, find_model(reader));
+}
+
+const char *model_resting(Reader *reader) {
+    Python *py = reader->py;
+    MemberList tree = module_tree(py, reader->model, false), resting = {0};
+    FOR_EACH (member, tree) {
+        const char *last = resting.count ? resting.items[resting.count - 1].name : NULL;
+        bool is_inside =
+            last && !strncmp(member.name, last, strlen(last)) && member.name[strlen(last)] == '.';
+        Value mode = py_get_attribute(py, member.value, "training");
+        if (is_inside || (!is_unknown(mode) && py_truth(py, mode)))
+            continue;
+        if (!*member.name)
+            return "the whole model";
+        PUSH(py->arena, resting, member);
+    }
+    return member_names(py, resting);
 }
 
 // The whole model trains, whatever mode the file left it in; a part keeps the mode it was given.
@@ -128,50 +149,38 @@ static void enter_training_mode(Reader *reader) {
         if (!change.doubt)
             py_call_method(py, change.module, "train", VALUES(BOOL_VALUE(change.training)));
     }
-    MemberList tree = module_tree(py, reader->model, false), resting = {0};
-    FOR_EACH (member, tree) {
-        const char *last = resting.count ? resting.items[resting.count - 1].name : NULL;
-        bool is_inside =
-            last && !strncmp(member.name, last, strlen(last)) && member.name[strlen(last)] == '.';
-        if (!is_inside && !py_truth(py, py_get_attribute(py, member.value, "training")))
-            PUSH(py->arena, resting, member);
-    }
-    if (resting.count)
-        recipe_line(reader, "in eval mode", false, "%s", member_names(py, resting));
+    const char *resting = model_resting(reader);
+    if (*resting)
+        recipe_line(reader, "in eval mode", false, "%s", resting);
 }
 
 typedef struct {
     Reader *reader;
-    Value output;
+    Value labels;
+    Outcome outcome;
 } LossJob;
 
 static void trace_loss(Python *py, void *argument) {
     LossJob *job = argument;
-    Reader *reader = job->reader;
-    Graph *graph = torch_of(py)->graph;
-    // Only a loss reads the labels, and it makes its own node for them.
-    Storage *storage = NEW(py->arena, Storage);
-    Value labels = tensor_object(
-        py, (TensorData){storage, BATCH_SHAPE(graph->batch), NULL, TENSOR_LABELS, NULL});
-    Value criterion = reader->criterion;
+    Value criterion = job->reader->criterion;
     if (criterion.kind == VALUE_INSTANCE && criterion.instance->definition.file)
         py->at.span = criterion.instance->definition;
-    TensorData *loss = tensor_data(py, py_known(py, PY_CALL(py, criterion, job->output, labels)));
-    if (!loss || (loss->kind != TENSOR_MEAN_LOSS && loss->kind != TENSOR_SUM_LOSS))
-        py_refuse(py, "criterion must return a cross-entropy or NLL loss as it is");
-    reader->program->recipe.loss_is_sum = loss->kind == TENSOR_SUM_LOSS;
-    build_result(graph, RESULT_LOSS, tensor_node(py, loss));
+    job->outcome.loss = py_known(py, PY_CALL(py, criterion, job->outcome.output, job->labels));
 }
 
-static void add_loss(Reader *reader, Value output) {
+static Outcome apply_criterion(Reader *reader, void *data, Value input, Value labels) {
+    (void)data;
     Python *py = reader->py;
-    bool is_scores = tensor_data(py, output)->shape.rank == 2;
-    if (!is_scores && !reader->options->needs_recipe &&
-        (py->tolerant || is_none(reader->criterion)))
-        return;
+    py->at.span = reader->model.instance->definition;
+    LossJob job = {reader, labels, {py_known(py, PY_CALL(py, reader->model, input)), NONE}};
+    const TensorData *output = tensor_data(py, job.outcome.output);
+    if (!output || !output->shape.batched ||
+        (output->shape.rank != 2 && !reader->options->needs_recipe &&
+         (py->tolerant || is_none(reader->criterion))))
+        return job.outcome;
+    int layers = torch_of(py)->layers.count;
     if (is_none(reader->criterion))
         reader->criterion = default_criterion(py);
-    LossJob job = {reader, output};
     Failure *failure = py_attempt(py, trace_loss, &job);
     if (failure && !py->tolerant)
         py_throw(py, failure);
@@ -180,68 +189,18 @@ static void add_loss(Reader *reader, Value output) {
         reader->criterion = default_criterion(py);
         trace_loss(py, &job);
     }
-}
-
-static Graph *trace_once(Reader *reader, const Feed *feed, int batch) {
-    Python *py = reader->py;
-    Torch *torch = torch_of(py);
-    Graph *graph = torch->graph = graph_create(py->arena, batch);
-    torch->streams = torch->layers.count = 0;
-    Value input = feed_input(py, feed, reader->program->recipe.sample, reader->input);
-    py->at.span = reader->model.instance->definition;
-    Value output = py_known(py, PY_CALL(py, reader->model, input));
-    TensorData *tensor = tensor_data(py, output);
-    if (!tensor || !tensor->shape.batched)
-        py_refuse(py, "the model must return one tensor with a row for each sample, not %s",
-                  py_describe(py, output));
-    reader->program->recipe.classes = (int)shape_sample_elements(tensor->shape);
-    build_result(graph, RESULT_OUTPUT, tensor_node(py, tensor));
-    int layers = torch->layers.count;
-    add_loss(reader, output);
-    torch->layers.count = layers;
-    return graph;
-}
-
-// One trace stands for every step. So if forward changes any state, it is traced again with that
-// state unknown, which is an error if it matters.
-static Graph *trace(Reader *reader, const Feed *feed, int batch, bool training) {
-    Python *py = reader->py;
-    Torch *torch = torch_of(py);
-    torch->tracing = py->at.certain = true;
-    torch->training = training;
-    torch->no_grad_depth = 0;
-    py->at.span = reader->model.instance->definition;
-    const Unknown *state =
-        py_unknown(py, "this model's forward changes a value that it also reads, "
-                       "so its steps differ; keep no state between calls");
-    py_open_region(py, state, false);
-    Graph *graph = trace_once(reader, feed, batch);
-    if (py_close_regions(py, NULL))
-        graph = trace_once(reader, feed, batch);
-    torch->tracing = py->at.certain = false;
-    return graph;
+    torch_of(py)->layers.count = layers;
+    return job.outcome;
 }
 
 void model_trace(Reader *reader) {
-    Python *py = reader->py;
-    Program *program = reader->program;
-    py->at.span = reader->model.instance->definition;
+    reader->py->at.span = reader->model.instance->definition;
     enter_training_mode(reader);
-    int batch = reader->train.split.batch_size;
-    program->train = trace(reader, &reader->train, batch, true);
-    FOR_EACH (layer, torch_of(py)->layers)
-        PUSH(py->arena, program->layers, layer);
-    int classes = program->recipe.classes;
-    program->recipe.needs_two_rows = torch_of(py)->needs_two_rows;
-    program->recipe.task = torch_of(py)->task;
-
+    Trace trace = model_trace_graph(reader, &reader->train, true, apply_criterion, NULL);
+    model_keep_training(reader, &trace);
     const Feed *test = reader->test.split.present ? &reader->test : &reader->train;
-    batch = batch > LEAST_EVALUATION_BATCH ? batch : LEAST_EVALUATION_BATCH;
-    batch = batch < test->split.batch_size ? batch : test->split.batch_size;
-    py->at.span = reader->model.instance->definition;
-    py_call_method(py, reader->model, "eval", NULL, 0);
-    program->evaluate = trace(reader, test, batch, false);
-    if (program->recipe.classes != classes)
-        py_refuse(py, "the model has %d outputs in training and %d in evaluation; make them equal",
-                  classes, program->recipe.classes);
+    trace = model_trace_graph(reader, test, false, apply_criterion, NULL);
+    model_keep_evaluation(reader, &trace);
+    if (reader->accumulated > 1 && !reader->program->recipe.loss_is_sum)
+        recipe_weigh_batches(reader, reader->accumulated);
 }

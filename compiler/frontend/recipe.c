@@ -3,6 +3,7 @@
 #include "frontend/torch/data.h"
 #include "frontend/torch/optim.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -47,7 +48,7 @@ static bool is_optimizer(Python *py, Value value) {
 }
 
 static bool is_scheduler(Python *py, Value value) {
-    return py_is_instance(value, torch_of(py)->scheduler);
+    return py_is_instance(value, torch_of(py)->scheduler) && !scheduler_is_part(value);
 }
 
 static MemberList made_objects(Python *py, bool (*accepts)(Python *, Value)) {
@@ -191,20 +192,6 @@ static void no_criterion(Reader *reader) {
     reader->criterion = NONE;
 }
 
-static void describe_optimizer(Reader *reader, Value optimizer, bool is_default) {
-    const Program *program = reader->program;
-    int groups = program->recipe.groups.count;
-    for (int group = 0; group < groups; group++) {
-        int tensors = 0;
-        FOR_EACH (tensor, program->tensors)
-            tensors += tensor->group == group;
-        const char *share =
-            arena_printf(reader->py->arena, " for %d tensor%s", tensors, tensors == 1 ? "" : "s");
-        recipe_line(reader, "optimizer", is_default, "%s%s",
-                    optimizer_text(reader->py, optimizer, group), groups > 1 ? share : "");
-    }
-}
-
 static void default_optimizer(Reader *reader) {
     Python *py = reader->py;
     Recipe *recipe = &reader->program->recipe;
@@ -216,8 +203,7 @@ static void default_optimizer(Reader *reader) {
         return;
     Value adam = *dict_find_name(py, py_native_module(py, "torch.optim"), "Adam");
     Value optimizer = PY_CALL(py, adam, py_call_method(py, reader->model, "parameters", NULL, 0));
-    optimizer_read(py, optimizer, recipe);
-    describe_optimizer(reader, optimizer, true);
+    recipe_read_optimizer(reader, optimizer, true);
 }
 
 static bool steps_each_batch(Reader *reader, Value scheduler) {
@@ -225,10 +211,10 @@ static bool steps_each_batch(Reader *reader, Value scheduler) {
     Value interval;
     py->at.span = scheduler.instance->definition;
     if (!script_value(reader, "scheduler_interval", &interval)) {
-        if (!scheduler_is_per_step(scheduler))
+        if (!scheduler_is_per_step(scheduler) && !scheduler_is_plateau(scheduler))
             py_refuse(py, "the file does not say how often the scheduler steps; add "
                           "scheduler_interval = \"step\" or \"epoch\"");
-        return true;
+        return scheduler_is_per_step(scheduler);
     }
     const char *text = py_text(py, interval, "scheduler_interval");
     if (strcmp(text, "step") != 0 && strcmp(text, "epoch") != 0)
@@ -242,47 +228,56 @@ static void read_scheduler(Reader *reader, Value optimizer) {
     Value scheduler = find_object(reader, "scheduler", is_scheduler);
     require_kind(py, "scheduler", scheduler, is_scheduler(py, scheduler),
                  "a learning-rate scheduler");
-    MemberList all = made_objects(py, is_scheduler);
-    FOR_EACH (other, all) {
-        bool is_chosen = py_identical(other.value, scheduler);
-        if (is_chosen != py_identical(py_get_attribute(py, other.value, "optimizer"), optimizer))
-            py_refuse_at(py, other.value.instance->definition, "%s",
-                         is_chosen
-                             ? "this scheduler belongs to another optimizer; pass it optimizer"
-                             : "an optimizer can have only one scheduler; remove this one");
-    }
+    Value own = recipe_scheduler_of(reader, optimizer);
     if (is_none(scheduler)) {
         recipe_line(reader, "scheduler", true, "none");
         return;
     }
+    if (!py_identical(own, scheduler))
+        py_refuse_at(py, scheduler.instance->definition,
+                     "this scheduler belongs to another optimizer; pass it optimizer");
     bool per_step = steps_each_batch(reader, scheduler);
-    const Scalar *clock = scalar_variable(py->arena, per_step ? SCALAR_STEP : SCALAR_EPOCH);
-    const Scalar *end = scheduler_apply(py, scheduler, clock, recipe);
-    FOR_EACH (group, recipe->groups)
-        feed_check_counts(py, &reader->train, group.lr);
-    if (end)
+    const Scalar *updates = per_step ? recipe->accumulation.updates_done : NULL;
+    const Scalar *end = recipe_apply_scheduler(
+        reader, scheduler,
+        updates ? updates : scalar_variable(py->arena, per_step ? SCALAR_STEP : SCALAR_EPOCH));
+    if (end && !updates)
         recipe->step_limit =
             per_step ? end
                      : scalar_binary(py->arena, SCALAR_MUL, end, feed_batches(py, &reader->train));
-    recipe_line(reader, "scheduler", false, "%s, every %s", torch_object_text(py, scheduler),
-                per_step ? "step" : "epoch");
+    if (recipe->plateau.present && per_step)
+        py_refuse(py, "ReduceLROnPlateau steps once an epoch; remove scheduler_interval");
+    recipe->plateau.watches_training = recipe->plateau.present && !recipe->test.present;
+    recipe->plateau.watches_accuracy = recipe->plateau.maximizes;
+    recipe_line(reader, "scheduler", false, "%s, %s", torch_object_text(py, scheduler),
+                recipe->plateau.present ? recipe_plateau_text(reader)
+                : per_step              ? "every step"
+                                        : "every epoch");
 }
 
 static void read_optimizer(Reader *reader) {
     Python *py = reader->py;
     Value optimizer = find_object(reader, "optimizer", is_optimizer);
     require_kind(py, "optimizer", optimizer, is_optimizer(py, optimizer), "an optimizer");
-    if (is_none(optimizer)) {
+    if (is_none(optimizer))
         default_optimizer(reader);
-    } else {
-        optimizer_read(py, optimizer, &reader->program->recipe);
-        describe_optimizer(reader, optimizer, false);
-    }
+    else
+        recipe_read_optimizer(reader, optimizer, false);
     read_scheduler(reader, optimizer);
 }
 
 static void default_counts(Reader *reader) {
     reader->program->recipe.epochs = DEFAULT_EPOCHS;
+}
+
+static double read_limit(Reader *reader, const char *name) {
+    Value value;
+    if (!script_value(reader, name, &value))
+        return 0;
+    double limit = torch_float(reader->py, (Argument){name, value, {0}}, 0, INFINITY);
+    if (limit == 0)
+        py_refuse(reader->py, "%s = 0 would erase every gradient; use None for no clipping", name);
+    return limit;
 }
 
 static void read_counts(Reader *reader) {
@@ -294,17 +289,15 @@ static void read_counts(Reader *reader) {
         is_unknown(value))
         py_depend(py, value.unknown);
     recipe->epochs = reader->epochs_name ? (int)reader->epoch_count : DEFAULT_EPOCHS;
-    if (script_value(reader, "accumulate_steps", &value) &&
-        py_int(py, value, "accumulate_steps") != 1)
-        py_refuse(py,
-                  "accumulate_steps other than 1 is not supported; raise the batch size instead");
-    if (script_value(reader, "max_grad_norm", &value)) {
-        recipe->max_grad_norm =
-            torch_float(py, (Argument){"max_grad_norm", value, {0}}, 0, INFINITY);
-        if (recipe->max_grad_norm == 0)
-            py_refuse(py, "max_grad_norm = 0 would erase every gradient; use None for no clipping");
-        recipe_line(reader, "max_grad_norm", false, "%g", recipe->max_grad_norm);
-    }
+    if (script_value(reader, "accumulate_steps", &value))
+        reader->accumulated =
+            (int)torch_int(py, (Argument){"accumulate_steps", value, {0}}, 1, MAX_ACCUMULATION);
+    recipe_accumulate(reader, (AccumulationRule){reader->accumulated, .ends_with_epoch = true});
+    recipe->max_grad_norm = read_limit(reader, "max_grad_norm");
+    recipe->max_grad_value = read_limit(reader, "max_grad_value");
+    if (recipe->max_grad_norm > 0 && recipe->max_grad_value > 0)
+        py_refuse(py, "both max_grad_norm and max_grad_value clip the gradients; keep one");
+    recipe_describe_clipping(reader);
 }
 
 typedef struct {
@@ -330,34 +323,14 @@ static Failure *read_part(Reader *reader, void (*read)(Reader *), void (*fall_ba
     return failure;
 }
 
-static void describe_frozen(Reader *reader) {
-    Python *py = reader->py;
-    int64_t frozen = 0, total = 0;
-    FOR_EACH (tensor, reader->program->tensors) {
-        if (tensor->role != ROLE_PARAMETER)
-            continue;
-        total += shape_elements(tensor->shape);
-        frozen += tensor->requires_grad && tensor->group >= 0 ? 0 : shape_elements(tensor->shape);
-    }
-    if (frozen == total && reader->options->needs_recipe)
-        py_refuse_at(py, reader->model.instance->definition,
-                     "the model has no parameter to train; unfreeze one, or add a layer");
-    if (frozen)
-        recipe_line(reader, "frozen", false, "%lld of %lld parameters", (long long)frozen,
-                    (long long)total);
+void recipe_shape_input(Reader *reader) {
+    feed_shapes(reader->py, &reader->train, reader->options->input, &reader->program->recipe.sample,
+                &reader->input);
 }
 
-void recipe_read(Reader *reader) {
+void recipe_describe_data(Reader *reader) {
     Python *py = reader->py;
     Recipe *recipe = &reader->program->recipe;
-    reader->unread = py->skipped;
-    Failure *no_data = read_part(reader, read_data, default_data);
-    if (no_data && !reader->options->input.rank) {
-        py_note(py, no_data, (Span){0},
-                "to check the model alone, give its input: --input 1x28x28");
-        py_throw(py, no_data);
-    }
-    feed_shapes(py, &reader->train, reader->options->input, &recipe->sample, &reader->input);
     recipe->train = reader->train.split;
     recipe->test = reader->test.split;
     bool is_default = is_none(reader->train.dataset);
@@ -365,19 +338,50 @@ void recipe_read(Reader *reader) {
     recipe_line(reader, "train data", is_default, "%s", feed_text(py, &reader->train));
     recipe_line(reader, "test data", is_default, "%s",
                 recipe->test.present ? feed_text(py, &reader->test) : "none");
+}
+
+void recipe_read(Reader *reader) {
+    Python *py = reader->py;
+    reader->unread = py->skipped;
+    Failure *no_data = read_part(reader, read_data, default_data);
+    if (no_data && !reader->options->input.rank) {
+        py_note(py, no_data, (Span){0},
+                "to check the model alone, give its input: --input 1x28x28");
+        py_throw(py, no_data);
+    }
+    recipe_shape_input(reader);
+    recipe_describe_data(reader);
     read_part(reader, read_criterion, no_criterion);
-    read_part(reader, read_optimizer, default_optimizer);
     read_part(reader, read_counts, default_counts);
-    describe_frozen(reader);
+    read_part(reader, read_optimizer, default_optimizer);
+    recipe_describe_frozen(reader);
+}
+
+// A script gives its recipe piece by piece, in any order.
+static void order_lines(Reader *reader) {
+    static const char *const topics[] = {
+        "input",        "train data",    "test data",      "loss",     "optimizer", "scheduler",
+        "accumulation", "max_grad_norm", "max_grad_value", "frozen",   "weights",   "in eval mode",
+        "epochs",       "seed",          "note",           "replaced", "left out"};
+    Recipe *recipe = &reader->program->recipe;
+    __typeof__(recipe->lines) ordered = {0};
+    for (int at = 0; at < COUNT_OF(topics); at++)
+        FOR_EACH (line, recipe->lines)
+            if (!strcmp(line.topic, topics[at]))
+                PUSH(reader->py->arena, ordered, line);
+    assert(ordered.count == recipe->lines.count);
+    recipe->lines = ordered;
 }
 
 void recipe_finish(Reader *reader) {
     Python *py = reader->py;
     Recipe *recipe = &reader->program->recipe;
-    if (reader->own_loop.file || reader->unread) {
+    bool has_loop = training_has_begun(reader);
+    if ((reader->own_loop.file && !has_loop) || reader->unread) {
         Span span = reader->own_loop.file ? reader->own_loop : reader->unread->span;
         const char *place =
             span.file ? arena_printf(py->arena, "%s:%d: ", span.file->path, span_line(span)) : "";
+        order_lines(reader);
         recipe->lines.count = 1; // the input
         recipe_line(reader, "recipe", false, "not read (%s%s)", place,
                     reader->own_loop.file ? "the script has its own training loop"
@@ -385,7 +389,8 @@ void recipe_finish(Reader *reader) {
         return;
     }
     const char *fixed = recipe->epochs_fixed_by;
-    recipe_line(reader, "epochs", !reader->epochs_name, "%d%s%s", recipe->epochs,
+    recipe_line(reader, "epochs", !reader->epochs_name && !has_loop, "%d%s%s", recipe->epochs,
                 fixed ? ", fixed by " : "", fixed ? fixed : "");
     recipe_line(reader, "seed", !torch_of(py)->seeded, "%llu", (unsigned long long)recipe->seed);
+    order_lines(reader);
 }

@@ -5,16 +5,25 @@
 
 #include <string.h>
 
-enum { MAX_EPOCHS = 1000000 };
-
-static const char epoch_names[] = " epochs num_epochs n_epochs EPOCHS NUM_EPOCHS N_EPOCHS ";
+static const char epoch_names[] = "epochs num_epochs n_epochs EPOCHS NUM_EPOCHS N_EPOCHS";
 // --set may give these to a file that lacks them.
 static const char recipe_names[] =
-    " model train_loader test_loader val_loader criterion optimizer scheduler scheduler_interval "
-    "epochs num_epochs max_grad_norm accumulate_steps ";
+    "model train_loader test_loader val_loader criterion optimizer scheduler scheduler_interval "
+    "epochs num_epochs max_grad_norm max_grad_value accumulate_steps";
 
-static bool is_among(Python *py, const char *name, const char *names) {
-    return strstr(names, arena_printf(py->arena, " %s ", name)) != NULL;
+bool is_one_of(const char *name, const char *names) {
+    size_t length = strlen(name);
+    for (const char *at = names; length && (at = strstr(at, name)); at += length)
+        if ((at == names || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+            return true;
+    return false;
+}
+
+static const char *place_text(Reader *reader, Span span) {
+    const char *path = span.file ? span.file->path : reader->options->path;
+    const char *slash = strrchr(path, '/');
+    return arena_printf(reader->py->arena, "%s:%d", slash ? slash + 1 : path,
+                        span.file ? span_line(span) : 1);
 }
 
 static Value resolve(Python *py, const Symbol *symbol) {
@@ -27,43 +36,64 @@ static Value resolve(Python *py, const Symbol *symbol) {
         return UNKNOWN_VALUE(py_unknown(py, "the data's length is known only when the program "
                                             "runs; use it only in a scheduler's arguments"));
     Recipe *recipe = &reader->program->recipe;
-    Span span = py->at.span;
     if (scalar_uses(scalar, SCALAR_EPOCHS) && !py->at.asserting && !recipe->epochs_fixed_by) {
-        const char *path = span.file ? span.file->path : reader->options->path;
-        const char *slash = strrchr(path, '/');
-        recipe->epochs_fixed_by = arena_printf(py->arena, "%s:%d", slash ? slash + 1 : path,
-                                               span.file ? span_line(span) : 1);
+        recipe->epochs_fixed_by = place_text(reader, py->at.span);
+        reader->epochs_fixed_at = py->births;
     }
     double variables[SCALAR_KIND_COUNT] = {[SCALAR_EPOCHS] = (double)reader->epoch_count};
     double value = scalar_evaluate(scalar, variables);
     return symbol->is_integer ? INT_VALUE(py_whole_float(py, value)) : FLOAT_VALUE(value);
 }
 
-// Turns the epoch count into a symbol. If it is assigned again, what was computed from the old
-// count keeps that count.
-static Value stored(Python *py, const char *name, Value value) {
-    Reader *reader = py->bindings.data;
-    if (!is_among(py, name, epoch_names))
-        return value;
-    bool is_same_name = reader->epochs_name && !strcmp(reader->epochs_name, name);
-    if (value.kind == VALUE_SYMBOL && value.symbol->scalar == reader->epochs)
-        return value;
-    if (reader->epochs_name && !is_same_name)
-        py_refuse(py, "both %s and %s give the number of epochs; keep one", reader->epochs_name,
-                  name);
-    if (reader->epochs) {
+// What was computed from the symbol keeps its present count.
+static void freeze_epochs(Reader *reader) {
+    if (reader->epochs)
         *reader->epochs = (Scalar){.kind = SCALAR_CONSTANT, .value = (double)reader->epoch_count};
-        reader->program->recipe.epochs_fixed_by = NULL;
-    }
-    reader->epochs_name = name;
     reader->epochs = NULL;
-    value = py_concrete(py, value);
-    if (is_unknown(value))
-        return value;
-    reader->epoch_count = torch_int(py, (Argument){name, value, py->at.span}, 1, MAX_EPOCHS);
+    reader->program->recipe.epochs_fixed_by = NULL;
+}
+
+static void count_epochs(Python *py, void *argument) {
+    Reader *reader = py->bindings.data;
+    Argument *count = argument;
+    if (reader->epochs_name && strcmp(reader->epochs_name, count->name) != 0)
+        py_refuse(py, "both %s and %s give the number of epochs; keep one", reader->epochs_name,
+                  count->name);
+    freeze_epochs(reader);
+    reader->epochs_name = count->name;
+    count->value = py_concrete(py, count->value);
+    if (is_unknown(count->value))
+        return;
+    reader->epoch_count = torch_int(py, *count, 1, MAX_EPOCHS);
     reader->epochs = NEW(py->arena, Scalar);
     reader->epochs->kind = SCALAR_EPOCHS;
-    return py_symbol(py, reader->epochs);
+    count->value = py_symbol(py, reader->epochs);
+}
+
+Value script_count_epochs(Python *py, const char *name, Value value) {
+    Reader *reader = py->bindings.data;
+    if (!is_one_of(name, epoch_names) || reader->unrolls || training_has_begun(reader))
+        return value;
+    if (value.kind == VALUE_SYMBOL && value.symbol->scalar == reader->epochs) {
+        reader->epochs_name = name;
+        return value;
+    }
+    Argument count = {name, value, py->at.span};
+    Failure *failure = py_attempt(py, count_epochs, &count);
+    reader->epochs_fault = reader->epochs_fault ? reader->epochs_fault : failure;
+    return count.value;
+}
+
+// With a loop, only the schedule can depend on the count unseen: by a line that took it as a number
+// before the scheduler was made.
+void script_settle_epochs(Reader *reader, Span fixed, Value scheduler) {
+    Recipe *recipe = &reader->program->recipe;
+    if (reader->epoch_count != recipe->epochs || is_none(scheduler))
+        freeze_epochs(reader);
+    else if (reader->epochs_fixed_at >= scheduler.object->birth)
+        recipe->epochs_fixed_by = NULL;
+    if (fixed.file)
+        recipe->epochs_fixed_by = place_text(reader, fixed);
 }
 
 static void evaluate_setting(Python *py, void *argument) {
@@ -75,7 +105,7 @@ static void evaluate_setting(Python *py, void *argument) {
     if (!strcmp(setting->name, "model") &&
         (value.kind == VALUE_CLASS || value.kind == VALUE_FUNCTION))
         value = py_call_values(py, value, NULL, 0);
-    setting->value = stored(py, setting->name, value);
+    setting->value = script_count_epochs(py, setting->name, value);
     setting->has_value = true;
     py->at.scope = scope;
 }
@@ -130,7 +160,7 @@ static void apply_remaining_settings(Reader *reader) {
         Setting *setting = &reader->settings.items[at];
         if (setting->has_value)
             continue;
-        if (!is_among(py, setting->name, recipe_names) &&
+        if (!is_one_of(setting->name, recipe_names) &&
             !dict_find_name(py, py->main->names, setting->name))
             py_refuse_at(py, (Span){0}, "--set names %s, which %s does not assign at its top level",
                          setting->name, reader->options->path);
@@ -149,22 +179,65 @@ static void find_backward(const Stmt *stmt, void *argument) {
         *found = callee->span;
 }
 
+typedef struct {
+    Reader *reader;
+    const SourceFile *file;
+    StmtList body;
+} Main;
+
+static void run_main(Python *py, void *argument) {
+    const Main *job = argument;
+    py_run_main(py, job->file, job->body, job->reader->follows_loops ? "__main__" : "model");
+}
+
+static _Noreturn void refuse_unreached_loop(Reader *reader) {
+    Python *py = reader->py;
+    Failure *failure = py_failure(py, reader->own_loop,
+                                  "the script has its own training loop, but never reaches it");
+    py_note(py, failure, (Span){0},
+            "call it, as `python %s` would; --script-args gives the script its arguments",
+            reader->program->file_name);
+    py_throw(py, failure);
+}
+
 void script_run(Reader *reader) {
     Python *py = reader->py;
     const FrontendOptions *options = reader->options;
-    const SourceFile *file = read_source_file(py->session, options->path);
-    StmtList body = parse_module(py->session, file);
+    Main job = {reader, read_source_file(py->session, options->path), {0}};
+    job.body = parse_module(py->session, job.file);
     read_settings(reader);
-    FOR_EACH (stmt, body)
+    FOR_EACH (stmt, job.body)
         py_visit_statements(stmt, true, find_backward, &reader->own_loop);
-    if (reader->own_loop.file && options->needs_recipe)
-        torch_refuse_loop(py, reader->own_loop);
 
     py->host.resolve = resolve;
-    py->bindings = (Bindings){reader, pinned, stored};
-    py->tolerant = !options->needs_recipe && (options->model || reader->own_loop.file);
-    py_run_main(py, file, body, options->model && !options->needs_recipe ? "model" : "__main__");
+    py->bindings = (Bindings){reader, pinned, script_count_epochs};
+    py->tolerant = !options->needs_recipe && options->model;
+    reader->follows_loops = !py->tolerant;
+    Failure *failure = py_attempt(py, run_main, &job);
+    bool has_ended = failure && py_failed_with(py, failure, "SystemExit") &&
+                     (training_has_begun(reader) || exit_is_success(py, failure));
+    if (failure && !has_ended)
+        py_throw(py, failure);
+    py->at.scope = py->main;
+    py->at.span = (Span){0};
+    if (options->script_args.count && !reader->reads_arguments && !py->tolerant)
+        py_refuse(py, "%s does not read its arguments; remove --script-args, or use --set",
+                  options->path);
+    if (training_has_begun(reader)) {
+        FOR_EACH (setting, reader->settings)
+            if (!setting.has_value)
+                py_refuse(py, "--set names %s, which %s does not assign at its top level",
+                          setting.name, options->path);
+        return;
+    }
+    if (reader->own_loop.file && !py->tolerant)
+        refuse_unreached_loop(reader);
+    if (torch_of(py)->no_grad_depth && !py->tolerant)
+        py_refuse(py, "torch.set_grad_enabled leaves gradients off, so nothing would be trained; "
+                      "remove the call");
     apply_remaining_settings(reader);
+    if (reader->epochs_fault && !py->tolerant)
+        py_throw(py, reader->epochs_fault);
     py->at.span = (Span){0};
 }
 

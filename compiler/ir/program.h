@@ -25,6 +25,22 @@ typedef struct {
     bool nesterov, amsgrad, centered, maximize;
 } OptimizerGroup;
 
+// Gradients that add up over several batches. All are null if each batch updates by itself.
+typedef struct {
+    const Scalar *keeps;        // whether this batch adds to the sum, rather than start one
+    const Scalar *updates;      // whether the optimizer steps after this batch
+    const Scalar *updates_done; // before this batch
+} Accumulation;
+
+// As the runtime's GcPlateau. The rates are written in terms of SCALAR_PLATEAUS.
+typedef struct {
+    bool present;
+    bool watches_training, watches_accuracy;
+    bool maximizes, relative_threshold;
+    int patience, cooldown;
+    double threshold;
+} Plateau;
+
 // One line of what `check` and `build` print.
 typedef struct {
     const char *topic; // "optimizer"
@@ -47,9 +63,13 @@ typedef struct {
 
     OptimizerKind optimizer;
     LIST(OptimizerGroup) groups;
-    double nominal_lr;        // the rate that --lr stands in for
-    const Scalar *step_limit; // the schedule is undefined past this many steps; null if never
-    double max_grad_norm;     // 0 for no clipping
+    double nominal_lr;            // the rate that --lr stands in for
+    const Scalar *step_limit;     // the schedule is undefined past this many steps; null if never
+    double max_grad_norm;         // 0 for no clipping
+    double max_grad_value;        // likewise
+    const Scalar *gradient_scale; // multiplies each batch's gradients; null for 1
+    Accumulation accumulation;
+    Plateau plateau;
 
     int epochs;
     const char *epochs_fixed_by; // "net.py:12" if that line needed the count at compile time

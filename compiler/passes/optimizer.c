@@ -9,6 +9,7 @@ typedef struct {
     Tensor *tensor;
     Node *weight;
     const Scalar *rate;
+    Node *updates; // whether this batch updates; null if all do
 } Update;
 
 static Node *add(Update *u, Node *a, Node *b) {
@@ -52,7 +53,13 @@ static const Scalar *one_minus(Update *u, const Scalar *x) {
 }
 
 static const Scalar *steps_done(Update *u) {
-    return scalar_variable(u->graph->arena, SCALAR_STEP);
+    const Scalar *updates = u->program->recipe.accumulation.updates_done;
+    return updates ? updates : scalar_variable(u->graph->arena, SCALAR_STEP);
+}
+
+static Node *condition(Update *u, const char *label, const Scalar *truth) {
+    return build_binary(u->graph, OP_LESS_EQUAL, build_constant(u->graph, 1),
+                        build_scalar(u->graph, label, truth));
 }
 
 // A new state tensor under PyTorch's key, laid out like the weight. It starts as zeros.
@@ -69,8 +76,9 @@ static Node *state(Update *u, const char *key) {
     return build_tensor(u->graph, tensor);
 }
 
-static Node *store(Update *u, const Node *stored, Node *value) {
-    build_assign(u->graph, stored->attr.tensor, value);
+static Node *store(Update *u, Node *stored, Node *value) {
+    build_assign(u->graph, stored->attr.tensor,
+                 u->updates ? build_select(u->graph, u->updates, value, stored) : value);
     return value;
 }
 
@@ -186,9 +194,8 @@ static Node *clip_factor(Update *u, NodeList gradients, double max_norm) {
     Graph *graph = u->graph;
     graph->origin = &origin;
     Node *total = build_constant(graph, 0);
-    FOR_EACH (gradient, gradients) {
+    FOR_EACH (g, gradients) {
         // In two sums, so that the threads share the first and neither is long.
-        Node *g = gradient->operands[0];
         int64_t columns = shape_columns(g->shape);
         g = build_reshape(graph, g, SHAPE(shape_elements(g->shape) / columns, columns));
         Node *sum = build_sum(graph, build_sum(graph, mul(u, g, g), 1, 2), 0, 1);
@@ -197,6 +204,34 @@ static Node *clip_factor(Update *u, NodeList gradients, double max_norm) {
     Node *one = build_constant(graph, 1);
     Node *ratio = divide(u, build_constant(graph, max_norm), plus(u, root(u, total), 1e-6));
     return build_select(graph, build_binary(graph, OP_LESS_EQUAL, one, ratio), one, ratio);
+}
+
+static Node *clamp(Update *u, Node *g, double limit) {
+    Graph *graph = u->graph;
+    Node *least = build_constant(graph, -limit), *most = build_constant(graph, limit);
+    g = build_select(graph, build_binary(graph, OP_LESS_EQUAL, g, least), least, g);
+    return build_select(graph, build_binary(graph, OP_LESS_EQUAL, most, g), most, g);
+}
+
+// The gradient as the optimizer finds it: scaled, and added to those of earlier batches.
+static Node *gather(Update *u, Node *g) {
+    const Recipe *recipe = &u->program->recipe;
+    if (recipe->gradient_scale)
+        g = times(u, g, "share", recipe->gradient_scale);
+    if (!recipe->accumulation.keeps)
+        return g;
+    Node *sum = state(u, "grad"), *keeps = condition(u, "keeps", recipe->accumulation.keeps);
+    g = add(u, build_select(u->graph, keeps, sum, build_constant(u->graph, 0)), g);
+    build_assign(u->graph, sum->attr.tensor, g);
+    return g;
+}
+
+static void turn_to(Update *u, const Node *gradient) {
+    const Recipe *recipe = &u->program->recipe;
+    u->tensor = gradient->attr.tensor;
+    u->group = &recipe->groups.items[u->tensor->group];
+    u->rate = group_rate(u->graph->arena, u->group);
+    u->graph->origin = gradient->origin;
 }
 
 Graph *apply_optimizer(const PassContext *context, Graph *graph) {
@@ -208,20 +243,31 @@ Graph *apply_optimizer(const PassContext *context, Graph *graph) {
         if (node->op == OP_GRADIENT)
             PUSH(arena, gradients, node);
     graph->phase = PHASE_UPDATE;
-    Node *clip =
-        recipe->max_grad_norm > 0 ? clip_factor(&u, gradients, recipe->max_grad_norm) : NULL;
-
     FOR_EACH (gradient, gradients) {
-        u.tensor = gradient->attr.tensor;
-        u.group = &recipe->groups.items[u.tensor->group];
-        u.rate = group_rate(arena, u.group);
         Origin *origin = NEW(arena, Origin);
         *origin = *gradient->origin;
-        origin->name = u.tensor->names.items[0];
+        origin->name = gradient->attr.tensor->names.items[0];
         origin->kind = optimizer_name(recipe->optimizer);
-        graph->origin = origin;
+        gradient->origin = origin;
+    }
+    // The norm needs every gradient first. Otherwise each update stays beside its own gradient.
+    Node *clip = NULL;
+    NodeList sums = {0};
+    if (recipe->max_grad_norm > 0) {
+        FOR_EACH (gradient, gradients) {
+            turn_to(&u, gradient);
+            PUSH(arena, sums, gather(&u, gradient->operands[0]));
+        }
+        clip = clip_factor(&u, sums, recipe->max_grad_norm);
+    }
+    for (int at = 0; at < gradients.count; at++) {
+        Node *gradient = gradients.items[at];
+        turn_to(&u, gradient);
         u.weight = build_tensor(graph, u.tensor);
-        update_tensor(&u, clip ? mul(&u, gradient->operands[0], clip) : gradient->operands[0]);
+        Node *g = clip ? mul(&u, sums.items[at], clip) : gather(&u, gradient->operands[0]);
+        if (recipe->accumulation.updates)
+            u.updates = condition(&u, "updates", recipe->accumulation.updates);
+        update_tensor(&u, recipe->max_grad_value > 0 ? clamp(&u, g, recipe->max_grad_value) : g);
         graph_retire(gradient);
     }
     graph_prune(graph);

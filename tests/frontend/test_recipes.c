@@ -207,7 +207,7 @@ static void input_reshapes_or_replaces_the_samples(void **state) {
     assert_null(graph_find_result(program->train, RESULT_LOSS));
 }
 
-static void a_whole_script_can_be_checked_but_not_built(void **state) {
+static void a_script_that_cannot_be_built_can_be_checked(void **state) {
     (void)state;
     const char *script = "import argparse\n"
                          "args = argparse.ArgumentParser().parse_args()\n"
@@ -224,8 +224,7 @@ static void a_whole_script_can_be_checked_but_not_built(void **state) {
     assert_int_equal(program->recipe.classes, 4);
     assert_contains(recipe_text(program), "not read (net.py:10: the script has its own training");
     options.needs_recipe = true;
-    assert_contains(read_snippet(script, options).messages,
-                    "net.py:10:5: error: a script with its");
+    assert_contains(read_snippet(script, options).messages, "net.py:6:21: error: AttributeError");
 }
 
 static void what_does_not_matter_is_passed_over(void **state) {
@@ -311,7 +310,7 @@ int main(void) {
         cmocka_unit_test(epochs_stay_symbolic_until_needed),
         cmocka_unit_test(settings_replace_assignments),
         cmocka_unit_test(input_reshapes_or_replaces_the_samples),
-        cmocka_unit_test(a_whole_script_can_be_checked_but_not_built),
+        cmocka_unit_test(a_script_that_cannot_be_built_can_be_checked),
         cmocka_unit_test(what_does_not_matter_is_passed_over),
         cmocka_unit_test(saved_forms_of_a_file_read_alike),
         cmocka_unit_test(a_root_may_be_a_path),

@@ -1,15 +1,20 @@
 // The statements that branch: if, while, for, with, try and match.
 #include "frontend/python/python.h"
 
+#include <string.h>
+
 typedef struct {
     StmtList body;
     const Expr *target; // optional: assigned `item` first
     Value item;
     Flow flow;
+    Doubt doubt; // if more is known of it than its cause
 } Block;
 
 static void run_block(Python *py, void *argument) {
     Block *block = argument;
+    if (block->doubt.test || block->doubt.jump.file)
+        py_explain_doubt(py, block->doubt);
     if (block->target)
         py_assign(py, block->target, block->item);
     block->flow = py_execute(py, block->body);
@@ -20,16 +25,22 @@ static void continue_in_doubt(Python *py) {
     const Scope *scope = py->at.scope;
     const Unknown *cause =
         scope->may_have_returned ? scope->may_have_returned : scope->may_have_broken;
-    if (cause)
-        py_open_region(py, cause, true);
+    if (!cause)
+        return;
+    py_open_region(py, cause, true);
+    py_explain_doubt(py, (Doubt){.jump = scope->doubtful_jump});
 }
 
 static void run_in_doubt(Python *py, const Unknown *cause, Block block) {
     py_speculate(py, cause, run_block, &block);
-    if (block.flow == FLOW_RETURN)
-        py->at.scope->may_have_returned = py_derived(py, cause, ALIAS_NOTHING).unknown;
-    else if (block.flow != FLOW_NEXT)
-        py->at.scope->may_have_broken = py_derived(py, cause, ALIAS_NOTHING).unknown;
+    if (block.flow == FLOW_NEXT)
+        return;
+    Scope *scope = py->at.scope;
+    cause = py_derived(py, cause, ALIAS_NOTHING).unknown;
+    scope->doubtful_jump = scope->last_jump;
+    *(block.flow == FLOW_RETURN ? &scope->may_have_returned : &scope->may_have_broken) = cause;
+    if (block.flow == FLOW_BREAK)
+        scope->may_have_left = cause;
 }
 
 static const Unknown *test(Python *py, const Expr *condition, bool *truth) {
@@ -42,8 +53,9 @@ static Flow execute_if(Python *py, const Stmt *stmt) {
     const Unknown *unknown = test(py, stmt->branch.test, &truth);
     if (!unknown)
         return py_execute(py, truth ? stmt->branch.body : stmt->branch.orelse);
-    run_in_doubt(py, unknown, (Block){.body = stmt->branch.body});
-    run_in_doubt(py, unknown, (Block){.body = stmt->branch.orelse});
+    run_in_doubt(py, unknown,
+                 (Block){stmt->branch.body, .doubt = {.test = unknown, .holds = true}});
+    run_in_doubt(py, unknown, (Block){stmt->branch.orelse, .doubt.test = unknown});
     continue_in_doubt(py);
     return FLOW_NEXT;
 }
@@ -63,6 +75,35 @@ static const Unknown *next_round(Python *py, const Stmt *stmt, Walk *walk, bool 
                                          : py->at.scope->may_have_returned;
 }
 
+// A `continue` that may have been taken casts no doubt on the next round, unless it would have
+// skipped the way out.
+static void end_round(Scope *scope, Flow flow) {
+    if (flow == FLOW_BREAK || flow == FLOW_RETURN)
+        scope->may_have_left = scope->may_have_broken;
+    scope->may_have_broken = scope->may_have_left;
+}
+
+bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause) {
+    const Region *outer = py->at.region;
+    Block block = {loop->stmt->for_loop.body, loop->stmt->for_loop.target, .item = item};
+    py_open_region(py, cause, false);
+    run_block(py, &block);
+    loop->flow = block.flow;
+    loop->rounds_done++;
+    end_round(py->at.scope, block.flow);
+    return py_close_regions(py, outer);
+}
+
+static bool offer_loop(Python *py, Loop *loop, Walk *walk) {
+    if (loop->stmt->kind != STMT_FOR || !py->host.take_loop || loop->rounds_done > 1)
+        return false;
+    py->at.span = loop->stmt->for_loop.iterable->span;
+    if (!py_start_walk(py, walk))
+        return false;
+    loop->iterator = walk->source;
+    return py->host.take_loop(py, loop);
+}
+
 static Flow execute_loop(Python *py, const Stmt *stmt) {
     bool is_for = stmt->kind == STMT_FOR;
     Walk walk = {.source = is_for ? py_evaluate(py, stmt->for_loop.iterable) : NONE};
@@ -70,30 +111,42 @@ static Flow execute_loop(Python *py, const Stmt *stmt) {
                    .target = is_for ? stmt->for_loop.target : NULL};
     Block orelse = {.body = is_for ? stmt->for_loop.orelse : stmt->branch.orelse};
     Scope *scope = py->at.scope;
-    const Unknown *outer_break = scope->may_have_broken, *unknown;
+    const Unknown *outer_break = scope->may_have_broken, *outer_leave = scope->may_have_left;
     const Region *outer_region = py->at.region;
-    scope->may_have_broken = NULL;
+    scope->may_have_broken = scope->may_have_left = NULL;
 
+    Loop loop = {.stmt = stmt, .birth = py->births};
+    const Unknown *unknown = NULL;
     bool again;
-    while (!(unknown = next_round(py, stmt, &walk, &again)) && again) {
+    while (!offer_loop(py, &loop, &walk) && !(unknown = next_round(py, stmt, &walk, &again)) &&
+           again) {
         block.item = walk.item;
         run_block(py, &block);
         py_close_regions(py, outer_region);
-        if (block.flow == FLOW_BREAK || block.flow == FLOW_RETURN)
+        loop.flow = block.flow;
+        loop.rounds_done++;
+        end_round(scope, block.flow);
+        if (block.flow == FLOW_BREAK || block.flow == FLOW_RETURN) {
+            unknown = scope->may_have_broken; // a `continue` may have skipped the jump
+            if (unknown)
+                walk.item = py_unknown_among(py, unknown, walk.source);
             break;
+        }
         continue_in_doubt(py);
     }
     // Two rounds stand for any number: the second sees all that the first changed as unknown.
+    Doubt doubt = {.jump = unknown == scope->may_have_broken ? scope->doubtful_jump : (Span){0}};
     for (int round = 0; unknown && round < 2; round++)
-        run_in_doubt(py, unknown, (Block){block.body, block.target, walk.item, FLOW_NEXT});
+        run_in_doubt(py, unknown, (Block){block.body, block.target, walk.item, .doubt = doubt});
     py_close_regions(py, outer_region);
 
     const Unknown *may_have_broken = scope->may_have_broken;
     scope->may_have_broken = outer_break;
-    bool left_early = !unknown && again;
-    if (left_early && block.flow == FLOW_RETURN && !may_have_broken)
+    scope->may_have_left = outer_leave;
+    bool left_early = loop.flow == FLOW_BREAK || loop.flow == FLOW_RETURN;
+    if (loop.flow == FLOW_RETURN && !may_have_broken)
         return FLOW_RETURN;
-    if (left_early && block.flow == FLOW_RETURN)
+    if (loop.flow == FLOW_RETURN)
         scope->may_have_returned = may_have_broken;
     if (may_have_broken && orelse.body.count)
         run_in_doubt(py, may_have_broken, orelse);
@@ -154,12 +207,22 @@ static Flow handle(Python *py, const Stmt *stmt, Failure *failure) {
     py_throw(py, failure);
 }
 
+// What the user does at the keyboard is no part of the file's meaning.
+static bool awaits_interrupt(ExceptHandler handler) {
+    return handler.type && handler.type->kind == EXPR_NAME &&
+           !strcmp(handler.type->name, "KeyboardInterrupt");
+}
+
 static void run_try(Python *py, void *argument) {
     Try *attempt = argument;
     const Stmt *stmt = attempt->stmt;
     int64_t unfollowed = py->unfollowed;
     Block body = {.body = stmt->try_block.body};
+    bool was_trying = py->at.trying;
+    FOR_EACH (handler, stmt->try_block.handlers)
+        py->at.trying |= !awaits_interrupt(handler);
     Failure *failure = py_attempt(py, run_block, &body);
+    py->at.trying = was_trying;
     if (failure && failure->kind != FAILURE_EXCEPTION)
         py_throw(py, failure);
     // What was not followed may have raised anything.
@@ -171,6 +234,8 @@ static void run_try(Python *py, void *argument) {
     if (!cause)
         return;
     FOR_EACH (handler, stmt->try_block.handlers) {
+        if (awaits_interrupt(handler))
+            continue;
         if (handler.name)
             py_store(py, py->at.scope, handler.name, py_derived(py, cause, ALIAS_NOTHING));
         run_in_doubt(py, cause, (Block){.body = handler.body});

@@ -109,21 +109,33 @@ Value py_iterate(Python *py, Value iterable) {
 bool py_next(Python *py, Value iterator, Value *item) {
     py_changing(py, py_known(py, iterator));
     py_enter(py);
+    if (py->host.preview)
+        py->host.preview(py, iterator);
     bool found = iterator.iterator->next(py, iterator.iterator, item);
     py_leave(py);
     return found;
 }
 
+static void walk_start(Python *py, void *argument) {
+    Walk *walk = argument;
+    walk->source = py_iterate(py, walk->source);
+    walk->started = true;
+}
+
+bool py_start_walk(Python *py, Walk *walk) {
+    if (!walk->started && !walk->unknown)
+        walk->unknown = py_lazily(py, walk_start, walk);
+    return walk->started;
+}
+
 static void walk_step(Python *py, void *argument) {
     Walk *walk = argument;
-    if (!walk->started)
-        walk->source = py_iterate(py, walk->source);
-    walk->started = true;
     walk->has_item = py_next(py, walk->source, &walk->item);
 }
 
 bool py_walk(Python *py, Walk *walk) {
-    walk->unknown = py_lazily(py, walk_step, walk);
+    if (py_start_walk(py, walk))
+        walk->unknown = py_lazily(py, walk_step, walk);
     if (walk->unknown)
         walk->item = py_unknown_among(py, walk->unknown, walk->source);
     return walk->unknown || walk->has_item;
@@ -222,6 +234,20 @@ static bool enumerate_next(Python *py, Iterator *self, Value *item) {
     Value index = py_binary(py, BINARY_ADD, source_part(self, 0), INT_VALUE(self->position++));
     *item = PY_TUPLE(py, index, *item);
     return true;
+}
+
+bool py_is_enumeration(Python *py, Value iterator, Value *source, Value *index) {
+    const Iterator *self = iterator.iterator;
+    if (self->next != enumerate_next)
+        return false;
+    *source = source_part(self, 1);
+    *index = py_binary(py, BINARY_ADD, source_part(self, 0), INT_VALUE(self->position));
+    return true;
+}
+
+int64_t py_range_rounds(Value iterator) {
+    const Iterator *self = iterator.iterator;
+    return self->next == range_next ? range_length(self->source.range) : -1;
 }
 
 static bool chain_next(Python *py, Iterator *self, Value *item) {

@@ -53,8 +53,26 @@ typedef struct {
     ArgumentList arguments; // of a call, in the place of `second`
 } Operation;
 
+typedef enum { FLOW_NEXT, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN } Flow;
+
+// A `for` statement under way.
+typedef struct {
+    const Stmt *stmt;
+    Value iterator;
+    int64_t birth; // as of an Object, when it started
+    int64_t rounds_done;
+    Flow flow; // of the last round
+} Loop;
+
 typedef struct {
     void *data;
+    // Offered a loop before its first round and its second. True if it has stood for all the rounds
+    // that are left. Optional.
+    bool (*take_loop)(Python *py, Loop *loop);
+    // Shown an iterator before it gives an item. It may depend on an unknown instead. Optional.
+    void (*preview)(Python *py, Value iterator);
+    // Told of an exception that is taken not to happen, since it is raised in doubt. Optional.
+    void (*dismiss)(Python *py, const Failure *exception);
     // Offered each operation before it is done. True if it gives the result itself. Optional.
     bool (*take)(Python *py, const Operation *operation, Value *result);
     // The value to test in the place of an unknown. Optional.
@@ -91,9 +109,31 @@ struct Scope {
     Value yielded; // a list, while a generator runs
     // A branch on this unknown may have left the function, or the loop's body, already.
     const Unknown *may_have_returned, *may_have_broken;
+    const Unknown *may_have_left; // likewise the loop itself, so not by `continue`
+    Span last_jump, doubtful_jump;
 };
 
 typedef struct Region Region;
+
+// Why some code may not run.
+typedef struct {
+    const Unknown *cause;
+    const Unknown *test; // of an `if`, whose truth must be `holds`; else null
+    bool holds;
+    Span jump; // the break, continue or return that may have skipped the code; else nowhere
+} Doubt;
+typedef LIST(Doubt) DoubtList;
+
+typedef struct {
+    Dict *names;
+    const char *name;
+} NameRead;
+
+// The names that were read from scopes older than `birth`.
+typedef struct {
+    int64_t birth;
+    LIST(NameRead) names;
+} ReadLog;
 
 // What a caught failure restores.
 typedef struct {
@@ -105,6 +145,8 @@ typedef struct {
     bool asserting; // in the test of an `assert`, which cannot change what is trained
     Region *region;
     Failure *handling; // in an `except` block
+    bool trying;       // in a `try` that has a handler for errors
+    ReadLog *reads;    // optional
 } Context;
 
 struct Python {
@@ -183,12 +225,16 @@ const Unknown *py_lazily(Python *py, void (*work)(Python *, void *), void *argum
 // When a region closes, all that was changed in it, of what existed before it, becomes `cause`.
 // A doubtful region holds code that may or may not run.
 void py_open_region(Python *py, const Unknown *cause, bool doubtful);
-// True if anything became unknown.
+// Says more of the innermost region.
+void py_explain_doubt(Python *py, Doubt doubt);
+// True if anything became unknown, or took in more sources.
 bool py_close_regions(Python *py, const Region *down_to);
 // Runs `work` in a doubtful region. If it raises, it is taken not to run.
 void py_speculate(Python *py, const Unknown *cause, void (*work)(Python *, void *), void *argument);
 // Why the code now running may not run, or null. Code older than `birth` is not counted.
 const Unknown *py_doubt(const Python *py, int64_t birth);
+// All the reasons, innermost first.
+DoubtList py_doubts(Python *py, int64_t birth);
 void py_changing(Python *py, Value container);
 void py_lose(Python *py, Value container, const Unknown *cause);
 void py_set_name(Python *py, Dict *names, const char *name, Value value);
@@ -202,7 +248,8 @@ Value py_comprehension(Python *py, const Expr *expr);
 const Unknown *py_evaluate_arguments(Python *py, const Arguments *syntax, ArgumentList *arguments);
 Value py_make_function(Python *py, const char *name, ParameterList parameters, Function function);
 
-typedef enum { FLOW_NEXT, FLOW_BREAK, FLOW_CONTINUE, FLOW_RETURN } Flow;
+// Runs a loop's body in a region of its own. True if that made something known unknown.
+bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause);
 Flow py_execute(Python *py, StmtList block);
 Flow py_execute_compound(Python *py, const Stmt *stmt);
 // Includes those in nested blocks, and with `into_definitions` in functions and classes.
@@ -226,6 +273,8 @@ void py_install_modules(Python *py);
 // ---- calls.c
 
 Value py_call(Python *py, Value callee, ArgumentList arguments);
+// Without offering the call to the host.
+Value py_call_plainly(Python *py, Value callee, ArgumentList arguments);
 Value py_call_values(Python *py, Value callee, const Value *values, int count);
 #define PY_CALL(py, callee, ...) py_call_values(py, callee, VALUES(__VA_ARGS__))
 Value py_call_method(Python *py, Value self, const char *name, const Value *values, int count);
@@ -313,7 +362,13 @@ typedef struct {
     bool started, has_item;
     const Unknown *unknown; // once set, `item` stands for any number of further items
 } Walk;
+// Makes `source` an iterator. False if an unknown stands in the way.
+bool py_start_walk(Python *py, Walk *walk);
 bool py_walk(Python *py, Walk *walk);
+// For enumerate's iterator: what it reads, and the index of its next item.
+bool py_is_enumeration(Python *py, Value iterator, Value *source, Value *index);
+// For a range's iterator: how many items it has in all. Else -1.
+int64_t py_range_rounds(Value iterator);
 ValueList py_collect(Python *py, Value iterable);
 // For a caller to which order does not matter, so that it may take a set.
 ValueList py_collect_unordered(Python *py, Value iterable);

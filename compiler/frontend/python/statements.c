@@ -43,6 +43,8 @@ Value py_load(Python *py, const char *name) {
             continue;
         Value *found =
             dict_find_name(py, scope->names, scope->class_name ? py_mangled(py, name) : name);
+        if (found && py->at.reads && scope->names->object.birth <= py->at.reads->birth)
+            PUSH(py->arena, py->at.reads->names, (NameRead){scope->names, name});
         if (found)
             return scope->names->object.lost ? UNKNOWN_VALUE(scope->names->object.lost) : *found;
     }
@@ -88,6 +90,11 @@ static void assign_each(Python *py, ExprList targets, Value source) {
     for (int at = 0; at < targets.count; at++)
         if (targets.items[at]->kind == EXPR_STARRED)
             star = at;
+    if (is_unknown(source) && source.unknown->term && star < 0) {
+        for (int at = 0; at < targets.count; at++)
+            py_assign(py, targets.items[at], py_get_item(py, source, INT_VALUE(at)));
+        return;
+    }
     Value all = PY_CALL(py, CLASS_VALUE(py->types[VALUE_TUPLE]), source);
     if (is_unknown(all)) {
         FOR_EACH (target, targets)
@@ -128,9 +135,23 @@ static Place locate(Python *py, const Expr *target) {
     return place;
 }
 
+// Such a store is logged as a name's is, so that doubt about it spares the dict's other entries.
+static bool replaces_entry(Python *py, Place place) {
+    Value dict = py_current(place.object), key = place.index;
+    return dict.kind == VALUE_DICT && dict.object->type == py->types[VALUE_DICT] &&
+           key.kind == VALUE_STR && strlen(key.text) == (size_t)key.length &&
+           dict_find(py, dict.dict, key);
+}
+
 static void store_at(Python *py, Place place, Value value) {
+    Value part = place.attribute ? py_str(place.attribute) : NONE;
+    if (!is_none(place.object) &&
+        py_offer(py, (Operation){OPERATION_STORE, 0, place.object, part, {0}}, &part))
+        return;
     if (place.target->kind == EXPR_NAME)
         py_store(py, py->at.scope, place.target->name, value);
+    else if (replaces_entry(py, place))
+        py_set_name(py, place.object.dict, place.index.text, value);
     else if (place.target->kind == EXPR_ATTRIBUTE)
         py_set_attribute(py, place.object, place.attribute, value);
     else if (place.target->kind == EXPR_SUBSCRIPT)
@@ -161,7 +182,11 @@ static void execute_augmented(Python *py, const Stmt *stmt) {
                        : py_get_item(py, place.object, place.index);
     Value operand = py_evaluate(py, stmt->aug_assign.value);
     py->at.span = stmt->aug_assign.op_span;
-    store_at(py, place, py_in_place(py, stmt->aug_assign.op, py_current(before), operand));
+    Operation change = {OPERATION_IN_PLACE, stmt->aug_assign.op, py_current(before), operand, {0}};
+    Value after;
+    if (!py_offer(py, change, &after))
+        after = py_in_place(py, stmt->aug_assign.op, change.first, operand);
+    store_at(py, place, after);
 }
 
 static void execute_delete(Python *py, ExprList targets) {
@@ -271,6 +296,7 @@ static Flow execute_statement(Python *py, const Stmt *stmt) {
         // Keeps every candidate where an earlier return may have been the real one.
         scope->result =
             py_doubt(py, scope->names->object.birth) ? PY_TUPLE(py, scope->result, result) : result;
+        scope->last_jump = stmt->span;
         return FLOW_RETURN;
     }
     case STMT_RAISE:
@@ -293,9 +319,9 @@ static Flow execute_statement(Python *py, const Stmt *stmt) {
     case STMT_PASS:
         break;
     case STMT_BREAK:
-        return FLOW_BREAK;
     case STMT_CONTINUE:
-        return FLOW_CONTINUE;
+        scope->last_jump = stmt->span;
+        return stmt->kind == STMT_BREAK ? FLOW_BREAK : FLOW_CONTINUE;
     case STMT_FUNCTION:
     case STMT_CLASS:
         execute_definition(py, stmt);

@@ -17,7 +17,7 @@ typedef struct {
 struct Region {
     Region *outer;
     int64_t birth;
-    const Unknown *cause;
+    Doubt doubt;
     bool doubtful;
     LIST(Change) changes;
 };
@@ -53,6 +53,7 @@ static Unknown *derive(Python *py, const Unknown *unknown, AliasLevel alias) {
     derived->is_name = false;
     derived->attribute = "";
     derived->alias = alias;
+    derived->term = NULL;
     return derived;
 }
 
@@ -73,6 +74,7 @@ Value py_unknown_attribute(Python *py, const Unknown *unknown, const char *name)
 typedef struct {
     const char *guarded; // the first guarded object
     AliasLevel alias;
+    unsigned sources;
     ValueList mutables;
 } Reach;
 
@@ -84,6 +86,8 @@ static Reach reach(Python *py, ValueList pending) {
         py_spend(py, 1);
         if (is_unknown(value) && value.unknown->alias > found.alias)
             found.alias = value.unknown->alias;
+        if (is_unknown(py_current(value)))
+            found.sources |= py_current(value).unknown->sources;
         if (value.kind == VALUE_VIEW)
             PUSH(py->arena, pending, DICT_VALUE(value.view->dict));
         if (value.kind == VALUE_BOUND)
@@ -120,7 +124,10 @@ Value py_unknown_among(Python *py, const Unknown *unknown, Value candidate) {
     ValueList candidates = {0};
     PUSH(py->arena, candidates, candidate);
     PUSH(py->arena, candidates, UNKNOWN_VALUE(unknown));
-    return py_derived(py, unknown, reach(py, candidates).alias);
+    Reach found = reach(py, candidates);
+    Unknown *among = derive(py, unknown, found.alias);
+    among->sources = found.sources;
+    return UNKNOWN_VALUE(among);
 }
 
 bool py_is_distinct(const Python *py, Value value) {
@@ -151,13 +158,15 @@ Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments)
     if (callee->is_name)
         callee = py_unknown_name(py, callee->name, callee->unsupported).unknown; // as of this call
     py_unfollowed(py, callee);
-    if (py->host.is_harmless && py->host.is_harmless(py, callee) && callee->alias == ALIAS_NOTHING)
-        return py_derived(py, callee, ALIAS_NOTHING);
-
     ValueList values = {0};
     FOR_EACH (argument, arguments)
         PUSH(py->arena, values, argument.value);
     Reach given = reach(py, values);
+    Unknown *result = derive(py, callee, ALIAS_NOTHING);
+    result->sources |= given.sources;
+    if (py->host.is_harmless && py->host.is_harmless(py, callee) && callee->alias == ALIAS_NOTHING)
+        return UNKNOWN_VALUE(result);
+
     if (given.guarded && callee->is_name && !callee->unsupported)
         py_refuse(py,
                   "gradcc cannot follow %s, which receives %s and may change it; remove the call",
@@ -178,7 +187,8 @@ Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments)
         FOR_EACH (value, given.mutables)
             value.object->lost = changed;
     }
-    return py_derived(py, callee, callee->alias > given.alias ? callee->alias : given.alias);
+    result->alias = callee->alias > given.alias ? callee->alias : given.alias;
+    return UNKNOWN_VALUE(result);
 }
 
 void py_depend(Python *py, const Unknown *unknown) {
@@ -222,8 +232,13 @@ const Unknown *py_lazily(Python *py, void (*work)(Python *, void *), void *argum
 
 void py_open_region(Python *py, const Unknown *cause, bool doubtful) {
     Region *region = NEW(py->arena, Region);
-    *region = (Region){py->at.region, ++py->births, cause, doubtful, {0}};
+    *region = (Region){py->at.region, ++py->births, {.cause = cause}, doubtful, {0}};
     py->at.region = region;
+}
+
+void py_explain_doubt(Python *py, Doubt doubt) {
+    doubt.cause = py->at.region->doubt.cause;
+    py->at.region->doubt = doubt;
 }
 
 static void log_change(Python *py, Change change) {
@@ -261,15 +276,27 @@ bool py_remove_name(Python *py, Dict *names, const char *name) {
 
 static bool forget(Python *py, Change change, const Unknown *cause) {
     if (!change.name) {
+        bool was_known = !change.container.object->lost;
         py_lose(py, change.container, cause);
-        return true;
+        return was_known;
     }
     Value *now = dict_find_name(py, change.container.dict, change.name);
     if (now ? change.existed && py_identical(*now, change.before) : !change.existed)
         return false;
     Value either = PY_TUPLE(py, change.before, now ? *now : NONE);
-    py_set_name(py, change.container.dict, change.name, py_unknown_among(py, cause, either));
-    return true;
+    Value merged = py_unknown_among(py, cause, either);
+    log_change(py, change); // for the region around this one
+    py_define(py, change.container.dict, change.name, merged);
+    const Unknown *before = is_unknown(change.before) ? change.before.unknown : NULL;
+    return !before || before->term || before->is_name || before->alias != merged.unknown->alias ||
+           before->sources != merged.unknown->sources;
+}
+
+static bool is_first_change(Python *py, Dict *seen, Change change) {
+    Value key = PY_TUPLE(py, INT_VALUE(change.container.object->birth), py_str(change.name));
+    int count = seen->count;
+    dict_set(py, seen, key, NONE);
+    return seen->count > count;
 }
 
 bool py_close_regions(Python *py, const Region *down_to) {
@@ -277,8 +304,11 @@ bool py_close_regions(Python *py, const Region *down_to) {
     while (py->at.region && py->at.region != down_to) {
         Region *region = py->at.region;
         py->at.region = region->outer;
+        // Only a name's first change tells what it held before the region.
+        Dict *seen = region->changes.count ? py_dict(py) : NULL;
         FOR_EACH (change, region->changes)
-            changed |= forget(py, change, region->cause);
+            if (!change.name || is_first_change(py, seen, change))
+                changed |= forget(py, change, region->doubt.cause);
     }
     return changed;
 }
@@ -286,8 +316,16 @@ bool py_close_regions(Python *py, const Region *down_to) {
 const Unknown *py_doubt(const Python *py, int64_t birth) {
     for (Region *region = py->at.region; region && region->birth > birth; region = region->outer)
         if (region->doubtful)
-            return region->cause;
+            return region->doubt.cause;
     return NULL;
+}
+
+DoubtList py_doubts(Python *py, int64_t birth) {
+    DoubtList doubts = {0};
+    for (Region *region = py->at.region; region && region->birth > birth; region = region->outer)
+        if (region->doubtful)
+            PUSH(py->arena, doubts, region->doubt);
+    return doubts;
 }
 
 void py_speculate(Python *py, const Unknown *cause, void (*work)(Python *, void *),
@@ -305,6 +343,8 @@ void py_speculate(Python *py, const Unknown *cause, void (*work)(Python *, void 
     Failure *failure = py_attempt(py, work, argument);
     if (failure && failure->kind != FAILURE_EXCEPTION)
         py_throw(py, failure);
+    if (failure && py->host.dismiss)
+        py->host.dismiss(py, failure);
     py_close_regions(py, before.region);
     py->at.span = before.span;
 }

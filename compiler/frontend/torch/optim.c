@@ -225,6 +225,11 @@ const char *optimizer_text(Python *py, Value optimizer, int group) {
     return arena_printf(py->arena, "%s(%s)", py_type_name(py, optimizer), text_string(&text));
 }
 
+Value native_resume(Python *py, const Call *call) {
+    py_refuse(py, "loading a %s's state is not supported; remove it, and resume with --resume",
+              py_type_name(py, ARG(0)));
+}
+
 #define ADAM_OPTIONS(decay)                                                                        \
     "self, params, lr=0.001, betas=(0.9, 0.999), eps=1e-8, weight_decay=" decay                    \
     ", amsgrad=False, *, foreach=None, maximize=False, capturable=False, differentiable=False, "   \
@@ -250,9 +255,8 @@ void torch_install_optimizers(Python *py) {
     };
     static const NativeRow methods[] = {
         {"add_param_group", "self, param_group", optimizer_add_group, 0},
-        {"zero_grad", "self, set_to_none=True", native_constant, VALUE_NONE},
         {"state_dict", "self", native_unknown_data, 0},
-        {"step", "self, closure=None", native_training_loop, 0},
+        {"load_state_dict", "self, state_dict", native_resume, 0},
     };
     Dict *names = py_native_module(py, "torch.optim");
     Class *base = torch_of(py)->optimizer = torch_recipe_class(py, names, "Optimizer");

@@ -1,18 +1,34 @@
 // The learning-rate schedules, each in closed form: a Scalar of the scheduler's calls so far.
+#include "frontend/script/training.h"
 #include "frontend/torch/optim.h"
 #include "frontend/torch/torch.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MAX_MILESTONES = 200 };
+enum { MAX_MILESTONES = 200, MAX_GROWING_RESTARTS = 32, MAX_REDUCTIONS = 10000 };
 
-typedef enum { STEP, MULTI_STEP, EXPONENTIAL, COSINE, ONE_CYCLE } ScheduleKind;
+typedef enum {
+    STEP,
+    MULTI_STEP,
+    EXPONENTIAL,
+    COSINE,
+    ONE_CYCLE,
+    LINEAR,
+    CONSTANT_FACTOR,
+    POLYNOMIAL,
+    RESTARTS,
+    LAMBDA,
+    SEQUENTIAL,
+    PLATEAU,
+} ScheduleKind;
 
 typedef struct {
     ArgumentList arguments;
     ScheduleKind kind;
-    Value rates; // the groups', when it was made
+    Value rates;   // the groups', when it was made
+    Value stepped; // the unknown that stands for them once it has stepped
+    bool has_stepped, is_part;
 } SchedulerData;
 
 static Value current_rates(Python *py, Value optimizer) {
@@ -31,7 +47,58 @@ static Value scheduler_init(Python *py, const Call *call) {
     SchedulerData *data = ARG(0).instance->data;
     data->kind = VARIANT;
     data->rates = current_rates(py, ARG(1));
+    data->stepped =
+        UNKNOWN_VALUE(py_unknown(py, "this scheduler sets the rate as the program runs"));
+    ValueList parts = VARIANT == SEQUENTIAL ? py_collect(py, ARG(2)) : (ValueList){0};
+    FOR_EACH (part, parts) {
+        SchedulerData *own = py_is_instance(py_known(py, part), torch_of(py)->scheduler)
+                                 ? part.instance->data
+                                 : NULL;
+        if (!own || own->is_part || own->kind == ONE_CYCLE || own->kind >= SEQUENTIAL ||
+            !py_identical(py_get_attribute(py, part, "optimizer"), ARG(1)))
+            py_refuse(py, "a SequentialLR takes schedulers of its own optimizer, each once, and no "
+                          "OneCycleLR, ReduceLROnPlateau or SequentialLR");
+        own->is_part = true;
+    }
     return NONE;
+}
+
+bool scheduler_is_plateau(Value scheduler) {
+    return ((SchedulerData *)scheduler.instance->data)->kind == PLATEAU;
+}
+
+bool scheduler_is_part(Value scheduler) {
+    return ((SchedulerData *)scheduler.instance->data)->is_part;
+}
+
+Value scheduler_first_rate(Python *py, Value scheduler, int group) {
+    ValueList rates = ((SchedulerData *)scheduler.instance->data)->rates.list->values;
+    if (group >= rates.count)
+        py_refuse_at(py, scheduler.instance->definition,
+                     "the optimizer's groups change after the scheduler is made; make it last");
+    return rates.items[group];
+}
+
+void scheduler_require_own_rates(Python *py, Value scheduler) {
+    const SchedulerData *data = scheduler.instance->data;
+    ValueList rates = current_rates(py, py_get_attribute(py, scheduler, "optimizer")).list->values;
+    for (int at = 0; at < rates.count; at++)
+        if (!py_identical(rates.items[at], data->has_stepped
+                                               ? data->stepped
+                                               : scheduler_first_rate(py, scheduler, at)))
+            py_refuse(py, "the learning rate is set by hand as well as by a scheduler; keep one, "
+                          "or write both as a LambdaLR");
+}
+
+void scheduler_take_rates(Python *py, Value scheduler) {
+    SchedulerData *data = scheduler.instance->data;
+    scheduler_require_own_rates(py, scheduler);
+    data->has_stepped = true;
+    ValueList groups = py_collect(
+        py, py_get_attribute(py, py_get_attribute(py, scheduler, "optimizer"), "param_groups"));
+    FOR_EACH (group, groups)
+        if (group.kind == VALUE_DICT)
+            py_define(py, group.dict, "lr", data->stepped);
 }
 
 bool scheduler_is_per_step(Value scheduler) {
@@ -65,15 +132,19 @@ static const Scalar *count(const Schedule *schedule, const char *name) {
                : CONSTANT((double)torch_int(schedule->py, argument, 1, INT64_MAX));
 }
 
-// One number for all groups, or a list with one for each.
+// One value for all groups, or a list with one for each.
+static Argument of_group(const Schedule *schedule, Argument argument, int group, int groups) {
+    if (!is_sequence(argument.value))
+        return argument;
+    if (argument.value.list->values.count != groups)
+        py_refuse_at(schedule->py, argument.span, "%s needs one value for each of the %d groups",
+                     argument.name, groups);
+    argument.value = argument.value.list->values.items[group];
+    return argument;
+}
+
 static const Scalar *per_group(const Schedule *schedule, const char *name, int group, int groups) {
-    Argument argument = option(schedule, name);
-    if (is_sequence(argument.value)) {
-        if (argument.value.list->values.count != groups)
-            py_refuse_at(schedule->py, argument.span,
-                         "%s needs one value for each of the %d groups", name, groups);
-        argument.value = argument.value.list->values.items[group];
-    }
+    Argument argument = of_group(schedule, option(schedule, name), group, groups);
     return CONSTANT(torch_float(schedule->py, argument, 0, INFINITY));
 }
 
@@ -105,20 +176,145 @@ static const Scalar *anneal(const Schedule *schedule, const Scalar *from, const 
     return BINARY(ADD, to, BINARY(MUL, BINARY(DIV, BINARY(SUB, from, to), CONSTANT(2)), wave));
 }
 
-static const Scalar *plain_rate(const Schedule *schedule, ScheduleKind kind, const Scalar *rate) {
-    if (kind == COSINE) {
-        Argument length = option(schedule, "T_max");
-        const Scalar *period = number(schedule, length);
-        if (scalar_is(period, 0))
-            py_refuse_at(schedule->py, length.span, "T_max must not be 0");
-        return anneal(schedule, rate, number(schedule, option(schedule, "eta_min")),
-                      BINARY(DIV, schedule->t, period), false);
+static const Scalar *named(const Schedule *schedule, const char *name) {
+    return number(schedule, option(schedule, name));
+}
+
+static const Scalar *divisor(const Schedule *schedule, const char *name) {
+    const Scalar *value = named(schedule, name);
+    if (scalar_is(value, 0))
+        py_refuse_at(schedule->py, option(schedule, name).span, "%s must not be 0", name);
+    return value;
+}
+
+// How far it is through the present period, each of which is T_mult times the one before.
+static const Scalar *restart_progress(const Schedule *schedule) {
+    const Scalar *first = count(schedule, "T_0"), *t = schedule->t;
+    double growth = (double)torch_int(schedule->py, option(schedule, "T_mult"), 1, INT32_MAX);
+    if (growth == 1)
+        return BINARY(DIV, BINARY(SUB, t, BINARY(MUL, UNARY(FLOOR, BINARY(DIV, t, first)), first)),
+                      first);
+    const Scalar *progress = CONSTANT(0);
+    for (int period = MAX_GROWING_RESTARTS; period-- > 0;) {
+        double length = pow(growth, period), before = (length - 1) / (growth - 1);
+        const Scalar *start = BINARY(MUL, first, CONSTANT(before));
+        const Scalar *end = BINARY(MUL, first, CONSTANT(before + length));
+        progress = scalar_select(schedule->py->arena, BINARY(LESS_EQUAL, end, t), progress,
+                                 BINARY(DIV, BINARY(SUB, t, start), BINARY(SUB, end, start)));
     }
-    const Scalar *decays =
-        kind == EXPONENTIAL  ? schedule->t
-        : kind == MULTI_STEP ? milestones_passed(schedule)
-                             : UNARY(FLOOR, BINARY(DIV, schedule->t, count(schedule, "step_size")));
-    return BINARY(MUL, rate, BINARY(POW, number(schedule, option(schedule, "gamma")), decays));
+    return progress;
+}
+
+// The share of total_iters that is done.
+static const Scalar *share_done(const Schedule *schedule) {
+    const Scalar *total = divisor(schedule, "total_iters");
+    return BINARY(DIV, BINARY(MIN, schedule->t, total), total);
+}
+
+static const Scalar *lambda_factor(const Schedule *schedule, int group, int groups) {
+    Argument function = option(schedule, "lr_lambda");
+    schedule->py->at.span = function.span;
+    return function_scalar(schedule->py, of_group(schedule, function, group, groups).value,
+                           schedule->t);
+}
+
+static const Scalar *plain_rate(const Schedule *schedule, const Scalar *rate, int group,
+                                int groups);
+
+static const Scalar *sequence_rate(const Schedule *schedule, const Scalar *rate, int group,
+                                   int groups) {
+    Python *py = schedule->py;
+    Argument milestone = option(schedule, "milestones");
+    ValueList parts = py_collect(py, option(schedule, "schedulers").value);
+    ValueList milestones = py_collect(py, milestone.value);
+    if (milestones.count + 1 != parts.count)
+        py_refuse_at(py, milestone.span, "there must be one milestone fewer than schedulers");
+    const Scalar *value = NULL;
+    for (int at = 0; at < parts.count; at++) {
+        milestone.value = at ? milestones.items[at - 1] : INT_VALUE(0);
+        const Scalar *start = number(schedule, milestone);
+        Schedule part = {py, parts.items[at], BINARY(SUB, schedule->t, start)};
+        const Scalar *own = plain_rate(&part, rate, group, groups);
+        value =
+            at ? scalar_select(py->arena, BINARY(LESS_EQUAL, start, schedule->t), own, value) : own;
+    }
+    return value;
+}
+
+// PyTorch stops lowering a rate at min_lr, or once that would change it by no more than eps.
+static const Scalar *plateau_rate(const Schedule *schedule, const Scalar *rate, int group,
+                                  int groups) {
+    Python *py = schedule->py;
+    double factor = torch_float(py, option(schedule, "factor"), 0, nextafter(1, 0));
+    double least = per_group(schedule, "min_lr", group, groups)->value;
+    double eps = torch_float(py, option(schedule, "eps"), 0, INFINITY), lowest = rate->value;
+    for (int at = 0; at < MAX_REDUCTIONS && lowest - fmax(lowest * factor, least) > eps; at++)
+        lowest = fmax(lowest * factor, least);
+    const Scalar *reductions = scalar_variable(py->arena, SCALAR_PLATEAUS);
+    return BINARY(MAX, BINARY(MUL, rate, BINARY(POW, CONSTANT(factor), reductions)),
+                  CONSTANT(lowest));
+}
+
+static const Scalar *decayed(const Schedule *schedule, const Scalar *rate, const Scalar *times) {
+    return BINARY(MUL, rate, BINARY(POW, named(schedule, "gamma"), times));
+}
+
+static const Scalar *plain_rate(const Schedule *schedule, const Scalar *rate, int group,
+                                int groups) {
+    switch (((SchedulerData *)schedule->scheduler.instance->data)->kind) {
+    case STEP:
+        return decayed(schedule, rate,
+                       UNARY(FLOOR, BINARY(DIV, schedule->t, count(schedule, "step_size"))));
+    case MULTI_STEP:
+        return decayed(schedule, rate, milestones_passed(schedule));
+    case EXPONENTIAL:
+        return decayed(schedule, rate, schedule->t);
+    case COSINE:
+        return anneal(schedule, rate, named(schedule, "eta_min"),
+                      BINARY(DIV, schedule->t, divisor(schedule, "T_max")), false);
+    case RESTARTS:
+        return anneal(schedule, rate, named(schedule, "eta_min"), restart_progress(schedule),
+                      false);
+    case LINEAR:
+        return BINARY(MUL, rate,
+                      anneal(schedule, named(schedule, "start_factor"),
+                             named(schedule, "end_factor"), share_done(schedule), true));
+    case CONSTANT_FACTOR:
+        return scalar_select(schedule->py->arena,
+                             BINARY(LESS_EQUAL, named(schedule, "total_iters"), schedule->t), rate,
+                             BINARY(MUL, rate, named(schedule, "factor")));
+    case POLYNOMIAL:
+        return BINARY(
+            MUL, rate,
+            BINARY(POW, BINARY(SUB, CONSTANT(1), share_done(schedule)), named(schedule, "power")));
+    case LAMBDA:
+        return BINARY(MUL, rate, lambda_factor(schedule, group, groups));
+    case SEQUENTIAL:
+        return sequence_rate(schedule, rate, group, groups);
+    default:
+        return plateau_rate(schedule, rate, group, groups);
+    }
+}
+
+static bool is_second_choice(const Schedule *schedule, const char *name, const char *first,
+                             const char *second) {
+    Argument argument = option(schedule, name);
+    const char *text = py_text(schedule->py, argument.value, name);
+    if (strcmp(text, first) != 0 && strcmp(text, second) != 0)
+        py_refuse_at(schedule->py, argument.span, "%s must be '%s' or '%s'", name, first, second);
+    return !strcmp(text, second);
+}
+
+static Plateau read_plateau(const Schedule *schedule) {
+    Python *py = schedule->py;
+    return (Plateau){
+        .present = true,
+        .maximizes = is_second_choice(schedule, "mode", "min", "max"),
+        .relative_threshold = is_second_choice(schedule, "threshold_mode", "abs", "rel"),
+        .patience = (int)torch_int(py, option(schedule, "patience"), 0, INT32_MAX),
+        .cooldown = (int)torch_int(py, option(schedule, "cooldown"), 0, INT32_MAX),
+        .threshold = torch_float(py, option(schedule, "threshold"), -INFINITY, INFINITY),
+    };
 }
 
 static const Scalar *cycle_length(const Schedule *schedule) {
@@ -134,10 +330,7 @@ static const Scalar *cycle_length(const Schedule *schedule) {
 static const Scalar *cycle(const Schedule *schedule, const Scalar *start, const Scalar *peak,
                            const Scalar *end) {
     Python *py = schedule->py;
-    Argument strategy = option(schedule, "anneal_strategy");
-    bool linear = !strcmp(py_text(py, strategy.value, strategy.name), "linear");
-    if (!linear && strcmp(strategy.value.text, "cos") != 0)
-        py_refuse_at(py, strategy.span, "anneal_strategy must be 'cos' or 'linear'");
+    bool linear = is_second_choice(schedule, "anneal_strategy", "cos", "linear");
     Argument share = option(schedule, "pct_start");
     const Scalar *length = cycle_length(schedule);
     const Scalar *rise = share.value.kind == VALUE_SYMBOL ? number(schedule, share)
@@ -164,14 +357,6 @@ static const Scalar *cycle(const Schedule *schedule, const Scalar *start, const 
     return value;
 }
 
-static const Scalar *divisor(const Schedule *schedule, const char *name) {
-    Argument argument = option(schedule, name);
-    const Scalar *value = number(schedule, argument);
-    if (scalar_is(value, 0))
-        py_refuse_at(schedule->py, argument.span, "%s must not be 0", name);
-    return value;
-}
-
 static void apply_one_cycle(const Schedule *schedule, Recipe *recipe, int index) {
     OptimizerGroup *group = &recipe->groups.items[index];
     int groups = recipe->groups.count;
@@ -194,9 +379,11 @@ const Scalar *scheduler_apply(Python *py, Value scheduler, const Scalar *clock, 
     const Schedule *schedule = &(Schedule){py, scheduler, clock};
     const SchedulerData *data = scheduler.instance->data;
     py->at.span = scheduler.instance->definition;
-    Argument last = option(schedule, "last_epoch");
-    if (torch_int(py, last, INT64_MIN, INT64_MAX) != -1)
-        py_refuse_at(py, last.span, "last_epoch is not supported; remove it, and use --resume");
+    if (data->kind == PLATEAU)
+        recipe->plateau = read_plateau(schedule);
+    else if (torch_int(py, option(schedule, "last_epoch"), INT64_MIN, INT64_MAX) != -1)
+        py_refuse_at(py, option(schedule, "last_epoch").span,
+                     "last_epoch is not supported; remove it, and use --resume");
     if (!py_equal(py, data->rates, current_rates(py, option(schedule, "optimizer").value)))
         py_refuse(py, "the optimizer's groups change after the scheduler is made; make it last");
     for (int at = 0; at < recipe->groups.count; at++) {
@@ -204,30 +391,46 @@ const Scalar *scheduler_apply(Python *py, Value scheduler, const Scalar *clock, 
         if (data->kind == ONE_CYCLE)
             apply_one_cycle(schedule, recipe, at);
         else
-            group->lr = plain_rate(schedule, data->kind, group->lr);
+            group->lr = plain_rate(schedule, group->lr, at, recipe->groups.count);
     }
     return data->kind == ONE_CYCLE ? cycle_length(schedule) : NULL;
 }
 
+// Older scripts pass `verbose`, which only printed.
+#define LAST ", last_epoch=-1, verbose=False"
+
 void torch_install_schedulers(Python *py) {
     static const NativeRow schedulers[] = {
-        {"StepLR", "self, optimizer, step_size, gamma=0.1, last_epoch=-1", scheduler_init, STEP},
-        {"MultiStepLR", "self, optimizer, milestones, gamma=0.1, last_epoch=-1", scheduler_init,
-         MULTI_STEP},
-        {"ExponentialLR", "self, optimizer, gamma, last_epoch=-1", scheduler_init, EXPONENTIAL},
-        {"CosineAnnealingLR", "self, optimizer, T_max, eta_min=0.0, last_epoch=-1", scheduler_init,
-         COSINE},
+        {"StepLR", "self, optimizer, step_size, gamma=0.1" LAST, scheduler_init, STEP},
+        {"MultiStepLR", "self, optimizer, milestones, gamma=0.1" LAST, scheduler_init, MULTI_STEP},
+        {"ExponentialLR", "self, optimizer, gamma" LAST, scheduler_init, EXPONENTIAL},
+        {"CosineAnnealingLR", "self, optimizer, T_max, eta_min=0.0" LAST, scheduler_init, COSINE},
+        {"CosineAnnealingWarmRestarts", "self, optimizer, T_0, T_mult=1, eta_min=0.0" LAST,
+         scheduler_init, RESTARTS},
+        {"LinearLR", "self, optimizer, start_factor=1 / 3, end_factor=1.0, total_iters=5" LAST,
+         scheduler_init, LINEAR},
+        {"ConstantLR", "self, optimizer, factor=1 / 3, total_iters=5" LAST, scheduler_init,
+         CONSTANT_FACTOR},
+        {"PolynomialLR", "self, optimizer, total_iters=5, power=1.0" LAST, scheduler_init,
+         POLYNOMIAL},
+        {"LambdaLR", "self, optimizer, lr_lambda" LAST, scheduler_init, LAMBDA},
+        {"SequentialLR", "self, optimizer, schedulers, milestones" LAST, scheduler_init,
+         SEQUENTIAL},
+        {"ReduceLROnPlateau",
+         "self, optimizer, mode='min', factor=0.1, patience=10, threshold=1e-4, "
+         "threshold_mode='rel', cooldown=0, min_lr=0, eps=1e-8, verbose=False",
+         scheduler_init, PLATEAU},
         {"OneCycleLR",
          "self, optimizer, max_lr, total_steps=None, epochs=None, steps_per_epoch=None, "
          "pct_start=0.3, anneal_strategy='cos', cycle_momentum=True, base_momentum=0.85, "
-         "max_momentum=0.95, div_factor=25.0, final_div_factor=1e4, three_phase=False, "
-         "last_epoch=-1",
+         "max_momentum=0.95, div_factor=25.0, final_div_factor=1e4, three_phase=False" LAST,
          scheduler_init, ONE_CYCLE},
     };
     static const NativeRow methods[] = {
         {"get_last_lr", "self", native_unknown_data, 0},
         {"state_dict", "self", native_unknown_data, 0},
-        {"step", "self, epoch=None", native_training_loop, 0},
+        {"get_lr", "self", native_unknown_data, 0},
+        {"load_state_dict", "self, state_dict", native_resume, 0},
     };
     Dict *names = py_native_module(py, "torch.optim.lr_scheduler");
     Class *base = torch_of(py)->scheduler = torch_recipe_class(py, names, "LRScheduler");
