@@ -65,6 +65,7 @@ uint64_t program_digest(Arena *arena, const Program *program) {
         text_printf(&text, " %a", recipe->max_grad_value);
     if (recipe->plateau.present)
         text_puts(&text, plateau_text(arena, &recipe->plateau));
+    print_split_tables(&text, "train", &recipe->train);
     return text_digest(&text);
 }
 
@@ -91,6 +92,8 @@ const char *print_model_file(Arena *arena, const Program *program, const Emitted
     print_clock_function(&out, "step_limit", recipe->step_limit);
     if (recipe->accumulation.updates_done)
         print_clock_function(&out, "updates_done", recipe->accumulation.updates_done);
+    print_split_tables(&out, "train", &recipe->train);
+    print_split_tables(&out, "test", &recipe->test);
     print_outline(&out, &sizes->step);
     text_printf(
         &out,

@@ -6,6 +6,7 @@
 static void read_file(Python *py, void *argument) {
     Reader *reader = argument;
     torch_install(py, reader->options->has_cuda);
+    data_set_options(py, reader->options->data, reader->options->table);
     torch_install_weights(py, &reader->options->weights);
     training_install(reader);
     script_run(reader);
@@ -16,6 +17,7 @@ static void read_file(Python *py, void *argument) {
         recipe_read(reader);
         model_trace(reader);
     }
+    feeds_finish(py, &reader->train, &reader->test, &reader->program->recipe);
     recipe_finish(reader);
     FOR_EACH (source, py->sources)
         PUSH(py->arena, reader->program->sources, source);

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { DEFAULT_BATCH = 64, DEFAULT_EPOCHS = 10 };
+enum { DEFAULT_EPOCHS = 10 };
 
 void recipe_line(Reader *reader, const char *topic, bool is_default, const char *format, ...) {
     Arena *arena = reader->py->arena;
@@ -125,9 +125,8 @@ static Value loader_by_role(Reader *reader, bool training, Value other) {
 }
 
 static void default_data(Reader *reader) {
-    Split split = {.present = true, .batch_size = DEFAULT_BATCH};
-    reader->train = reader->test = (Feed){.split = split};
-    reader->train.split.train_files = reader->train.split.shuffle = true;
+    reader->train = default_feed(reader->py, true, reader->options->input);
+    reader->test = default_feed(reader->py, false, reader->options->input);
 }
 
 static void read_data(Reader *reader) {
