@@ -97,7 +97,8 @@ gradcc_library(resources SOURCES compiler/support/resources.c resource_table.c)
 
 foreach(part
     compiler/support compiler/ir compiler/frontend/syntax compiler/frontend compiler/passes
-    compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates)
+    compiler/backend/cpu compiler/backend compiler/inspect compiler/driver runtime templates
+    packaging)
   add_subdirectory(${part})
 endforeach()
 

@@ -14,11 +14,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 from gradcc_runs import Program, check_seconds
+from idx_data import first_samples
 from job import (
     EAGER,
     ERROR_BOUNDS,
@@ -27,6 +29,7 @@ from job import (
     Prepared,
     Setting,
     Weights,
+    likely_settings,
     peer_settings,
     update_error,
 )
@@ -34,6 +37,21 @@ from report import FUSED, UNFUSED, Comparison, Entry, as_json, markdown
 from worker import RunFailed, Worker
 
 SETTLE_SECONDS = 0.3  # for the last contender's threads to stop spinning
+PEER_BATCHES = 64
+LEAST_STEPS_OF_FIRST_EPOCH = 50  # with fewer, touching new memory would show
+LOOSEST_BOUND = 0.4  # a halved update must still fail
+GRADCC = Path(__file__).resolve().parents[1] / "build" / "gradcc"
+
+
+@dataclass(frozen=True)
+class Rules:
+    gradcc: Path
+    peers: tuple[str, ...] = PEER_KEYS
+    likely: bool = False  # only the peers' likeliest settings
+    unfused: bool = True
+    evaluation: bool = False
+    rounds: int = 5
+    seconds: float = 2
 
 
 def say(text: str) -> None:
@@ -45,35 +63,54 @@ class Reference:
 
     def __init__(self, worker: Worker, prepared: Prepared) -> None:
         self.before, self.after, _ = worker.call("train_for_check", prepared, EAGER)
+        self.own_spread = 0.0
+        if prepared.has_batch_norm:  # where rounding moves PyTorch's own update a long way
+            noisy = worker.call("train_for_check", prepared, replace(EAGER, input_noise=1e-5))[1]
+            self.own_spread = update_error(noisy, self.before, self.after)
+            say(f"  PyTorch under input noise: update error {self.own_spread:.1e}")
 
     def verify(self, entry: Entry, weights: Weights, precision: str = "fp32") -> None:
         entry.update_error = error = update_error(weights, self.before, self.after)
         say(f"  {entry.name} {entry.variant}: update error {error:.1e}")
-        if not error <= ERROR_BOUNDS[precision]:
+        if not error <= max(ERROR_BOUNDS[precision], min(3 * self.own_spread, LOOSEST_BOUND)):
             raise RunFailed(f"the updates of {entry.name} differ from PyTorch's by {error:.1%}")
 
 
+@dataclass
+class Contender:
+    entry: Entry
+    step_seconds: Callable[[], float]
+    peak_bytes: Callable[[], int] | None  # if they mean anything
+    start_evaluating: Callable[[], Callable[[], float]]
+
+
 class Contest:
-    def __init__(self, job: Job, options: argparse.Namespace, stack: ExitStack) -> None:
-        self.job, self.options, self.stack = job, options, stack
+    def __init__(self, job: Job, rules: Rules, stack: ExitStack) -> None:
+        self.job, self.rules, self.stack = job, rules, stack
         self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self.check_seconds = check_seconds(options.gradcc, job)
+        self.check_seconds = check_seconds(rules.gradcc, job)
         with Worker(EAGER, self.scratch) as worker:
-            self.prepared: Prepared = worker.call("prepare", job, self.scratch)
+            self.prepared: Prepared = worker.call("prepare", job, self.scratch, PEER_BATCHES)
             self.reference = Reference(worker, self.prepared)
         self.entries: list[Entry] = []
-        # For each contender that is ready: seconds a step, and peak bytes if they mean anything.
-        self.ready: list[tuple[Entry, Callable[[], float], Callable[[], int] | None]] = []
+        self.ready: list[Contender] = []
         self.compile_cold_start: float | None = None
 
     def add_gradcc(self, name: str) -> Program:
-        program = Program(self.options.gradcc, self.job, name == FUSED, self.scratch)
+        prepared = self.prepared
+        program = Program(self.rules.gradcc, self.job, name == FUSED, self.scratch)
         entry = Entry(name, cold_start_seconds=program.cold_build_seconds)
-        checked = Program(self.options.gradcc, self.prepared.check_job, name == FUSED, self.scratch)
-        self.reference.verify(entry, checked.weights_after(self.prepared.check_steps))
+        self.reference.verify(entry, program.weights_after_check(prepared))
         self.entries.append(entry)
-        measure = partial(program.step_seconds, self.prepared.epoch_steps)
-        self.ready.append((entry, measure, lambda: program.peak_bytes))
+        steps = max(2, round(self.rules.seconds / program.rough_step_seconds()))
+        if prepared.epoch_steps <= 3 * steps and steps >= LEAST_STEPS_OF_FIRST_EPOCH:
+            measure = partial(program.step_seconds, self.job.data, 1, prepared.epoch_steps)
+        else:
+            part = first_samples(self.job.data, steps * prepared.batch_size, program.fresh_path())
+            measure = partial(program.step_seconds, part, 2, steps)
+        batches = min(3 * steps, max(prepared.epoch_steps, 8))
+        evaluate = partial(program.evaluation_timer, prepared.batch_size, batches)
+        self.ready.append(Contender(entry, measure, lambda: program.peak_bytes, evaluate))
         return program
 
     def add_peer(self, setting: Setting) -> None:
@@ -89,34 +126,54 @@ class Contest:
 
         worker = self.stack.enter_context(Worker(setting, self.scratch))
         worker.call("Timer", self.job, self.prepared, setting)
+        measure = partial(worker.call, "measure", self.rules.seconds)
+
+        def evaluate() -> Callable[[], float]:
+            worker.call("switch_to_evaluation")
+            return measure
+
         # JAX's process also holds PyTorch, which read the model file.
         peak = None if setting.engine == "jax" else partial(worker.call, "peak_bytes")
-        self.ready.append((entry, partial(worker.call, "measure", self.options.seconds), peak))
+        self.ready.append(Contender(entry, measure, peak, evaluate))
+
+    def take_turns(self, turns: list[tuple[Callable[[], float], list[float]]]) -> None:
+        for number in range(self.rules.rounds):
+            say(f"  round {number + 1} of {self.rules.rounds}")
+            for measure, milliseconds in turns[:: -1 if number % 2 else 1]:
+                time.sleep(SETTLE_SECONDS)
+                milliseconds.append(measure() * 1e3)
 
     def run(self) -> Comparison:
         fused = self.add_gradcc(FUSED)
-        self.add_gradcc(UNFUSED)
-        for key in self.options.peers:
-            for setting in peer_settings(key, self.prepared.has_images):
+        if self.rules.unfused:
+            self.add_gradcc(UNFUSED)
+        settings = likely_settings if self.rules.likely else peer_settings
+        for key in self.rules.peers:
+            for setting in settings(key, self.prepared.has_images):
                 try:
                     self.add_peer(setting)
                 except RunFailed as failure:
                     self.entries[-1].failure = str(failure)
                     say(f"  {setting.peer} {setting.variant}: {failure}")
 
-        for number in range(self.options.rounds):
-            say(f"  round {number + 1} of {self.options.rounds}")
-            for entry, measure, peak in self.ready[:: -1 if number % 2 else 1]:
-                time.sleep(SETTLE_SECONDS)
-                entry.step_ms.append(measure() * 1e3)
-                entry.peak_mb = peak() / 1e6 if peak else None
+        self.take_turns([(each.step_seconds, each.entry.step_ms) for each in self.ready])
+        for each in self.ready:
+            each.entry.peak_mb = each.peak_bytes() / 1e6 if each.peak_bytes else None
+        if self.rules.evaluation:
+            self.take_turns([(e.start_evaluating(), e.entry.evaluation_ms) for e in self.ready])
         return Comparison(
             self.job.file.stem,
             self.prepared.batch_size,
             self.check_seconds,
             fused.cached_build_seconds,
+            fused.step_flops(),
             self.entries,
         )
+
+
+def compare(job: Job, rules: Rules) -> Comparison:
+    with ExitStack() as stack:
+        return Contest(job, rules, stack).run()
 
 
 def describe_machine() -> str:
@@ -132,13 +189,15 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="MODEL.py")
     add("--data", type=Path, required=True, help="a folder of IDX files, or a torchvision root")
-    add("--gradcc", type=Path, default=Path(__file__).resolve().parents[1] / "build" / "gradcc")
+    add("--gradcc", type=Path, default=GRADCC)
     add("--model", help="as for gradcc")
     add("--input", help="as for gradcc")
     add("--set", action="append", default=[], metavar="NAME=EXPR", help="as for gradcc")
     add("--peers", nargs="+", choices=PEER_KEYS, default=PEER_KEYS)
+    add("--likely", action="store_true", help="run only the peers' likeliest settings")
+    add("--evaluation", action="store_true", help="also time evaluation")
     add("--rounds", type=int, default=5)
-    add("--seconds", type=float, default=2, help="a peer's turn in a round; gradcc's is an epoch")
+    add("--seconds", type=float, default=2, help="about how long a turn is")
     add("--json", action="store_true", help="print every setting and round as JSON")
     options = parser.parse_args()
     if options.rounds < 1:
@@ -151,13 +210,21 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    rules = Rules(
+        options.gradcc,
+        tuple(options.peers),
+        options.likely,
+        True,
+        options.evaluation,
+        options.rounds,
+        options.seconds,
+    )
     comparisons = []
     for file in options.files:
         say(str(file))
         job = Job(file, options.data, options.model, options.input, tuple(options.set))
         try:
-            with ExitStack() as stack:
-                comparisons.append(Contest(job, options, stack).run())
+            comparisons.append(compare(job, rules))
         except RunFailed as failure:
             sys.exit(f"{file}: {failure}")
     machine = describe_machine()

@@ -1,21 +1,25 @@
 """Builds and runs a model with gradcc, as a user would."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from safetensors.numpy import load_file
 
-from job import Job, Weights
+import idx_data
+from job import Job, Prepared, Weights
 from worker import RunFailed, fair_environment
 
 CHECK_REPEATS = 9
 
 
-def timed(command: list[str | Path], **environment: str) -> float:
+def timed(command: Sequence[str | Path], **environment: str) -> float:
     began = time.perf_counter()
     done = subprocess.run(
         command, env=fair_environment() | environment, capture_output=True, text=True
@@ -37,28 +41,61 @@ def epoch_seconds(run: Path) -> list[float]:
 
 class Program:
     def __init__(self, gradcc: Path, job: Job, fused: bool, scratch: Path) -> None:
-        self.job = job
+        self.gradcc, self.job, self.fused = gradcc, job, fused
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
         self.path = self.folder / "train"
         self.peak_bytes = 0
-        build: list[str | Path] = [gradcc, "build", *job.gradcc_arguments(), "-o", self.path]
-        build += [] if fused else ["--no-fuse"]
-        self.cold_build_seconds = timed(build, GRADCC_CACHE=str(self.folder))
-        self.cached_build_seconds = timed(build, GRADCC_CACHE=str(self.folder))
+        self.cold_build_seconds = self.build(job, self.path)
+        self.cached_build_seconds = self.build(job, self.path)
 
-    def train(self, steps: int) -> Path:
-        """Returns the run's folder."""
-        out, memory = Path(tempfile.mkdtemp(dir=self.folder)) / "run", self.folder / "memory"
+    def build(self, job: Job, path: Path) -> float:
+        command: list[str | Path] = [self.gradcc, "build", *job.gradcc_arguments(), "-o", path]
+        return timed(command + ([] if self.fused else ["--no-fuse"]), GRADCC_CACHE=str(self.folder))
+
+    def fresh_path(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder)) / "run"
+
+    def weights_after_check(self, prepared: Prepared) -> Weights:
+        program, out = self.fresh_path(), self.fresh_path()
+        self.build(prepared.check_job, program)
+        options = [f"--data={prepared.check_job.data}", f"--weights={prepared.check_weights}"]
+        timed([program, *options, f"--steps={prepared.check_steps}", f"--out={out}"])
+        return load_file(out / "model.safetensors")
+
+    def step_seconds(self, data: Path, epochs: int, epoch_steps: int) -> float:
+        """Over the last epoch of an ordinary run, with its shuffling, loading and logging."""
+        out, memory = self.fresh_path(), self.folder / "memory"
         # A direct child would count this process's memory in its own peak.
         measure: list[str | Path] = ["time", "--format=%M", f"--output={memory}"]
-        timed([*measure, self.path, f"--data={self.job.data}", f"--steps={steps}", f"--out={out}"])
+        steps = epochs * epoch_steps
+        timed([*measure, self.path, f"--data={data}", f"--steps={steps}", f"--out={out}"])
         self.peak_bytes = max(self.peak_bytes, int(memory.read_text()) * 1024)
-        return out
-
-    def weights_after(self, steps: int) -> Weights:
-        return load_file(self.train(steps) / "model.safetensors")
-
-    def step_seconds(self, epoch_steps: int) -> float:
-        """Over the first epoch of an ordinary run, with its shuffling, loading and logging."""
-        (seconds,) = epoch_seconds(self.train(epoch_steps))
+        seconds = epoch_seconds(out)[-1]
+        shutil.rmtree(out)
         return seconds / epoch_steps
+
+    def report(self, *command: str | Path) -> list[Any]:
+        done = subprocess.run(command, capture_output=True, check=True)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def rough_step_seconds(self) -> float:
+        events = self.report(self.path, "bench", f"--data={self.job.data}", "--json")
+        return events[-1]["step_ms"] / 1e3
+
+    def step_flops(self) -> float:
+        """By the textbook, as if every product were dense and direct."""
+        (listing,) = self.report(self.gradcc, "inspect", *self.job.gradcc_arguments(), "--json")
+        return sum(kernel["flops"] for kernel in listing["kernels"])
+
+    def evaluation_timer(self, batch: int, batches: int) -> Callable[[], float]:
+        """Seconds a batch: `eval` on many batches, less `eval` on one."""
+        one, many = (
+            idx_data.first_samples(self.job.data, count * batch, self.fresh_path())
+            for count in (1, batches + 1)
+        )
+
+        def seconds(data: Path) -> float:
+            first = timed(command := [str(self.path), "eval", f"--data={data}"])
+            return first if first > 0.3 else min(timed(command) for _ in range(5))
+
+        return lambda: (seconds(many) - seconds(one)) / batches

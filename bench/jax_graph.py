@@ -60,6 +60,36 @@ class Operations:
     def relu(self, x: Array) -> Array:
         return jax.nn.relu(x)
 
+    def add(self, x: Array, other: Array, scale: float) -> Array:
+        return x + scale * other
+
+    def batch_norm(
+        self,
+        x: Array,
+        weight: Array,
+        bias: Array,
+        mean: Array,
+        variance: Array,
+        training: bool,
+        _momentum: float,
+        eps: float,
+        _cudnn: bool,
+    ) -> Array:
+        """It is spared the running statistics' update."""
+        channel = x.ndim - 1 if self.channels_last else 1
+        others = tuple(axis for axis in range(x.ndim) if axis != channel)
+        x = x.astype(jnp.float32)
+        if training:
+            mean, variance = x.mean(others), x.var(others)
+        scale = weight * jax.lax.rsqrt(variance + eps)
+        mean, scale, bias = (jnp.expand_dims(each, others) for each in (mean, scale, bias))
+        return (x - mean) * scale + bias
+
+    def adaptive_avg_pool2d(self, x: Array, size: list[int]) -> Array:
+        if pair(size) != (1, 1):
+            raise NotImplementedError("no JAX translation of an adaptive pool to several pixels")
+        return x.mean((1, 2) if self.channels_last else (2, 3), keepdims=True)
+
     def softmax(self, x: Array, axis: int, _dtype: object) -> Array:
         return self.stored(jax.nn.softmax(self.logical(x).astype(jnp.float32), axis))
 

@@ -63,7 +63,8 @@ class JaxPeer:
         self.kind = type(recipe.optimizer).__name__
         self.groups = recipe.optimizer.param_groups
         self.network = ModelWithLoss(recipe)
-        self.exported = torch.export.export(self.network, batches[0])
+        self.example = batches[0]
+        self.exported = torch.export.export(self.network, self.example)
 
         group_of = {id(p): at for at, group in enumerate(self.groups) for p in group["params"]}
         self.trained = [
@@ -83,6 +84,8 @@ class JaxPeer:
             for samples, labels in batches
         ]
         self.follow_schedule()
+        self.scorer: Any = None
+        self.score = None
         self.jitted = jax.jit(self.advance, donate_argnums=0)
 
     def weight_order(self, rank: int) -> tuple[int, ...]:
@@ -121,6 +124,12 @@ class JaxPeer:
     def step(self, batch: int) -> None:
         self.state = self.jitted(self.state, *self.batches[batch], self.rates)
 
+    def evaluate(self, batch: int) -> None:
+        if self.scorer is None:
+            self.exported = torch.export.export(self.network.eval(), self.example)
+            self.scorer = jax.jit(self.loss)
+        self.score = self.scorer(self.state[0], *self.batches[batch], self.state[2])
+
     def follow_schedule(self) -> None:
         self.rates = jnp.array(
             [
@@ -131,7 +140,7 @@ class JaxPeer:
         )
 
     def finish(self) -> None:
-        jax.block_until_ready(self.state)
+        jax.block_until_ready((self.state, self.score))
 
     def weights(self) -> dict[str, torch.Tensor]:
         for parameter, weight in zip(self.trained, self.state[0], strict=True):

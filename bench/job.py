@@ -49,6 +49,8 @@ class Prepared:
     # The numbers are checked with no dropout and on just one batch, which no shuffle can change.
     check_job: Job
     check_steps: int
+    check_weights: Path
+    has_batch_norm: bool
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Setting:
     device: str = "cpu"
     precision: str | None = None  # gradcc's --precision, or "default"; None changes nothing
     compile_mode: str | None = None
+    input_noise: float = 0
 
 
 EAGER = Setting("PyTorch eager", tuned=False)
@@ -99,6 +102,14 @@ def peer_settings(key: str, has_images: bool) -> list[Setting]:
         for name, last in [("PyTorch's layouts", False), ("Flax's layouts", True)]
         for dispatch in ("", ", synchronous")
     ]
+
+
+def likely_settings(key: str, has_images: bool) -> list[Setting]:
+    """Only those that have been the fastest on some model of the kind."""
+    settings = peer_settings(key, has_images)
+    if has_images:
+        return [each for each in settings if each.variant == "channels last"]
+    return [] if key == "eager" else [s for s in settings if not s.compile_optimizer]
 
 
 GPU_PEERS = {

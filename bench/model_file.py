@@ -1,23 +1,21 @@
 """Runs a model file under PyTorch with gradcc's options, and finds its recipe as gradcc does."""
 
 import ast
-import gzip
 import re
-import struct
 import sys
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
+from safetensors.torch import save_file
 from torch import nn
 from torch.optim.lr_scheduler import LRScheduler
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from torchvision import datasets, transforms
 
+import idx_data
 from job import Job, Prepared
 from without_dropout import copy_without_dropout
 
@@ -34,6 +32,8 @@ class Recipe:
     scheduler: LRScheduler | None
     epochs: int
     max_grad_norm: float | None
+    test_loader: DataLoader[Any] | None
+    schedules_steps: bool
 
 
 class ModelWithLoss(nn.Module):
@@ -46,36 +46,42 @@ class ModelWithLoss(nn.Module):
         return self.criterion(self.model(samples), labels)
 
 
-def idx_names(train: bool) -> list[str]:
-    split = "train" if train else "t10k"
-    return [f"{split}-images-idx3-ubyte", f"{split}-labels-idx1-ubyte"]
+class ColourImages(Dataset[tuple[Any, int]]):
+    """Stands in for CIFAR-10 and STL-10."""
 
+    folder: Path
 
-def read_idx(folders: list[Path], name: str) -> NDArray[np.uint8]:
-    for path in (folder / (name + suffix) for folder in folders for suffix in ("", ".gz")):
-        if path.is_file():
-            raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            shape = struct.unpack_from(f">{raw[3]}I", raw, 4)
-            return np.frombuffer(raw, np.uint8, offset=4 + 4 * len(shape)).reshape(shape).copy()
-    raise FileNotFoundError(f"{folders[0]} has no {name}")
+    def __init__(
+        self, _root: str, train: bool = True, split: str = "", transform: Any = None, **_: Any
+    ) -> None:
+        self.train = split == "train" if split else train
+        self.images, self.labels = idx_data.read(self.folder, self.train)
+        self.transform = transform
 
+    def __len__(self) -> int:
+        return len(self.labels)
 
-def write_idx(path: Path, values: torch.Tensor) -> None:
-    header = struct.pack(f">4B{values.dim()}I", 0, 0, 8, values.dim(), *values.shape)
-    path.write_bytes(header + values.to(torch.uint8).numpy().tobytes())
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        picture = transforms.functional.to_pil_image(self.images[index])
+        return self.transform(picture), int(self.labels[index])
 
 
 def redirect_datasets(data: Path) -> None:
-    """Makes MNIST and its relatives read `data`, whatever their root, and never download."""
+    """Makes torchvision's data sets read `data`, whatever their root, and never download."""
 
     def load(dataset: Any) -> Batch:
-        folders = [data, data / "raw", data / type(dataset).__name__ / "raw"]
-        images, labels = (read_idx(folders, name) for name in idx_names(dataset.train))
+        images, labels = idx_data.read(data, dataset.train)
         return torch.from_numpy(images), torch.from_numpy(labels).long()
+
+    def class_folders(_root: str, split: str, transform: Any, **_: Any) -> Any:
+        return datasets.ImageFolder(data / split, transform)
 
     datasets.MNIST._load_data = load
     datasets.MNIST._check_exists = lambda _: True
     datasets.MNIST._check_legacy_exist = lambda _: False
+    ColourImages.folder = data
+    datasets.CIFAR10 = ColourImages
+    datasets.STL10 = class_folders if (data / "train").is_dir() else ColourImages
 
 
 def apply_setting(module: ast.Module, setting: str) -> None:
@@ -116,7 +122,8 @@ def load_recipe(job: Job, channels_last: bool = False) -> Recipe:
 
     losses = instances(nn.modules.loss._Loss)
     model = find("model", [module for module in instances(nn.Module) if module not in losses])
-    loader = find("train_loader", [found for found in instances(DataLoader) if found.dataset.train])
+    loaders = instances(DataLoader)
+    loader = find("train_loader", [each for each in loaders if getattr(each.dataset, "train", 0)])
     if loader is None:
         loader = DataLoader(datasets.MNIST("", transform=transforms.ToTensor()), 64, shuffle=True)
     optimizer = find("optimizer", instances(torch.optim.Optimizer))
@@ -130,6 +137,8 @@ def load_recipe(job: Job, channels_last: bool = False) -> Recipe:
         find("scheduler", instances(LRScheduler)),
         names.get("epochs", names.get("num_epochs", 10)),
         names.get("max_grad_norm"),
+        names.get("test_loader"),
+        names.get("scheduler_interval") == "step",
     )
 
 
@@ -143,23 +152,37 @@ def full_batches(job: Job, recipe: Recipe, most: int | None = None) -> list[Batc
     ]
 
 
+def condition(model: nn.Module) -> bool:
+    """At BatchNorm's initial weights, two right gradients of a deep network differ by several
+    percent. Returns whether the model has any."""
+    norms = [m for m in model.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
+    for norm in norms:
+        if norm.affine:
+            nn.init.uniform_(norm.weight, 0.3, 0.6)
+            nn.init.uniform_(norm.bias, 0.5, 1)
+    return bool(norms)
+
+
 def prepare(job: Job, folder: Path, most_batches: int | None = None) -> Prepared:
     recipe = load_recipe(job)
     batches = full_batches(job, recipe, most_batches)
     torch.save(batches, folder / "batches.pt")
     batch_size = len(batches[0][1])
 
-    dataset: Any = recipe.loader.dataset
-    check_data = folder / "one-batch"
-    check_data.mkdir()
-    for train in (True, False):
-        for name, values in zip(idx_names(train), (dataset.data, dataset.targets), strict=True):
-            write_idx(check_data / name, values[:batch_size])
+    is_deep = condition(recipe.model)
+    state = {name: tensor.clone() for name, tensor in recipe.model.state_dict().items()}
+    save_file(state, folder / "start.safetensors")
     return Prepared(
         folder / "batches.pt",
         batch_size,
         len(recipe.loader),
         any(parameter.dim() == 4 for parameter in recipe.model.parameters()),
-        replace(job, file=copy_without_dropout(job.file, folder / "check"), data=check_data),
-        min(recipe.epochs, MOST_CHECK_STEPS),
+        replace(
+            job,
+            file=copy_without_dropout(job.file, folder / "check"),
+            data=idx_data.first_samples(job.data, batch_size, folder / "one-batch"),
+        ),
+        1 if is_deep else min(recipe.epochs, MOST_CHECK_STEPS),
+        folder / "start.safetensors",
+        is_deep,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
+from safetensors.torch import load_file
 
 from job import Job, Prepared, Setting, Weights
 from model_file import Batch, Recipe, full_batches, load_recipe
@@ -19,6 +20,8 @@ WARM_UP_SECONDS = 1.0
 
 class Peer(Protocol):
     def step(self, batch: int) -> None: ...
+
+    def evaluate(self, batch: int) -> None: ...
 
     def follow_schedule(self) -> None: ...
 
@@ -53,7 +56,10 @@ def snapshot(peer: Peer) -> Weights:
 def train_for_check(prepared: Prepared, setting: Setting) -> tuple[Weights, Weights, float]:
     """The weights before and after the check's steps, and the seconds that the first step took."""
     recipe = start(prepared.check_job, setting)
-    peer = make_peer(recipe, setting, full_batches(prepared.check_job, recipe))
+    recipe.model.load_state_dict(load_file(prepared.check_weights))
+    batches = full_batches(prepared.check_job, recipe)
+    noisy = [(x + setting.input_noise * torch.randn_like(x), labels) for x, labels in batches]
+    peer = make_peer(recipe, setting, noisy)
     before = snapshot(peer)
     seconds = []
     for _ in range(prepared.check_steps):
@@ -77,21 +83,31 @@ class Timer:
         self.batch_bytes = sum(samples.nbytes for samples, _ in batches)
         self.peer = make_peer(recipe, setting, batches)
         self.steps_done = 0
-        self.run(3)  # compiles
-        self.step_seconds = self.run(3)
-        self.measure(WARM_UP_SECONDS)
+        self.work = self.peer.step
+        self.warm_up()
+
+    def warm_up(self) -> None:
+        self.run(1)  # compiles
+        self.step_seconds = self.run(1)
+        self.measure(WARM_UP_SECONDS / 4)
+        if self.step_seconds < WARM_UP_SECONDS:
+            self.measure(WARM_UP_SECONDS)
+
+    def switch_to_evaluation(self) -> None:
+        self.work = self.peer.evaluate
+        self.warm_up()
 
     def run(self, steps: int) -> float:
         began = time.perf_counter()
         for step in range(self.steps_done, self.steps_done + steps):
-            self.peer.step(step % self.batch_count)
+            self.work(step % self.batch_count)
         self.peer.finish()
         self.steps_done += steps
         return (time.perf_counter() - began) / steps
 
     def measure(self, seconds: float) -> float:
         """Seconds a step, over about that long."""
-        self.step_seconds = self.run(max(3, round(seconds / self.step_seconds)))
+        self.step_seconds = self.run(max(1, round(seconds / self.step_seconds)))
         return self.step_seconds
 
     def peak_bytes(self) -> int:

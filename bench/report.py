@@ -15,6 +15,7 @@ class Entry:
     name: str
     variant: str = ""
     step_ms: list[float] = field(default_factory=list)  # one for each round
+    evaluation_ms: list[float] = field(default_factory=list)  # a batch
     update_error: float | None = None
     cold_start_seconds: float | None = None
     peak_mb: float | None = None
@@ -31,13 +32,25 @@ class Comparison:
     batch: int
     check_seconds: float
     cached_build_seconds: float
+    step_flops: float
     entries: list[Entry]
 
-    def fastest_peer_ms(self) -> float:
-        return min(entry.median_ms for entry in self.entries if entry.name not in (FUSED, UNFUSED))
+    def peers(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.name not in (FUSED, UNFUSED)]
+
+    def fastest_peer(self) -> Entry:
+        return min(self.peers(), key=lambda entry: entry.median_ms)
+
+    def evaluation_speedup(self, entry: Entry) -> float | None:
+        times = [statistics.median(e.evaluation_ms) for e in self.peers() if e.evaluation_ms]
+        return (
+            min(times) / statistics.median(entry.evaluation_ms)
+            if times and entry.evaluation_ms
+            else None
+        )
 
     def speedup(self, entry: Entry) -> float | None:
-        ratio = self.fastest_peer_ms() / entry.median_ms
+        ratio = self.fastest_peer().median_ms / entry.median_ms
         return ratio if 0 < ratio < math.inf else None
 
     def best_entries(self) -> list[Entry]:
@@ -61,6 +74,7 @@ def row(comparison: Comparison, entry: Entry) -> list[str]:
         f"{entry.median_ms:.4g}" if ran else "not run",
         f"{min(entry.step_ms):.4g} to {max(entry.step_ms):.4g}" if ran else "",
         cell(comparison.speedup(entry), "{:.2f}x"),
+        cell(comparison.evaluation_speedup(entry), "{:.2f}x"),
         cell(entry.peak_mb, "{:.0f}"),
         cell(entry.cold_start_seconds, "{:.2f}"),
         cell(comparison.check_seconds if entry.name == FUSED else None, "{:.3f}"),
@@ -69,7 +83,7 @@ def row(comparison: Comparison, entry: Entry) -> list[str]:
 
 def markdown(comparisons: list[Comparison], machine: str) -> str:
     header = ["model", "batch", "run by", "ms a step", "range", "against the fastest peer"]
-    rows = [[*header, "peak MB", "cold start, s", "check, s"], ["---"] * 9]
+    rows = [[*header, "in evaluation", "peak MB", "cold start, s", "check, s"], ["---"] * 10]
     rows += [row(each, entry) for each in comparisons for entry in each.best_entries()]
     failures = [
         f"- {each.model}, {entry.name} {entry.variant}: {entry.failure}"

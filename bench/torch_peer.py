@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+import torch._inductor.config
 
 from job import Setting
 from model_file import Batch, ModelWithLoss, Recipe
@@ -44,6 +45,7 @@ class TorchPeer:
         if setting.engine == "compile":
             # Past this many forms of one function, it would quietly stop compiling.
             torch._dynamo.config.cache_size_limit = 64
+            torch._inductor.config.freezing = True  # in evaluation only
             self.loss = torch.compile(self.loss, dynamic=False, mode=setting.compile_mode)
         if setting.precision == "bf16":
             self.loss = torch.autocast(setting.device, torch.bfloat16)(self.loss)
@@ -52,6 +54,12 @@ class TorchPeer:
 
     def step(self, batch: int) -> None:
         self.train_on(self.batches[batch])
+
+    def evaluate(self, batch: int) -> None:
+        if self.recipe.model.training:
+            self.recipe.model.eval()
+        with torch.no_grad():
+            self.loss(*self.batches[batch])
 
     def train_on(self, batch: Batch) -> None:
         recipe = self.recipe

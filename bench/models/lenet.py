@@ -6,6 +6,7 @@ from digits import loader
 
 batch_size = 128
 train_loader = loader(batch_size)
+test_loader = loader(batch_size, train=False)
 model = nn.Sequential(
     nn.Conv2d(1, 6, 5, padding=2),
     nn.ReLU(),

@@ -6,6 +6,7 @@ from digits import loader
 
 batch_size = 32
 train_loader = loader(batch_size)
+test_loader = loader(batch_size, train=False)
 model = nn.Sequential(
     nn.Conv2d(1, 32, 3, padding=1),
     nn.ReLU(),

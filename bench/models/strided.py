@@ -6,6 +6,7 @@ from digits import loader
 
 batch_size = 100
 train_loader = loader(batch_size)
+test_loader = loader(batch_size, train=False)
 model = nn.Sequential(
     nn.Conv2d(1, 23, 7, stride=2, padding=3),
     nn.ReLU(),

@@ -6,6 +6,7 @@ from digits import loader
 
 batch_size = 1024
 train_loader = loader(batch_size)
+test_loader = loader(batch_size, train=False)
 model = nn.Sequential(
     nn.Flatten(),
     nn.Linear(784, 2048),
