@@ -4,6 +4,7 @@ import copy
 import importlib
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 from torchvision import models
+from torchvision.datasets.folder import default_loader
 
 from case import Split
 from compare import assert_close, change, relative_error
@@ -124,7 +126,16 @@ def failures(found: Tensors, wanted: Tensors, noisy: Tensors) -> list[str]:
     return [f"{name} by {errors[name]:.2g}" for name in live if not errors[name] <= allowed[name]]
 
 
-def check_network(file: Path, expression: str, module: object, size: int, flags=()) -> None:
+def check_update(run: Run, model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:
+    found = change(run.weights(), model.state_dict())
+    wanted = gradients(model, images, labels)
+    noisy = gradients(model, images + 1e-5 * torch.randn_like(images), labels)
+    assert failures(found, wanted, noisy) == []
+    first = next(iter(wanted))
+    assert len(failures(found | {first: found[first] / 2}, wanted, noisy)) == 1
+
+
+def check_network(file: Path, expression: str, module: object, size: int) -> None:
     """Outputs in evaluation mode, and one update."""
     torch.manual_seed(0)
     model = eval(expression, vars(module)).double()
@@ -132,10 +143,11 @@ def check_network(file: Path, expression: str, module: object, size: int, flags=
         if isinstance(layer, nn.BatchNorm2d):
             nn.init.uniform_(layer.weight, 0.3, 0.6)
             nn.init.uniform_(layer.bias, 0.5, 1)
+    model.float().double()
     images, labels = write_data(6, size)
     optimizer = "optimizer=torch.optim.SGD(model.parameters(), lr=1)"
     options = ["--model", expression, "--input", f"3x{size}x{size}", "--set", optimizer]
-    gradcc("build", file, "-o", "train", *options, *flags)
+    gradcc("build", file, "-o", "train", *options)
     start = ["--data", "data", "--weights", save_weights(model.state_dict())]
 
     execute("./train", "eval", *start, "--save-outputs", "outputs")
@@ -143,12 +155,7 @@ def check_network(file: Path, expression: str, module: object, size: int, flags=
     assert_close("scores", {"outputs": outputs}, {"outputs": model.eval()(images).detach()})
 
     execute("./train", "train", *start, "--steps", 1, "--out", "run")
-    found = change(Run(Path("run")).weights(), read_tensors("start.safetensors"))
-    wanted = gradients(model, images, labels)
-    noisy = gradients(model, images + 1e-5 * torch.randn_like(images), labels)
-    assert failures(found, wanted, noisy) == []
-    first = next(iter(wanted))
-    assert len(failures(found | {first: found[first] / 2}, wanted, noisy)) == 1
+    check_update(Run(Path("run")), model, images, labels)
 
 
 def library_file() -> Path:
@@ -200,3 +207,41 @@ def test_torchvisions_own_source_compiles(module, expression, size):
     count = sum(parameter.numel() for parameter in model.parameters())
     options = ["--model", expression, "--input", f"3x{size}x{size}"]
     assert f"{count:,} parameters" in gradcc("check", SOURCES / f"{module}.py", *options)
+
+
+@exhaustive
+@pytest.mark.skipif(
+    not {"RESNET50_WEIGHTS", "PHOTOGRAPHS"} <= set(os.environ),
+    reason="set RESNET50_WEIGHTS to a safetensors file, and PHOTOGRAPHS to a folder of JPEGs",
+)
+def test_pretrained_resnet50_on_photographs():
+    """The model file gives no transform, so the weights' own applies."""
+    weights, photos = (
+        os.environ["RESNET50_WEIGHTS"],
+        sorted(Path(os.environ["PHOTOGRAPHS"]).iterdir()),
+    )
+    for label, photo in enumerate(photos[:4]):
+        Path(f"data/train/{label}").mkdir(parents=True)
+        shutil.copy(photo, f"data/train/{label}")
+    Path("model.py").write_text(
+        "import torch\nfrom torchvision import datasets, models\n"
+        "train_loader = torch.utils.data.DataLoader(datasets.ImageFolder('data/train'), 4)\n"
+        "model = models.resnet50(pretrained=True)\n"
+        "optimizer = torch.optim.SGD(model.parameters(), lr=1)\n"
+    )
+    gradcc("build", "model.py", "-o", "train", "--pretrained", weights)
+    model, prepare = models.resnet50(), models.ResNet50_Weights.IMAGENET1K_V1.transforms()
+    model.load_state_dict(read_tensors(weights))
+    images = torch.stack([prepare(default_loader(photo)) for photo in photos])
+
+    lines = execute("./train", "predict", "--json", *photos).stdout.splitlines()
+    found = torch.tensor([json.loads(line)["logits"] for line in lines])
+    with torch.no_grad():
+        wanted = model.eval()(images)
+    print(f"worst logits {max(map(relative_error, found, wanted)):.1e}")
+    assert_close(
+        "logits", dict(zip(photos, found, strict=True)), dict(zip(photos, wanted, strict=True))
+    )
+
+    execute("./train", "train", "--steps", 1, "--out", "run")
+    check_update(Run(Path("run")), model.double(), images[:4].double(), torch.arange(4))

@@ -296,7 +296,5 @@ def test_pretrained_models_ask_for_torchvisions_files(hub):
             f"import torch\nfrom torchvision.models import *\nmodel = {expression}"
         )
         assert f"download.pytorch.org/models/{name}" in gradcc("check", *model)
-        assert "--pretrained hf://OWNER/NAME" in gradcc(
-            "build", *model, "-o", "train", status=1
-        )
+        assert "--pretrained hf://OWNER/NAME" in gradcc("build", *model, "-o", "train", status=1)
         assert hub.asked.pop() == f"/checkpoints/{name}"

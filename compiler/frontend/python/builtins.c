@@ -244,11 +244,26 @@ static Value builtin_locals(Python *py, const Call *call) {
                                                 : names;
 }
 
+typedef struct {
+    const SourceFile *source;
+    Value result;
+} Evaluation;
+
+static void evaluate_source(Python *py, void *argument) {
+    Evaluation *evaluation = argument;
+    evaluation->result = py_evaluate(py, parse_expression(py->session, evaluation->source));
+}
+
 static Value builtin_eval(Python *py, const Call *call) {
     const char *text = py_text(py, py_call_method(py, ARG(0), "strip", NULL, 0), "the expression");
     py_spend(py, (int64_t)strlen(text));
-    return py_evaluate(
-        py, parse_expression(py->session, source_from_text(py->session, "<eval>", text)));
+    Evaluation evaluation = {source_from_text(py->session, "<eval>", text), NONE};
+    Failure *failure = py_attempt(py, evaluate_source, &evaluation);
+    if (failure && failure->span.file == evaluation.source)
+        failure->span = py->at.span;
+    if (failure)
+        py_throw(py, failure);
+    return evaluation.result;
 }
 
 static Value builtin_refused(Python *py, const Call *call) {

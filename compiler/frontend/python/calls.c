@@ -384,6 +384,7 @@ const char *py_text(Python *py, Value value, const char *what) {
     value = py_known(py, value);
     if (value.kind != VALUE_STR)
         py_raise(py, "TypeError", "%s must be a string, not %s", what, py_describe(py, value));
+    py_spend(py, value.length / 256);
     if (strlen(value.text) != (size_t)value.length)
         py_depend(py, py_unknown(py, "%s holds a null character; remove it", what));
     return value.text;

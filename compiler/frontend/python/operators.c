@@ -307,6 +307,7 @@ static bool ordered(Python *py, CompareOperator op, Value a, Value b) {
         return holds(op, is_integer(a) ? (long double)a.integer : a.real,
                      is_integer(b) ? (long double)b.integer : b.real);
     if (a.kind == VALUE_STR && b.kind == VALUE_STR) {
+        py_spend(py, a.length / 64);
         int order = memcmp(a.text, b.text, (size_t)(a.length < b.length ? a.length : b.length));
         return order ? holds(op, order, 0) : holds(op, a.length, b.length);
     }

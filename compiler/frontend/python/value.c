@@ -216,6 +216,7 @@ static bool equal_known(Python *py, Value a, Value b) {
         py_depend(py, py_unknown(py, "comparing a dict view is not supported; make it a list"));
     if (a.kind != b.kind)
         return false;
+    py_spend(py, a.kind == VALUE_STR ? a.length / 64 : 0);
     switch (a.kind) {
     case VALUE_SLICE:
     case VALUE_TUPLE:

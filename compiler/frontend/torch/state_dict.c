@@ -4,7 +4,10 @@
 #include "frontend/python/packaged.h"
 #include "frontend/torch/weights_state.h"
 
-enum { MOST_LISTED = 12, STEPS_IN_A_STEP = 256 };
+enum {
+    MOST_LISTED = 12,
+    STEPS_IN_A_STEP = 256
+}; // initializers looked at, for one step of the limit
 
 int weights_last_fill(Python *py, const Tensor *tensor) {
     const Torch *torch = torch_of(py);
@@ -21,6 +24,7 @@ static void draw_again(Python *py, Tensor *target, int at) {
     Torch *torch = torch_of(py);
     Initializer again = torch->initializers.items[at];
     again.step.tensor = target;
+    py_spend(py, 4 * (torch->initializers.count - at) / STEPS_IN_A_STEP);
     PUSH(py->arena, torch->initializers, again);
     PUSH(py->arena, torch->initializers, again);
     Initializer *all = torch->initializers.items;
