@@ -20,7 +20,7 @@ static void each_limit_stops_at_the_users_line(void **state) {
         {"torch.zeros(50000, 50000)", "2000000000 elements"},
         {"torch.zeros([1] * 8)", "7 dimensions"},
         {"nn.Conv2d(1, 1, 1, padding=32769)(torch.zeros(1, 1, 1, 1))", "32768"},
-        {"train_loader = loader(True, 2**20 + 1)", "1048576"},
+        {"train_loader = DataLoader(loader(True).dataset, 2**20 + 1)", "1048576"},
         {"epochs = 10**6 + 1", "1000000"},
         {"model.load_state_dict(torch.load('/dev/zero'))", "not a file"},
     };
@@ -72,6 +72,11 @@ static void an_imported_file_may_be_saved_any_way(void **state) {
     Program *program = must_succeed(read_snippet(
         "from saved import *\nmodel = nn.Sequential(nn.Flatten(), 만들기(12))\n", CHECK));
     assert_int_equal(program->recipe.classes, 12);
+
+    write_text("legacy.py", "#!/usr/bin/python\n# coding: euc_kr\nword = '\xC3\xFE'\n");
+    must_succeed(read_snippet(LINEAR "import legacy; assert legacy.word == '층'\n", CHECK));
+    write_text("legacy.py", "word = '\xC3\xFE'\n");
+    assert_contains(read_snippet("import legacy\n", CHECK).messages, "save the file as UTF-8");
 }
 
 int main(void) {

@@ -16,6 +16,7 @@ enum {
 };
 
 // Both drop a byte order mark, turn every line ending into '\n', and refuse what is not UTF-8.
+// A file may declare another encoding, as for Python.
 // `name` stands for the path in messages: "--set".
 const SourceFile *read_source_file(Session *session, const char *path);
 const SourceFile *source_from_text(Session *session, const char *name, const char *text);

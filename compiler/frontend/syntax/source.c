@@ -2,8 +2,11 @@
 #include "frontend/syntax/parser.h"
 
 #include <errno.h>
+#include <regex.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <uniconv.h>
 #include <unistr.h>
 
 static bool starts_with(const char *bytes, size_t length, const char *prefix) {
@@ -49,6 +52,43 @@ const SourceFile *source_from_text(Session *session, const char *name, const cha
     return source_from_bytes(session, name, text, strlen(text));
 }
 
+// What a comment on one of the first two lines declares, as iconv spells it; or null.
+static const char *declared_encoding(Arena *arena, const char *text) {
+    regex_t pattern;
+    regmatch_t parts[3];
+    if (regcomp(&pattern,
+                "^([ \t\f\r]*#?[^\n]*\n)?[ \t\f]*#[^\n]*coding[:=][ \t]*([-_.a-zA-Z0-9]+)",
+                REG_EXTENDED) != 0)
+        return NULL;
+    bool found =
+        regexec(&pattern, arena_printf(arena, "%.512s", text), COUNT_OF(parts), parts, 0) == 0;
+    regfree(&pattern);
+    if (!found)
+        return NULL;
+    char *name =
+        arena_strndup(arena, text + parts[2].rm_so, (size_t)(parts[2].rm_eo - parts[2].rm_so));
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+    return strstr(name, "atin-1") ? "ISO-8859-1" : name;
+}
+
+// Text that is not UTF-8 is converted, if it declares an encoding that fits it.
+static void convert_to_utf8(Text *contents) {
+    const char *bytes = text_string(contents);
+    if (contents->length > MAX_SOURCE_BYTES || !u8_check((const uint8_t *)bytes, contents->length))
+        return;
+    const char *encoding = declared_encoding(contents->arena, bytes);
+    size_t length = 0;
+    uint8_t *converted = encoding ? u8_conv_from_encoding(encoding, iconveh_error, bytes,
+                                                          contents->length, NULL, NULL, &length)
+                                  : NULL;
+    if (!converted)
+        return;
+    *contents = (Text){.arena = contents->arena};
+    text_append(contents, (const char *)converted, length);
+    free(converted);
+}
+
 const SourceFile *read_source_file(Session *session, const char *path) {
     FILE *stream = fopen(path, "rb");
     if (!stream)
@@ -61,5 +101,6 @@ const SourceFile *read_source_file(Session *session, const char *path) {
     fclose(stream);
     if (error)
         fail_at(session, (Span){0}, "cannot read %s: %s", path, strerror(error));
+    convert_to_utf8(&contents);
     return source_from_bytes(session, path, text_string(&contents), contents.length);
 }
