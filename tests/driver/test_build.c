@@ -2,6 +2,7 @@
 #include "tests/driver/fixture.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,32 +10,46 @@
 
 enum { HOUR = 60 * 60, MIB = 1024 * 1024 };
 
-static void concurrent_cold_builds_all_succeed_and_leave_no_scratch(void **state) {
+// A compiler that logs each call that makes a file, and takes its version from the environment.
+static const char *write_logging_compiler(const char *path) {
+    write_text(path, "#!/bin/sh\n"
+                     "[ \"$1\" = --version ] && exec echo \"$VERSION\"\n"
+                     "case \"$*\" in *' -o '*) echo \"$@\" >> \"$LOG\"; esac\n"
+                     "exec cc \"$@\"\n");
+    assert_int_equal(chmod(path, 0700), 0);
+    return path;
+}
+
+static int count_of(const char *text, const char *part) {
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+// Two build the same model, and one another.
+static void concurrent_cold_builds_compile_the_runtime_once_and_leave_no_scratch(void **state) {
     (void)state;
-    const char *folder = temp_folder();
-    const char *model = write_model(path_in(folder, "net.py"));
+    const char *folder = temp_folder(), *cache = temp_folder();
+    const char *model = write_model(path_in(folder, "net.py")), *log = path_in(folder, "log");
+    const char *const *environment =
+        STRINGS(formatted("CC=%s", write_logging_compiler(path_in(folder, "cc"))), "CFLAGS=-O0",
+                formatted("LOG=%s", log), formatted("GRADCC_CACHE=%s", cache));
     Child builds[3];
     for (int at = 0; at < COUNT_OF(builds); at++)
-        builds[at] =
-            start_program((Invocation){.arguments = STRINGS(GRADCC_PROGRAM, "build", model, "-o",
-                                                            formatted("%s/%d", folder, at))});
+        builds[at] = start_program((Invocation){STRINGS(GRADCC_PROGRAM, "build", model, "-o",
+                                                        formatted("%s/%d", folder, at), "--set",
+                                                        at ? "width=16" : "width=17"),
+                                                environment, NULL});
     for (int at = 0; at < COUNT_OF(builds); at++) {
         Outcome built = finish_program(builds[at]);
         assert_status(built, 0);
         assert_string_equal(built.err, "");
         assert_learns(formatted("%s/%d", folder, at));
     }
-    assert_lacks(RUN("ls", "-A", path_in(getenv("GRADCC_CACHE"), "builds")).out, ".gradcc");
-}
-
-// A compiler that logs each call, and takes its version from the environment.
-static const char *write_logging_compiler(const char *path) {
-    write_text(path, "#!/bin/sh\n"
-                     "[ \"$1\" = --version ] && exec echo \"$VERSION\"\n"
-                     "echo \"$@\" >> \"$LOG\"\n"
-                     "exec cc \"$@\"\n");
-    assert_int_equal(chmod(path, 0700), 0);
-    return path;
+    assert_false(same_contents(path_in(folder, "0"), path_in(folder, "1")));
+    assert_int_equal(count_of(read_text(log), " runtime/program/main.c"), 1);
+    assert_lacks(RUN("ls", "-A", path_in(cache, "builds")).out, ".gradcc");
 }
 
 // The compiler calls that one build makes.
@@ -70,6 +85,23 @@ static void the_cache_serves_only_what_is_unchanged(void **state) {
     assert_contains(logged_build(folder, "VERSION=2", NULL), " runtime/program/main.c");
     assert_contains(logged_build(folder, "CFLAGS=-O0 -DMARK", NULL), "-DMARK");
     assert_string_equal(logged_build(folder, NULL, NULL), "");
+}
+
+// Another gradcc with the same version number: its runtime differs in one word.
+static void the_cache_serves_nothing_of_another_gradcc_s(void **state) {
+    (void)state;
+    const char *folder = temp_folder(), *program = path_in(folder, "train");
+    const char *model = write_model(path_in(folder, "net.py"));
+    assert_status(GRADCC("build", model, "-o", program), 0);
+    size_t size;
+    const char *bytes = read_bytes(GRADCC_PROGRAM, &size), word[] = "nothing to resume";
+    for (char *at; (at = memmem(bytes, size, word, strlen(word)));)
+        *at = 'N';
+    const char *other = write_bytes(path_in(folder, "gradcc"), bytes, size);
+    assert_int_equal(chmod(other, 0700), 0);
+    assert_status(RUN(other, "build", model, "-o", program), 0);
+    assert_contains(RUN(program, "--resume", "--out", path_in(folder, "none")).err,
+                    "Nothing to resume");
 }
 
 static const char *write_aged(const char *path, off_t bytes, time_t age) {
@@ -206,7 +238,8 @@ static void a_root_may_start_at_the_home_folder(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(concurrent_cold_builds_all_succeed_and_leave_no_scratch),
+        cmocka_unit_test(concurrent_cold_builds_compile_the_runtime_once_and_leave_no_scratch),
+        cmocka_unit_test(the_cache_serves_nothing_of_another_gradcc_s),
         cmocka_unit_test(the_cache_serves_only_what_is_unchanged),
         cmocka_unit_test(the_cache_drops_its_oldest_entries_and_nothing_else),
         cmocka_unit_test(the_installed_program_works_with_odd_paths),
