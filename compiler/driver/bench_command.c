@@ -14,7 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+// A program's threads must stay awake between its calls, as they do in training, but not spin
+// through the other's turn. LLVM's OpenMP is told so; GCC's stops sooner by itself.
+#define SPINNING_MILLISECONDS "5"
+static const struct timespec pause_between_turns = {.tv_nsec = 15000000};
 
 typedef struct {
     Contender *contender;
@@ -106,6 +112,7 @@ static json_t *await(Session *session, Runner *runner, const char *event) {
 
 // Returns the milliseconds of a step.
 static json_t *take_turn(Session *session, Runner *runner, const char *what, double steps) {
+    nanosleep(&pause_between_turns, NULL);
     fprintf(runner->to, "%s %.0f\n", what, steps);
     fflush(runner->to);
     return json_object_get(await(session, runner, "round"), "step_ms");
@@ -182,8 +189,8 @@ void bench_command(Session *session, const Options *options) {
                                     program_arguments(session, options, paced_bench, &count),
                                     .path = build_program(session, &sources).path};
     }
-    // A program's idle threads must not spin through the other's turn.
-    setenv("OMP_WAIT_POLICY", "passive", 1);
+    setenv("KMP_BLOCKTIME", SPINNING_MILLISECONDS, 1);
+    unsetenv("OMP_WAIT_POLICY");
     signal(SIGPIPE, SIG_IGN);
     bool played = session_try(session, play, &match);
     signal(SIGPIPE, SIG_DFL);

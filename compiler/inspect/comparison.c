@@ -84,8 +84,9 @@ static json_t *contender_json(Arena *arena, const Contender *contender) {
         contender->step.on_gpu
             ? emitted->thread_bytes
             : plan->thread_bytes * (int64_t)number_at(contender->profile, "threads");
-    return json_pack("{s:f, s:O, s:f, s:i, s:f, s:I, s:I}", "step_ms", milliseconds, "rounds_ms",
-                     contender->rounds, "samples_per_second",
+    return json_pack("{s:O?, s:f, s:O, s:f, s:i, s:f, s:I, s:I}", "threads",
+                     contender->step.on_gpu ? NULL : json_object_get(contender->profile, "threads"),
+                     "step_ms", milliseconds, "rounds_ms", contender->rounds, "samples_per_second",
                      1e3 * plan->graph->batch / milliseconds, "kernels", plan->kernels.count,
                      "kernels_ms", in_kernels, "state_bytes", (json_int_t)emitted->state_bytes,
                      "working_bytes", (json_int_t)(plan->workspace_bytes + for_workers));
@@ -172,10 +173,9 @@ json_t *compare_steps(Arena *arena, const Contender *fused, const Contender *unf
     json_t *a = contender_json(arena, fused), *b = contender_json(arena, unfused);
     Differences found = differences(fused, unfused);
     return json_pack(
-        "{s:o, s:o, s:s, s:O, s:o?, s:i, s:O, s:f, s:f, s:f, s:{s:f, s:f}, s:o?, s:o, s:o, s:o}",
-        "model", json_text(program->name), "file", json_text(program->file_name), "target",
-        fused->step.target, "device", json_object_get(fused->check, "device"), "threads",
-        fused->step.on_gpu ? NULL : json_object_get(fused->profile, "threads"), "batch",
+        "{s:o, s:o, s:s, s:O, s:i, s:O, s:f, s:f, s:f, s:{s:f, s:f}, s:o?, s:o, s:o, s:o}", "model",
+        json_text(program->name), "file", json_text(program->file_name), "target",
+        fused->step.target, "device", json_object_get(fused->check, "device"), "batch",
         program->train->batch, "synthetic", json_object_get(fused->check, "synthetic"), "fused_ms",
         number_at(a, "step_ms"), "unfused_ms", number_at(b, "step_ms"), "speedup",
         number_at(b, "step_ms") / number_at(a, "step_ms"), "differences", "loss", found.loss,
@@ -197,8 +197,9 @@ static const char *percent_text(Arena *arena, const json_t *object, const char *
 
 static void print_totals(Text *out, const json_t *comparison) {
     Arena *arena = out->arena;
-    Table table = {.arena = arena, .alignments = "lrrrrrr"};
-    ADD_ROW(&table, "", "ms a step", "range", "samples/s", "kernels", "working memory", "state");
+    Table table = {.arena = arena, .alignments = "lrrrrrrr"};
+    ADD_ROW(&table, "", "ms a step", "range", "samples/s", "threads", "kernels", "working memory",
+            "state");
     for (int i = 0; i < 2; i++) {
         const char *name = i ? "unfused" : "fused";
         const json_t *own = json_object_get(comparison, name);
@@ -210,6 +211,8 @@ static void print_totals(Text *out, const json_t *comparison) {
         ADD_ROW(&table, name, time_text(arena, number_at(own, "step_ms")),
                 arena_printf(arena, "%s-%s", time_text(arena, least), time_text(arena, most)),
                 grouped(arena, llround(number_at(own, "samples_per_second"))),
+                number_at(own, "threads") > 0 ? grouped(arena, (int64_t)number_at(own, "threads"))
+                                              : "-",
                 grouped(arena, (int64_t)number_at(own, "kernels")),
                 amount_text(arena, number_at(own, "working_bytes"), "B"),
                 amount_text(arena, number_at(own, "state_bytes"), "B"));
@@ -261,17 +264,13 @@ const char *comparison_text(Arena *arena, const json_t *comparison) {
     if (json_is_object(peak))
         text_printf(
             &out,
-            "FLOP/s and B/s are shares of the measured peaks, %s and %s. A group passes 100%% "
-            "if it\nskips arithmetic (Winograd, zeros) or finds its values in cache.\n",
+            "FLOP/s and B/s are shares of the measured peaks, %s and %s.\n"
+            "A group passes 100%% if it skips arithmetic (Winograd, zeros) or works in cache.\n",
             amount_text(arena, number_at(peak, "flops"), "FLOP/s"),
             amount_text(arena, number_at(peak, "bytes"), "B/s"));
     text_printf(&out, "\n%s, from %s: batch %.0f, ", text_at(comparison, "model"),
                 text_at(comparison, "file"), number_at(comparison, "batch"));
-    if (text_at(comparison, "device"))
-        text_puts(&out, text_at(comparison, "device"));
-    else
-        text_printf(&out, "%s, threads %.0f", text_at(comparison, "target"),
-                    number_at(comparison, "threads"));
+    text_puts(&out, text_at(comparison, text_at(comparison, "device") ? "device" : "target"));
     text_puts(&out, json_is_true(json_object_get(comparison, "synthetic"))
                         ? ", synthetic data (pass --data for real data)\n"
                         : "\n");

@@ -66,7 +66,7 @@ def test_bench_and_its_page(gradcc, browser, model, tmp_path, target):
 
 def test_bench_takes_real_data(gradcc, model, data):
     text = gradcc("bench", model, *SHAPE, "--data", data, "--", "--steps=9", "--threads=1")
-    assert "the two agree" in text and "threads 1" in text and "synthetic" not in text
+    assert "the two agree" in text and "head_weight_grad" in text and "synthetic" not in text
     with pytest.raises(AssertionError, match="nowhere"):
         gradcc("bench", model, *SHAPE, "--", "--data", data / "nowhere")
 

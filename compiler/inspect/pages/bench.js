@@ -127,10 +127,12 @@ function drawGroups(order) {
        [...groups].sort(before[order]).map((group) => drawGroup(group, longest)));
 }
 
+const threads = report.fused.threads && plural(report.fused.threads, "thread") +
+  (report.unfused.threads === report.fused.threads ? "" : ` (unfused: ${report.unfused.threads})`);
 document.title = `${report.model}: fused against unfused`;
 show(byId("title"), document.title);
 show(byId("setting"), [
-  report.file, report.device ?? `${report.target}, ${plural(report.threads, "thread")}`,
+  report.file, report.device ?? `${report.target}, ${threads}`,
   `batch ${report.batch}`, report.synthetic ? "synthetic data" : "real data",
 ].join(" · "));
 show(byId("agreement"),
