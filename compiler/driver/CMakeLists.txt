@@ -1,4 +1,4 @@
-pkg_check_modules(driver_libraries REQUIRED IMPORTED_TARGET libcurl nettle zlib)
+pkg_check_modules(driver_libraries REQUIRED IMPORTED_TARGET libarchive libcurl nettle zlib)
 
 # The runtime is linked so that `run` reads arguments and finds data just as the program will.
 gradcc_library(driver

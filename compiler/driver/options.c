@@ -256,6 +256,7 @@ static void apply_values(Parser *parser) {
     options->label = given[OPTION_LABEL];
     options->drop = given[OPTION_DROP];
     options->fill = given[OPTION_FILL];
+    options->text = given[OPTION_TEXT];
     options->html = given[OPTION_HTML];
     options->kernel = given[OPTION_KERNEL];
     options->ir = given[OPTION_IR];

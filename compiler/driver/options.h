@@ -13,9 +13,9 @@ typedef struct {
     FrontendOptions frontend; // for `data fetch`, its path may be a data set's name
     BackendOptions backend;
     bool link_static, json, library;
-    const char *output, *mirror, *name; // null if not given
-    const char *label, *drop, *fill;    // likewise
-    const char *html, *kernel, *ir;     // likewise
+    const char *output, *mirror, *name;     // null if not given
+    const char *label, *drop, *fill, *text; // likewise
+    const char *html, *kernel, *ir;         // likewise
     bool assembly;
     char *const *program_arguments; // those after `--`, ending with null
 } Options;

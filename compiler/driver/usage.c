@@ -74,6 +74,8 @@ const OptionUsage option_table[OPTION_COUNT] = {
                      "columns to leave out, such as id,name"},
     [OPTION_FILL] = {"--fill", "VALUE", IN(STATS) | IN(SHOW),
                      "for empty cells: mean, median or a number"},
+    [OPTION_TEXT] = {"--text", "COLUMNS", IN(STATS) | IN(SHOW),
+                     "columns whose numbers are categories"},
 };
 
 const Term lone_options[] = {

@@ -57,6 +57,7 @@ typedef enum {
     OPTION_LABEL,
     OPTION_DROP,
     OPTION_FILL,
+    OPTION_TEXT,
     OPTION_COUNT
 } Option;
 
