@@ -1,5 +1,4 @@
 // Sequential and ModuleList. The other containers are in models/library/_containers.py.
-#include "frontend/python/packaged.h"
 #include "frontend/torch/ops.h"
 
 static Value children_of(Python *py, Value container) {
@@ -152,5 +151,4 @@ void torch_install_containers(Python *py) {
     type = py_native_class(py, names, "ModuleList", torch_of(py)->module);
     PY_METHODS(py, type, shared, NATIVE_STRICT);
     PY_METHODS(py, type, list, NATIVE_STRICT);
-    py_lend(py, "torch.nn", "_containers", "ModuleDict ParameterList ParameterDict");
 }

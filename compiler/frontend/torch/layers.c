@@ -1,6 +1,5 @@
 // What layers share, and the simplest ones. A layer is a row: its constructor's arguments become
 // attributes, which the op that is its forward reads.
-#include "frontend/python/packaged.h"
 #include "frontend/torch/ops.h"
 
 void torch_define_ops(Python *py, int places, const NativeRow *rows, int count) {

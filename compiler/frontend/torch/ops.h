@@ -205,6 +205,14 @@ enum { IN_TORCH = 1, IN_FUNCTIONAL = 2, AS_METHOD = 4, EVERYWHERE = 7 };
 #define DEFINE_OPS(py, places, rows) torch_define_ops(py, places, rows, COUNT_OF(rows))
 void torch_define_ops(Python *py, int places, const NativeRow *rows, int count);
 
+// ---- composites.c
+
+typedef struct {
+    const char *place; // a module, or "Tensor"; null after the last
+    const char *file, *names;
+} Composite;
+extern const Composite torch_composites[];
+
 // ---- the rest
 
 // Sizes given one by one, or as one sequence.
@@ -237,5 +245,6 @@ void torch_install_pools(Python *py);
 void torch_install_resizing(Python *py);
 void torch_install_norms(Python *py);
 void torch_install_losses(Python *py);
+void torch_install_composites(Python *py);
 
 #endif

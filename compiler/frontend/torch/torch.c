@@ -378,6 +378,7 @@ void torch_install(Python *py, bool has_cuda) {
     torch_install_resizing(py);
     torch_install_norms(py);
     torch_install_losses(py);
+    torch_install_composites(py);
     torch_install_data(py);
     torch_install_optimizers(py);
     torch_install_schedulers(py);
