@@ -50,6 +50,7 @@ class Case:
     test_samples: int = 11
     dataset: str = "MNIST"
     settings: dict[str, str] = field(default_factory=dict)  # as for --set
+    parts: dict[str, int] = field(default_factory=dict)  # runs of outputs, compared one by one
 
     def __post_init__(self) -> None:
         self.generator = torch.Generator().manual_seed(0)
@@ -96,14 +97,15 @@ def model_file(
     rest: str = "",
     lr: float = 0.1,
     epochs: int = 1,
+    criterion: str = "nn.CrossEntropyLoss()",
 ) -> str:
     return "\n".join(
         [
             IMPORTS,
             f"lr = {lr}\nepochs = {epochs}",
             LOADERS.format(batch=batch),
-            model,
-            "criterion = nn.CrossEntropyLoss()",
+            dedent(model),
+            f"criterion = {criterion}",
             f"optimizer = {optimizer}",
             dedent(rest),
         ]

@@ -84,3 +84,51 @@ def check_parity(
     assert run.column("epoch", "test_accuracy")[-1] == pytest.approx(scores["accuracy"])
     check_outputs(program, oracle, "--threads", threads[-1])
     return program
+
+
+def by_part(case: Case, outputs: torch.Tensor) -> Tensors:
+    parts = case.parts or {"outputs": outputs[0].numel()}
+    runs = outputs.reshape(len(outputs), -1).split(list(parts.values()), 1)
+    return dict(zip(parts, runs, strict=True))
+
+
+def without_cancelled(found: Tensors, wanted: Tensors, history: History) -> tuple[Tensors, Tensors]:
+    """A bias before a normalising layer has no gradient but rounding's, which must be small."""
+    largest = max(value.norm() for value in history.first_state.values())
+    names = [key for key, value in history.first_state.items() if value.norm() < 1e-12 * largest]
+    names += [name.rpartition(".")[0] for name in names]
+    assert [key for key in found if key in names and found[key].norm() > BOUND * largest] == []
+    found, wanted = ({k: v for k, v in side.items() if k not in names} for side in (found, wanted))
+    return found, wanted
+
+
+def within_rounding(found: Tensors, wanted: Tensors, steps: int) -> Tensors:
+    """Takes out of each weight's error what storing it as a float at each step explains."""
+    nearer = {}
+    for name, value in found.items():
+        slack = wanted[name].abs().double() * steps * 2.0**-24
+        nearer[name] = value - (value.double() - wanted[name]).clamp(-slack, slack)
+    return nearer
+
+
+def check_model(case: Case, fuse: bool = True, flags: Sequence[str] = ()) -> None:
+    """For any loss: the initial weights, outputs, first gradients, and a short run under SGD."""
+    program, oracle = Program(case, fuse, flags), Oracle(case)
+    assert_close("initial weights", program.train("--steps", 0).weights(), oracle.weights(), 1e-5)
+    options = ["--weights", save_weights(oracle.weights()), "--threads", 2]
+
+    def check_scores(weights: object) -> None:
+        found, wanted = program.evaluate("--weights", weights), oracle.evaluate()
+        assert_close("outputs", *(by_part(case, side["outputs"]) for side in (found, wanted)))
+
+    check_scores(options[1])
+    history = oracle.train()
+    first = program.train(*options, "--steps", 1).optimizer_state()
+    assert_close("first gradients", *without_cancelled(first, history.first_state, history))
+    run = program.train(*options)
+    assert run.column("step", "loss") == pytest.approx(history.losses, rel=BOUND, abs=1e-6)
+    final = within_rounding(run.weights(), history.final, len(history.losses))
+    moves = (change(side, history.initial) for side in (final, history.final))
+    assert_close("weight changes", *without_cancelled(*moves, history))
+    oracle.model.load_state_dict(run.weights(), strict=True)
+    check_scores(run.folder / "model.safetensors")

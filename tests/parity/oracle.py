@@ -1,12 +1,16 @@
 """Runs a case's model file under PyTorch, in float64."""
 
 import ast
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
 
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torchvision.datasets import MNIST
 
@@ -31,14 +35,24 @@ class KinkFinder(TorchDispatchMode):
         self.marked = torch.zeros(rows, dtype=torch.bool)
 
     def mark(self, gaps: torch.Tensor, values: torch.Tensor) -> None:
+        if gaps.dim() == 0 or len(gaps) % len(self.marked):
+            return  # not by sample
         is_narrow = gaps.numel() <= NARROW * len(self.marked)
         margin = self.narrow_margin if is_narrow else KINK_MARGIN
         near = (gaps > 0) & (gaps < margin * values.square().mean().sqrt())
         self.marked |= near.reshape(len(self.marked), -1).any(1)
 
     def mark_pool(
-        self, x: torch.Tensor, size: Any, stride: Any = (), pad: Any = (0, 0), dilation: Any = 1
+        self,
+        x: torch.Tensor,
+        size: Any,
+        stride: Any = (),
+        pad: Any = (0, 0),
+        dilation: Any = 1,
+        ceil_mode: bool = False,
     ) -> None:
+        if ceil_mode or x.dim() != 4 or math.prod(size) == 1:
+            return
         padded = F.pad(x, (pad[-1], pad[-1], pad[0], pad[0]), value=-torch.inf)
         windows = F.unfold(padded.flatten(0, 1).unsqueeze(1), size, dilation, 0, stride or size)
         best = windows.topk(2, dim=1).values
@@ -64,6 +78,17 @@ class History:
     epoch_accuracies: list[float] = field(default_factory=list)
 
 
+@contextmanager
+def in_double() -> Iterator[None]:
+    """Tensors that a model makes, or converts to floats, match its float64 weights."""
+    torch.set_default_dtype(torch.float64)
+    try:
+        with mock.patch.object(torch.Tensor, "float", torch.Tensor.double):
+            yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def run_file(source: str, settings: dict[str, str]) -> dict[str, Any]:
     tree = ast.parse(source)
     unused = dict(settings)
@@ -86,7 +111,12 @@ class Oracle:
         overrides = case.settings | {name: str(value) for name, value in settings.items()}
         with mock.patch.object(MNIST, "_load_data", lambda dataset: self.load(dataset.train)):
             self.names = run_file(case.source, overrides)
-        self.model = self.names["model"].double()
+        self.model = self.names["model"]
+        if any(nn.parameter.is_lazy(weight) for weight in self.model.parameters()):
+            self.model.eval()(self.inputs(case.train.images[:2]).float())
+        self.model.double()
+        if isinstance(self.names["criterion"], nn.Module):
+            self.names["criterion"].double()
         self.optimizer = self.names["optimizer"]
 
     def load(self, train: bool) -> tuple[torch.Tensor, torch.Tensor]:
@@ -112,24 +142,35 @@ class Oracle:
     @torch.no_grad()
     def redraw_near_kinks(self, batch: list[int]) -> None:
         images, rows = self.case.train.images, torch.tensor(batch)
+        buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
         for _ in range(500):
             inputs = self.inputs(images[rows])
-            with KinkFinder(len(rows), self.narrow_margin) as finder:
+            with in_double(), KinkFinder(len(rows), self.narrow_margin) as finder:
                 self.model(inputs)
-            rows = rows[finder.marked]
-            if not len(rows):
+            for buffer, before in buffers:
+                buffer.copy_(before)
+            marked = rows[finder.marked]
+            if not len(marked):
                 return
-            images[rows] = self.case.random_images(len(rows))
+            images[marked] = self.case.random_images(len(marked))
+            rows = rows if buffers else marked  # batch statistics tie the samples together
         raise AssertionError("no samples keep clear of this model's kinks")
 
     def mean_loss(self, loss: torch.Tensor, rows: int) -> float:
-        return loss.item() / (rows if self.names["criterion"].reduction == "sum" else 1)
+        is_sum = getattr(self.names["criterion"], "reduction", "mean") == "sum"
+        return loss.item() / (rows if is_sum else 1)
+
+    def run(self, images: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The outputs, a row for each sample, and the loss."""
+        inputs = self.inputs(images)
+        with in_double():
+            outputs = self.model(inputs)
+            return outputs.reshape(len(labels), -1), self.names["criterion"](outputs, labels)
 
     def step(self, batch: list[int]) -> tuple[float, int]:
         """Updates the model; returns the mean loss and how many samples it got right."""
-        outputs = self.model(self.inputs(self.case.train.images[batch]))
         labels = self.case.train.labels[batch]
-        loss = self.names["criterion"](outputs, labels)
+        outputs, loss = self.run(self.case.train.images[batch], labels)
         self.model.zero_grad()
         loss.backward()
         if "max_grad_norm" in self.names:
@@ -168,7 +209,8 @@ class Oracle:
     @torch.no_grad()
     def evaluate(self) -> dict[str, Any]:
         test = self.case.test
-        outputs = self.model.eval()(self.inputs(test.images))
-        loss = self.mean_loss(self.names["criterion"](outputs, test.labels), len(outputs))
+        self.model.eval()
+        outputs, total = self.run(test.images, test.labels)
+        loss = self.mean_loss(total, len(outputs))
         accuracy = (outputs.argmax(1) == test.labels).double().mean().item()
         return {"outputs": outputs, "loss": loss, "accuracy": accuracy}
