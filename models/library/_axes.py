@@ -35,7 +35,9 @@ def _reduced(x: Tensor, names: Names, kept: Names, how: str = "sum") -> tuple[Te
     return getattr(x, method)(axes) if axes else x, [name for name in names if name in kept]
 
 
-def _contracted(a: Tensor, left: Names, b: Tensor, right: Names, kept: Names) -> tuple[Tensor, Names]:
+def _contracted(
+    a: Tensor, left: Names, b: Tensor, right: Names, kept: Names
+) -> tuple[Tensor, Names]:
     a, left = _reduced(a, left, kept + right)
     b, right = _reduced(b, right, kept + left)
     if batch_axis(a) is None and batch_axis(b) is not None:
@@ -61,7 +63,9 @@ def _letters(term: str) -> Names:
 def einsum(equation: str, *operands: Any) -> Tensor:
     tensors = operands[0] if isinstance(operands[0], (list, tuple)) else operands
     given, arrow, wanted = equation.partition("->")
-    terms = [_expanded(_letters(t), x.dim()) for t, x in zip(given.split(","), tensors, strict=True)]
+    terms = [
+        _expanded(_letters(t), x.dim()) for t, x in zip(given.split(","), tensors, strict=True)
+    ]
     for names, x in zip(terms, tensors, strict=True):
         if len(set(names)) != x.dim() or len(names) != x.dim():
             raise ValueError(f"einsum needs a different letter for each of {x.dim()} dimensions")

@@ -62,7 +62,9 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return input[:, None] * vec2
 
 
-def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
     return alpha * (mat1 @ mat2) + beta * input
 
 
@@ -85,7 +87,9 @@ def windows(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
         tiles = input.narrow(dimension, 0, count * size).unflatten(dimension, (count, size))
         return tiles.movedim(dimension + 1, -1)
     span = (count - 1) * step + 1
-    return torch.stack([_along(input, dimension, slice(k, k + span, step)) for k in range(size)], -1)
+    return torch.stack(
+        [_along(input, dimension, slice(k, k + span, step)) for k in range(size)], -1
+    )
 
 
 def unfold(
@@ -94,7 +98,9 @@ def unfold(
     sizes, gaps, pads, steps = (_listed(v, 2) for v in (kernel_size, dilation, padding, stride))
     x = F.pad(input, [pads[1], pads[1], pads[0], pads[0]])
     for axis in range(2):
-        x = windows(x, 2 + axis, gaps[axis] * (sizes[axis] - 1) + 1, steps[axis])[..., :: gaps[axis]]
+        x = windows(x, 2 + axis, gaps[axis] * (sizes[axis] - 1) + 1, steps[axis])[
+            ..., :: gaps[axis]
+        ]
     return x.permute(0, 1, 4, 5, 2, 3).flatten(4).flatten(1, 3)
 
 
@@ -190,7 +196,11 @@ class Unfold(_Applied):
 class Embedding(nn.Module):
     def __init__(self, num_embeddings: int, embedding_dim: int, *, device: object = None) -> None:
         super().__init__()
-        self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, None
+        self.num_embeddings, self.embedding_dim, self.padding_idx = (
+            num_embeddings,
+            embedding_dim,
+            None,
+        )
         self.weight = nn.Parameter(torch.randn(num_embeddings, embedding_dim))
 
     def forward(self, input: Tensor) -> Tensor:

@@ -21,7 +21,10 @@ class _Recurrence(nn.Module):
 
     def _add_weights(self, inputs: int, suffix: str) -> None:
         rows = self.gates * self.hidden_size
-        shapes: dict[str, Any] = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden_size)}
+        shapes: dict[str, Any] = {
+            "weight_ih": (rows, inputs),
+            "weight_hh": (rows, self.hidden_size),
+        }
         if self.bias:
             shapes.update({"bias_ih": rows, "bias_hh": rows})
         for name, shape in shapes.items():
@@ -98,7 +101,9 @@ class RNNBase(_Recurrence):
         self.dropout, self.bidirectional = dropout, bidirectional
         for layer in range(num_layers):
             for suffix in self._suffixes(layer):
-                self._add_weights(hidden_size * (1 + bidirectional) if layer else input_size, suffix)
+                self._add_weights(
+                    hidden_size * (1 + bidirectional) if layer else input_size, suffix
+                )
         self.reset_parameters()
 
     def _suffixes(self, layer: int) -> list[str]:

@@ -122,7 +122,7 @@ NORMS = [
     "nn.BatchNorm2d(4, 0.1, None, affine=False)",
     ("nn.BatchNorm2d(4, momentum=0.3)", "m(m(x) * x)"),
     "nn.Sequential(nn.Flatten(), nn.BatchNorm1d(120))",
-    "nn.Sequential(nn.Flatten(2), nn.BatchNorm1d(4), nn.InstanceNorm1d(4), nn.Tanh())",
+    "nn.Sequential(nn.Flatten(2), nn.BatchNorm1d(4), nn.Tanh(), nn.InstanceNorm1d(4))",
     "nn.InstanceNorm2d(4, affine=True)",
     "nn.GroupNorm(2, 4)",
     "nn.LayerNorm(6)",

@@ -1,10 +1,11 @@
 """Faults that training systems are known to have shipped."""
 
+import pytest
 import torch
 from safetensors.torch import save_file
 
 from case import Case, classifier, model_file, module
-from compare import assert_same_bits, check_outputs, check_parity, check_training
+from compare import assert_close, assert_same_bits, check_outputs, check_parity, check_training
 from oracle import Oracle
 from program import Program, read_tensors, save_weights
 
@@ -66,6 +67,53 @@ def test_softmax_of_large_inputs(fuse):
     oracle.model.a.bias.data[:] = torch.tensor([100, -200] * 5 + [99])  # exp overflows at 89
     oracle.model.b.bias.data[:] = torch.tensor([100, -200] * 3 + [99])
     check_from_present_weights(Program(case, fuse), oracle)
+
+
+def test_batch_norm_statistics():
+    """Far from zero, unbiased, beside another reader of its input, and never of one value."""
+    layers = """
+        self.conv = nn.Conv2d(1, 3, 2)
+        self.folded, self.far = nn.BatchNorm2d(3), nn.BatchNorm2d(1, momentum=1)
+        self.tiny = nn.BatchNorm1d(1, momentum=1)
+        self.head = nn.Linear(3 * 9 + 16 + 1, 7)
+    """
+    forward = """
+        y = self.conv(x)
+        parts = self.folded(y) + y, self.far(x / 4 + 1000), self.tiny(x[:, 0, 0, :1] * 6 - 4)
+        return self.head(torch.cat([part.flatten(1) for part in parts], 1))
+    """
+    source = model_file(module(layers, forward), 3)
+    case = Case(source, (1, 4, 4), 3, settings={"pixels": "transforms.ToTensor()"})
+    case.train.images[:, 0, 0, 0] = torch.tensor([255, 255, 0])  # 2, 2 and -4
+    program, oracle = Program(case), Oracle(case)
+    start = save_weights(oracle.weights())
+    wanted = oracle.train(redraw=False).final
+    found = program.train("--weights", start).weights()
+    assert found["tiny.running_var"].item() == pytest.approx(12)
+    # Floats near 1000 are 6e-5 apart, and the deviation is 0.07. A sum of squares is off by 10.
+    assert_close("weights", found, wanted, 2e-3)
+    oracle.model.far.running_var.fill_(1e6)
+    check_outputs(program, oracle)
+
+    case.train = case.random_split(4)
+    case.write()
+    message = program.run("train", status=1).stderr
+    assert "tiny" in message and "drop_last" in message
+
+
+def test_random_numbers_in_forward():
+    layers = "self.fc = nn.Linear(4, 3000)"
+    forward = """
+        y = self.fc(x.flatten(1))[:, :1000] * 0
+        parts = torch.randn_like(y) * 2 + 1, y.new_empty(y.shape).bernoulli_(0.25)
+        return torch.cat([*parts, F.alpha_dropout(torch.randn(len(x), 1000), 0.3, True) + y], 1)
+    """
+    case = Case(model_file(module(layers, forward), 4), (1, 2, 2), 4)
+    outputs = Program(case).evaluate("--weights", save_weights(Oracle(case).weights()))["outputs"]
+    normal, coins, dropped = outputs.split(1000, 1)
+    moments = [normal.mean(), normal.std(), coins.mean(), dropped.mean(), dropped.std()]
+    assert moments == pytest.approx([1, 2, 0.25, 0, 1], abs=0.06)
+    assert ((normal - 1).abs() > 4).float().mean() == pytest.approx(0.0455, abs=0.01)
 
 
 def test_layer_names_that_c_would_reject_or_confuse():

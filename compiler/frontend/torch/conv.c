@@ -170,8 +170,15 @@ void torch_install_convolutions(Python *py) {
         {"conv_transpose2d", OPERANDS "output_padding=0, groups=1, dilation=1", op_conv_transpose,
          2},
     };
+    static const NativeRow for_subclasses[] = {
+        {"_conv_forward", "self, input, weight, bias", op_conv, 1},
+        {"_conv_forward", "self, input, weight, bias", op_conv, 2},
+    };
     DEFINE_LAYERS(py, layer_base(py, "conv", "_ConvNd", &reset), layers);
-    torch_define_layers(py, layer_class(py, "Conv1d"), &lazy[0], 1);
-    torch_define_layers(py, layer_class(py, "Conv2d"), &lazy[1], 1);
+    for (int at = 0; at < COUNT_OF(lazy); at++) {
+        Class *plain = layer_class(py, layers[at].constructor.name);
+        py_define_rows(py, plain->attributes, &for_subclasses[at], 1, NATIVE_METHOD);
+        torch_define_layers(py, plain, &lazy[at], 1);
+    }
     DEFINE_OPS(py, IN_TORCH | IN_FUNCTIONAL, functions);
 }

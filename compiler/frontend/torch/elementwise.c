@@ -80,7 +80,7 @@ static const Row rows[] = {
     {"floor", "", EXACT, "floor(x)"},
     {"ceil", "", EXACT, "-floor(-x)"},
     {"trunc", "", EXACT, "trunc(x)"},
-    {"clamp clip", "min=None, max=None", EXACT, "at_most(at_least(x, min), max)"},
+    {"clamp clip", "min=None, max=None", EXACT, "between(x, min, max)"},
     {"clamp_min", "min", EXACT, "at_least(x, min)"},
     {"clamp_max", "max", EXACT, "at_most(x, max)"},
     {"maximum", "other", EXACT, "x if x > other else other if x < other else (x + other) / 2"},

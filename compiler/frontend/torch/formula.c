@@ -12,16 +12,16 @@
 static const struct {
     const char *name, *text;
 } functions[] = {
-    {"at_least", "lambda x, low: x if low is None else low if x < low else x"},
-    {"at_most", "lambda x, high: x if high is None else high if x > high else x"},
-    {"between", "lambda x, low, high: low if x <= low else high if x >= high else x"},
+    {"at_least", "lambda x, low: x if low is None else low if x <= low else x"},
+    {"at_most", "lambda x, high: x if high is None else high if x >= high else x"},
+    {"between", "lambda x, low, high: at_most(at_least(x, low), high)"},
     {"sign", "lambda x: (x > 0) - (x < 0)"},
     {"expm1", "lambda x: x + x * x * (1 / 2 + x * (1 / 6 + x / 24)) if abs(x) < 0.05 "
               "else exp(x) - 1"},
     {"log1p", "lambda x: x - x * x * (1 / 2 - x * (1 / 3 - x / 4)) if abs(x) < 0.02 "
               "else log(1 + x)"},
-    {"softplus", "lambda x: x if x > 20 else log1p(exp(at_most(x, 20)))"},
-    {"elu", "lambda x, alpha: x if x > 0 else alpha * expm1(at_most(x, 0))"},
+    {"softplus", "lambda x: x if x >= 20 else log1p(exp(at_most(x, 20)))"},
+    {"elu", "lambda x, alpha: x if x > 0 else alpha * expm1(0 if x > 0 else x)"},
     {"power", "lambda x, p: p == 0 if x == 0 else exp(p * log(1 if x == 0 else x))"},
     // Adding 2**23 leaves a float no bits for a fraction.
     {"round",

@@ -52,7 +52,6 @@ static Value reduce(Step *step, Reducing reducing, Node *terms, Node *weights) {
         loss = FORMULA(step, weights ? "loss / (1 if count == 0 else count)" : "loss / count",
                        TERM("loss", loss), TERM("count", count));
     }
-    torch_of(step->py)->task = torch_task(step->py, loss);
     step->reduced = reducing == REDUCE_SUM ? TENSOR_SUM_LOSS : TENSOR_MEAN_LOSS;
     return step_result(step, loss, false);
 }

@@ -360,7 +360,6 @@ void torch_install_module(Python *py) {
         {"train", "self, mode=True", module_train, 0},
         {"eval", "self", module_eval, 0},
         {"requires_grad_", "self, requires_grad=True", module_requires_grad, 0},
-        {"zero_grad", "self, set_to_none=True", native_constant, VALUE_NONE},
         {"compile", "self, **options", native_constant, VALUE_NONE},
         {"half", "self", native_unsupported, 0},
         {"double", "self", native_unsupported, 0},

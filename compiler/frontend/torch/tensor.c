@@ -319,13 +319,15 @@ void torch_install_tensor(Python *py) {
         {"to", "input, *targets, device=None, dtype=None, non_blocking=False, memory_format=None",
          tensor_to, 0},
         {"requires_grad_", "self, requires_grad=True", tensor_requires_grad, 0},
-        {"backward", "self, *args, **kwargs", native_training_loop, 0},
         {"__setattr__", "self, name, value", tensor_setattr, 0},
     };
 
     Torch *torch = torch_of(py);
     Dict *names = py_native_module(py, "torch");
     install_dtypes(py, names);
+    py_define(py, names, "pi", FLOAT_VALUE(acos(-1)));
+    py_define(py, names, "e", FLOAT_VALUE(exp(1)));
+    py_define(py, names, "inf", FLOAT_VALUE(INFINITY));
     torch->size = py_native_class(py, names, "Size", py->types[VALUE_TUPLE]);
     torch->size->constructor = py_native(py, &size_constructor, NATIVE_PURE);
     PY_METHODS(py, torch->size, size_methods, NATIVE_PURE);

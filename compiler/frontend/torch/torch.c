@@ -19,8 +19,8 @@ static const char harmful[] = "numpy.random.shuffle numpy.copyto";
 
 // These change how everything after them is computed.
 static const char global_switches[] =
-    "torch.set_default_dtype torch.set_default_tensor_type torch.set_grad_enabled "
-    "torch.autograd.set_grad_enabled torch.seed torch.set_rng_state torch.random.set_rng_state "
+    "torch.set_default_dtype torch.set_default_tensor_type "
+    "torch.seed torch.set_rng_state torch.random.set_rng_state "
     "torch.random.fork_rng torch.default_generator torch.nn.modules.module "
     "pytorch_lightning.seed_everything lightning.seed_everything lightning.pytorch.seed_everything "
     "transformers.set_seed accelerate.utils.set_seed";
@@ -32,7 +32,7 @@ static const char foreign[] =
     "seaborn shutil sklearn string sys time tqdm typing wandb warnings yaml tensorboardX "
     "torch.utils.tensorboard torch.backends torch.cuda torchvision.utils torchvision.transforms";
 
-static bool is_under(const char *name, const char *list) {
+bool torch_name_is_under(const char *name, const char *list) {
     for (const char *at = list; *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");
         if (!strncmp(name, at, length) && (!name[length] || name[length] == '.'))
@@ -43,7 +43,7 @@ static bool is_under(const char *name, const char *list) {
 }
 
 bool torch_is_foreign(const Unknown *unknown) {
-    return !*unknown->name || is_under(unknown->name, foreign);
+    return !*unknown->name || torch_name_is_under(unknown->name, foreign);
 }
 
 static bool may_draw(const Unknown *callee) {
@@ -51,29 +51,29 @@ static bool may_draw(const Unknown *callee) {
                                                "nomial",  "poisson", "distributions", "dropout",
                                                ".models", ".hub",    ".data."};
     const char *name = callee->name;
-    if (!is_under(name, "torch torchvision"))
+    if (!torch_name_is_under(name, "torch torchvision"))
         return !torch_is_foreign(callee);
-    if (is_under(name, "torchvision.transforms") && callee->is_name)
+    if (torch_name_is_under(name, "torchvision.transforms") && callee->is_name)
         return false;
     for (int at = 0; at < COUNT_OF(random_parts); at++)
         if (strstr(name, random_parts[at]))
             return true;
-    return is_under(name, "torch.nn") && !is_under(name, "torch.nn.functional") &&
+    return torch_name_is_under(name, "torch.nn") && !torch_name_is_under(name, "torch.nn.functional") &&
            !strstr(name, "Loss");
 }
 
 static bool is_harmless(Python *py, const Unknown *callee) {
-    if (is_under(callee->name, global_switches))
+    if (torch_name_is_under(callee->name, global_switches))
         py_refuse(py, "%s is not supported, and would change the training; remove the call",
                   callee->name);
     if (may_draw(callee))
         torch_lose_generator(py, callee);
-    return is_under(callee->name, harmless) && !is_under(callee->name, harmful);
+    return torch_name_is_under(callee->name, harmless) && !torch_name_is_under(callee->name, harmful);
 }
 
 // Every layer that was followed is of a class that is supported, or of the file's own.
 static bool is_distinct(const Unknown *type) {
-    return type->is_name && is_under(type->name, "torch.nn") && !strstr(type->name, "modules.") &&
+    return type->is_name && torch_name_is_under(type->name, "torch.nn") && !strstr(type->name, "modules.") &&
            !strstr(type->name, "parallel") && !strstr(type->name, "parameter");
 }
 
@@ -90,21 +90,6 @@ void torch_require_setup(Python *py, int64_t birth, const char *what) {
                    what);
     py_note(py, failure, doubt->span, "%s", doubt->reason);
     py_throw(py, failure);
-}
-
-void torch_refuse_loop(Python *py, Span span) {
-    Failure *failure =
-        py_failure(py, span, "a script with its own training loop cannot be compiled");
-    py_note(py, failure, (Span){0},
-            "remove the loop, and name the recipe at the top level: model, train_loader, "
-            "test_loader, criterion, optimizer, scheduler, epochs");
-    py_note(py, failure, (Span){0}, "check, summary and inspect work on any script with --model");
-    py_throw(py, failure);
-}
-
-Value native_training_loop(Python *py, const Call *call) {
-    (void)call;
-    torch_refuse_loop(py, py->at.span);
 }
 
 Value native_unsupported(Python *py, const Call *call) {

@@ -94,7 +94,6 @@ typedef struct {
     int streams;
     const char *needs_two_rows; // a layer that cannot train on a batch of one sample
     bool mixes_in_evaluation;   // so that the evaluation's batch size matters
-    Task task;
     Node *binary_input;      // of the last binary cross-entropy
     double binary_threshold; // 0 if that is a logit, 0.5 if it is a probability
     LIST(Storage *) read;    // the stored tensors read outside a trace
@@ -114,16 +113,16 @@ static inline Torch *torch_of(Python *py) {
 // ---- torch.c
 
 void torch_install(Python *py, bool has_cuda);
+// `list` holds dotted names, and stands for all that is below them.
+bool torch_name_is_under(const char *name, const char *list);
 // Whether the module that `unknown` comes from is known to make no layers and draw no weights.
 bool torch_is_foreign(const Unknown *unknown);
 // Refuses `what` where it may not run, or runs on every step. Objects since `birth` are exempt.
 void torch_require_setup(Python *py, int64_t birth, const char *what);
-_Noreturn void torch_refuse_loop(Python *py, Span span);
 void torch_require_float32(Python *py, Argument dtype);
 // .to(), .cuda() and their kin, as modules have them.
 void torch_define_moves(Python *py, Class *type);
 Value native_unsupported(Python *py, const Call *call);
-Value native_training_loop(Python *py, const Call *call);
 // An unknown that stands for numbers of the first argument's.
 Value native_unknown_data(Python *py, const Call *call);
 

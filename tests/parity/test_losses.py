@@ -1,0 +1,60 @@
+"""Each loss, on outputs of its own, so that their gradients tell them apart."""
+
+import pytest
+
+from case import Case, model_file, module
+from compare import check_model
+
+# y is [N,7], and t the labels.
+CLASSIFYING = [
+    "nn.CrossEntropyLoss(W)(y, t)",
+    "F.cross_entropy(y, t.long(), W, ignore_index=2, label_smoothing=0.2)",
+    "F.nll_loss(y.log_softmax(1), t.type(torch.LongTensor), ignore_index=3)",
+    "F.cross_entropy(y, t.view(-1, 1).squeeze(1), size_average=False) / y.size(0)",
+    "F.cross_entropy(y, F.one_hot(t, 7) * 0.9 + 0.1 / 7, W, label_smoothing=0.1)",
+    "(lambda e: ((1 - torch.exp(-e)) ** 2 * e).mean())(F.cross_entropy(y, t, reduction='none'))",
+    "-(y.log_softmax(-1).gather(1, t.unsqueeze(1))[:, 0] * W[t]).mean()",
+    "F.kl_div(y.log_softmax(1), torch.zeros_like(y).scatter_(1, t[:, None], 0.5), None, None,"
+    " 'batchmean')",
+    "F.mse_loss(y, F.one_hot(t, 7).float()) + 0.01 * model.fc.bias.norm() + model.shifts[8].abs().sum()",
+    "F.binary_cross_entropy_with_logits(y * 60, F.one_hot(t, 7).float(), W, pos_weight=W) / 60",
+    "F.binary_cross_entropy(y.sigmoid(), F.one_hot(t, 7).float(), W)",
+]
+REGRESSING = [
+    "nn.MSELoss()(y, t.float().view(-1, 1))",
+    "nn.L1Loss()(y.squeeze(), t.float())",
+    "nn.SmoothL1Loss(beta=2)(y, t.unsqueeze(1).to(y.dtype))",
+    "nn.HuberLoss(delta=1.5)(y, t.type_as(y).view_as(y))",
+    "((y[:, 0] - t) ** 2).mean().sqrt()",
+]
+
+
+def linear(outputs, parts=1):
+    layers = f"""
+        self.fc = nn.Linear(12, {outputs * parts})
+        self.shifts = nn.ParameterList(torch.rand({outputs}) for _ in range({parts}))
+    """
+    forward = "return self.fc(x.flatten(1)) + torch.cat(list(self.shifts))"
+    return "W = torch.linspace(0.5, 2, 7)\n" + module(layers, forward)
+
+
+def test_class_losses():
+    terms = ", ".join(f"lambda y, t: {term}" for term in CLASSIFYING)
+    total = f"lambda y, t: sum(f(part, t) for f, part in zip([{terms}], y.split(7, 1)))"
+    case = Case(model_file(linear(7, len(CLASSIFYING)), 6, criterion=total), (1, 3, 4), 17)
+    check_model(case)
+
+
+def test_regression_losses():
+    terms = " + ".join(f"{at + 1} * {term}" for at, term in enumerate(REGRESSING))
+    source = model_file(linear(1), 6, lr=0.01, criterion=f"lambda y, t: {terms}")
+    check_model(Case(source, (1, 3, 4), 17))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "loss", ["nn.BCELoss()(y.sigmoid(), t)", "nn.BCEWithLogitsLoss(pos_weight=W[6])(y, t)"]
+)
+def test_binary_losses(loss):
+    criterion = f"lambda y, t: (lambda t: {loss})(t.float().unsqueeze(1))"
+    check_model(Case(model_file(linear(1), 6, criterion=criterion), (1, 3, 4), 17, classes=2))
