@@ -49,6 +49,15 @@ bool layout_equal(Layout a, Layout b) {
     return x.count == y.count;
 }
 
+bool layout_transposes(Layout layout, int64_t *height, int64_t *width) {
+    Loops loops = loops_of(layout);
+    if (loops.count != 2 && loops.count != 3)
+        return false;
+    *height = loops.sizes[loops.count - 2];
+    *width = loops.sizes[loops.count - 1];
+    return loops.strides[loops.count - 2] == 1 && loops.strides[loops.count - 1] == *height;
+}
+
 Shape stored_shape(Layout layout) {
     return shape_permute(layout.split, layout.order);
 }

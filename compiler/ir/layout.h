@@ -7,6 +7,8 @@
 Layout plain_layout(Shape shape);
 bool layout_is_plain(Layout layout);
 bool layout_equal(Layout a, Layout b);
+// Whether all that it does is to store matrices of `width` by `height` as `height` by `width`.
+bool layout_transposes(Layout layout, int64_t *height, int64_t *width);
 Shape stored_shape(Layout layout);
 // Where element `stored` of a tensor in that layout is in the plain order.
 int64_t plain_index(Layout layout, int64_t stored);

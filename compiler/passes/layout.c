@@ -305,14 +305,35 @@ static void lay_out_linear(Pass *pass, const Node *old) {
     settle(pass, old, build_matmul(pass->out, a, false, b, !out_last), plain_layout(old->shape));
 }
 
+// With a few outputs for each channel, a convolution is depthwise over repeated channels, which
+// fills its vectors.
+static void repeat_channels(Graph *out, Node **image, Attributes *attr, int64_t outputs) {
+    enum { MOST_REPEATS = 7 };
+    Shape shape = (*image)->shape, column = shape;
+    int64_t repeats = outputs / shape.dims[3];
+    if (attr->groups != shape.dims[3] || repeats == 1 || repeats > MOST_REPEATS ||
+        shape_elements(shape) > MAX_ELEMENTS / repeats)
+        return;
+    column.dims[column.rank++] = 1;
+    Node *x = build_reshape(out, *image, column);
+    column.dims[4] = repeats;
+    shape.dims[3] = outputs;
+    *image = build_reshape(out, build_expand(out, x, column), shape);
+    attr->groups = (int)outputs;
+}
+
 static void lay_out_conv(Pass *pass, const Node *old) {
-    bool out_last = stores_out_last(pass, old);
+    Attributes attr = old->attr;
+    attr.out_last = stores_out_last(pass, old);
     Layout layout = plain_layout(old->operands[1]->shape);
     Node *operands[MAX_OPERANDS] = {0};
     operands[0] = arrange(pass, old->operands[0], plain_layout(old->operands[0]->shape));
-    operands[1] = arrange(pass, old->operands[1], out_last ? outermost_last(layout) : layout);
+    operands[1] = arrange(pass, old->operands[1], attr.out_last ? outermost_last(layout) : layout);
+    build_as(pass, old);
+    if (old->op == OP_CONV)
+        repeat_channels(pass->out, &operands[0], &attr, old->shape.dims[3]);
     Node *node = rebuild(pass, old, operands, old->shape);
-    node->attr.out_last = out_last;
+    node->attr = attr;
     settle(pass, old, node, plain_layout(old->shape));
 }
 

@@ -1,5 +1,5 @@
-// Turns the weights of small groups from [tap][input][CHANNELS] into diagonals, once a step. Each
-// weight takes the lane of the source that it multiplies.
+// Turns the weights of small groups from [tap][input][CHANNELS] into [vector][diagonal][tap], once
+// a step. Each weight takes the lane of the source that it multiplies.
 #include "kernels/grouped.h"
 
 // BEGIN hooks
@@ -13,15 +13,12 @@ KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { TAPS = 9, CHANNELS = 18, TRANSPOSED = 0, GROUP = 2 };
     // END constants
-    Range rows = share(band.team, TAPS * GROUP);
-    for (int row = rows.begin; row < rows.end; row++) {
-        int k = row % GROUP;
-        for (int col = 0; col < CHANNELS; col += LANES) {
-            vec diagonal =
-                cross_rows(a.weight + (size_t)(row - k) * CHANNELS + col, CHANNELS, k, GROUP);
-            vec_store(a.packed + (size_t)row * CHANNELS + col,
-                      TRANSPOSED ? diagonal : across_diagonal(diagonal, k, GROUP),
-                      lanes_at(col, CHANNELS));
-        }
+    Range tasks = share(band.team, DIVIDE_UP(CHANNELS, LANES) * GROUP * TAPS);
+    for (int task = tasks.begin; task < tasks.end; task++) {
+        int col = task / TAPS / GROUP * LANES, k = task / TAPS % GROUP;
+        const float *rows = a.weight + (size_t)task % TAPS * GROUP * CHANNELS + col;
+        vec diagonal = cross_rows(rows, CHANNELS, k, GROUP);
+        vec_store(a.packed + (size_t)task * LANES,
+                  TRANSPOSED ? diagonal : across_diagonal(diagonal, k, GROUP), LANES);
     }
 }

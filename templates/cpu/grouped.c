@@ -13,6 +13,10 @@ typedef struct {
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 15 + at.col, value, at.lanes);
 }
+
+INLINE void instance_prefetch(instance_args a, Place at) {
+    prefetch_to_write(a.output + at.row * 15 + at.col);
+}
 // END hooks
 
 KERNEL void instance(instance_args a, Band band) {
@@ -65,8 +69,12 @@ KERNEL void instance(instance_args a, Band band) {
             // A panel's spare lanes fall on the next group's sums, which come later.
             for (int panel = 0; panel < GROUPS * PANELS; panel++) {
                 size_t channel = (size_t)panel / PANELS * DEPTH;
-                float *sums = a.sums + panel / PANELS * COLUMNS + panel % PANELS * PANEL;
+                int col = panel / PANELS * COLUMNS + panel % PANELS * PANEL;
                 for (int row = 0; row < count; row += TILE_ROWS) {
+                    for (int r = 0; r < TILE_ROWS; r++)
+                        for (int c = 0; c < PANEL; c += LINE_FLOATS)
+                            instance_prefetch(
+                                a, (Place){(size_t)targets[row + r], (size_t)col + c, LANES});
                     vec tile[TILE_ROWS][TILE_VECTORS];
                     TILE_CLEAR(tile);
                     for (int t = 0; t < tap_count; t++) {
@@ -76,7 +84,7 @@ KERNEL void instance(instance_args a, Band band) {
                         for (size_t k = channel; k < channel + DEPTH; k++, w += PANEL)
                             TILE_ADD_MULTIPLE(tile, sources[t][row + r_][k], w, 0);
                     }
-                    TILE_STORE(tile, sums + (size_t)row * PITCH, PITCH);
+                    TILE_STORE(tile, a.sums + (size_t)row * PITCH + col, PITCH);
                 }
             }
             for (int i = 0; i < count; i++)

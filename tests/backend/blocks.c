@@ -107,6 +107,7 @@ static Node *attending_layers(Network *net, Node *x) {
     Node *scores = build_batch_matmul(graph, heads, true, build_unary(graph, OP_SIN, heads), false);
     scores = build_unary(graph, OP_EXP, build_log_softmax(graph, scores));
     x = build_reshape(graph, build_batch_matmul(graph, heads, false, scores, true), image);
+    x = net_grouped_conv(net, "doubled", x, 72, square_window(1, 1, 0), 36);
     x = net_conv(net, "mix", shuffle(net, depthwise(net, "local", x, square_window(3, 1, 1)), 3), 4,
                  square_window(1, 1, 0));
     return net_linear(net, "head", net_flatten(net, x), 5);

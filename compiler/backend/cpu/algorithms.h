@@ -34,6 +34,8 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);
 void lower_columns(Lowering *lowering);
 void lower_matmul(Lowering *lowering);
 void lower_conv(Lowering *lowering);
+// False if the permute is no plain transpose.
+bool lower_transpose(Lowering *lowering);
 void lower_grouped(Lowering *lowering);
 // The share of a convolution's taps that is not padding, if skipping the rest pays; else 1.
 double share_by_position(const Lowering *lowering);

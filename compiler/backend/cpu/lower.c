@@ -45,6 +45,11 @@ static void lower_map(Lowering *lowering) {
     define_rows(routine, lowering->stage->shape, routine->store_columns);
 }
 
+static void lower_permute(Lowering *lowering) {
+    if (!lower_transpose(lowering))
+        lower_map(lowering);
+}
+
 // The hook's rows lie within the axis, and within one of its items if those are not neighbours.
 static void lower_along_axis(Lowering *lowering) {
     const Node *anchor = lowering->stage->anchor;
@@ -107,7 +112,7 @@ static void lower_pool(Lowering *lowering) {
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
-        [OP_PERMUTE] = lower_map,          [OP_SUM_PARTS] = lower_map,
+        [OP_PERMUTE] = lower_permute,      [OP_SUM_PARTS] = lower_map,
         [OP_SLICE] = lower_along_axis,     [OP_PAD] = lower_along_axis,
         [OP_CONCAT] = lower_along_axis,    [OP_BATCH_MATMUL] = lower_batch_matmul,
         [OP_SUM] = lower_columns,          [OP_VARIANCE] = lower_columns,

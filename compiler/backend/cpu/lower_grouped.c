@@ -21,8 +21,13 @@ static int run_of(Geometry g) {
 }
 
 // A tile shares the registers with a run's weights and the pixels under them.
-static int line_tile(const CpuTarget *cpu, Geometry g, int pixels, int unit) {
-    return even_block(pixels, clamp(cpu->registers - 2 * run_of(g), 4, 8), unit);
+// Each diagonal reads those pixels again, so a stride must not spread them over too many cache
+// lines.
+static int line_tile(const CpuTarget *cpu, Geometry g, int group, bool transposed) {
+    int stride = g.window.stride[1];
+    int64_t most =
+        group > 1 && stride > 1 && !transposed ? 4 : clamp(cpu->registers - 2 * run_of(g), 4, 8);
+    return transposed ? even_block(g.width, most, stride) : even_block(g.out_width, most, 1);
 }
 
 static void lower_depthwise(Lowering *lowering, Geometry g, int group, bool transposed) {
@@ -32,16 +37,16 @@ static void lower_depthwise(Lowering *lowering, Geometry g, int group, bool tran
         start_main(lowering, "depthwise", INPUTS("source", group == 1 ? "packed" : ""));
     define_image_sizes(routine, g, false);
     define_window(routine, g.window, true);
-    int tile = transposed ? line_tile(cpu, g, g.width, g.window.stride[1])
-                          : line_tile(cpu, g, g.out_width, 1);
+    routine->prefetches = true;
+    int tile = line_tile(cpu, g, group, transposed);
     routine_define(routine, "TRANSPOSED = %d, GROUP = %d, TILE = %d, RUN = %d, BLOCK = %d",
                    transposed, group, tile, run_of(g),
                    even_block(g.channels, MOST_BLOCK, cpu->lanes));
     if (group > 1)
-        routine_define(
-            start_prepare(lowering, "depthwise_pack", (int64_t)taps_of(g) * group * g.channels),
-            "TAPS = %d, CHANNELS = %d, TRANSPOSED = %d, GROUP = %d", taps_of(g), g.channels,
-            transposed, group);
+        routine_define(start_prepare(lowering, "depthwise_pack",
+                                     round_up(g.channels, cpu->lanes) * group * taps_of(g)),
+                       "TAPS = %d, CHANNELS = %d, TRANSPOSED = %d, GROUP = %d", taps_of(g),
+                       g.channels, transposed, group);
 }
 
 static void lower_depthwise_weight_grad(Lowering *lowering, Geometry g, int group) {
@@ -53,7 +58,7 @@ static void lower_depthwise_weight_grad(Lowering *lowering, Geometry g, int grou
     int block =
         even_block(g.channels, cpu->l1_bytes / 2 / dtype_bytes(DTYPE_F32) / sums, cpu->lanes);
     routine_define(routine, "GROUP = %d, TILE = %d, RUN = %d, BLOCK = %d", group,
-                   line_tile(cpu, g, g.out_width, 1), run_of(g), block);
+                   line_tile(cpu, g, group, false), run_of(g), block);
     add_scratch(lowering, "sums", SPACE_WORKER, sums * block);
 }
 
@@ -75,6 +80,7 @@ static void lower_wide_groups(Lowering *lowering, Geometry g, int groups, bool t
         even_block(pixels, clamp(MOST_LISTED / taps_of(g), 1, MOST_BLOCK_PIXELS), tile.rows);
 
     Routine *routine = start_main(lowering, "grouped", INPUTS("source"));
+    routine->prefetches = true;
     define_image_sizes(routine, g, false);
     define_window(routine, g.window, true);
     Routine *pack = start_prepare(lowering, "grouped_pack",
