@@ -2,10 +2,9 @@
 
 #include "driver/build.h"
 #include "driver/compiling.h"
-#include "driver/fetch.h"
+#include "driver/data_commands.h"
 #include "driver/inspect_commands.h"
 #include "inspect/summary.h"
-#include "runtime/io/locate.h"
 #include "runtime/program/options.h"
 
 #include <errno.h>
@@ -13,8 +12,6 @@
 #include <unistd.h>
 
 enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
-
-#define DEFAULT_DATA_ROOT "data"
 
 typedef struct {
     char *const *arguments;
@@ -58,59 +55,6 @@ static void build(Session *session, const Options *options) {
     install_program(session, &built, options->output);
     printf("built %s for %s%s\n", options->output, target_text(session->arena, &options->backend),
            built.was_cached ? " (cached)" : "");
-}
-
-static const char *fetch_by_name(Session *session, const Options *options, const char *name,
-                                 const char *root) {
-    const Dataset *dataset = find_dataset(name);
-    if (!dataset)
-        fail_at(session, (Span){0}, "'%s' is neither a model file nor one of the data sets %s",
-                name, dataset_names(session->arena));
-    GcPath expanded = gc_expand_home(root);
-    return fetch_dataset(session, dataset, expanded.text,
-                         options->mirror ? options->mirror : environment_value("GRADCC_MIRROR"));
-}
-
-static void fetch_and_say(Session *session, const Options *options, const char *name,
-                          const char *root) {
-    const char *folder =
-        fetch_by_name(session, options, name, options->output ? options->output : root);
-    printf("%s is in %s\n", name, folder);
-}
-
-static bool names_data(const Split *split) {
-    return split->present && split->dataset && split->root;
-}
-
-static void fetch(Session *session, const Options *options) {
-    const char *name = options->frontend.path;
-    if (find_dataset(name) || !(path_exists(name) || strpbrk(name, "./"))) {
-        fetch_and_say(session, options, name, DEFAULT_DATA_ROOT);
-        return;
-    }
-    const Recipe *recipe = &read_model(session, options)->recipe;
-    const Split *train = &recipe->train, *test = &recipe->test;
-    if (!names_data(train))
-        fail_at(session, (Span){0}, "%s names no data set; give one by name: %s", name,
-                dataset_names(session->arena));
-    fetch_and_say(session, options, train->dataset, train->root);
-    if (names_data(test) &&
-        (strcmp(test->dataset, train->dataset) != 0 || strcmp(test->root, train->root) != 0))
-        fetch_and_say(session, options, test->dataset, test->root);
-}
-
-// By the program's own search, which knows more spellings than torchvision's.
-static void fetch_if_missing(Session *session, const Options *options, const Split *split) {
-    if (!names_data(split) || !split->download)
-        return;
-    GcSplit wanted = {.present = true,
-                      .dataset = split->dataset,
-                      .root = split->root,
-                      .train_files = split->train_files};
-    GcDataFiles files;
-    GcError absence;
-    if (gc_locate_split(&wanted, NULL, &files, &absence) != GC_FOUND)
-        fetch_by_name(session, options, split->dataset, split->root);
 }
 
 static void run(Session *session, const Options *options) {
@@ -159,7 +103,9 @@ static void carry_out(Session *session, void *argument) {
         [COMMAND_BUILD] = build,
         [COMMAND_RUN] = run,
         [COMMAND_EMIT] = emit,
-        [COMMAND_FETCH] = fetch,
+        [COMMAND_FETCH] = data_fetch,
+        [COMMAND_STATS] = data_stats,
+        [COMMAND_SHOW] = data_show,
         [COMMAND_INSPECT] = inspect_command,
         [COMMAND_BENCH] = bench_command,
         [COMMAND_HELP] = help,

@@ -1,4 +1,5 @@
-// Downloads a data set into torchvision's layout: ROOT/NAME/raw, each file beside its ".gz".
+// Downloads a data set into torchvision's layout: ROOT/NAME/raw, each file beside its ".gz";
+// or an archive in ROOT, beside the folder that it holds.
 #ifndef GRADCC_DRIVER_FETCH_H
 #define GRADCC_DRIVER_FETCH_H
 

@@ -118,6 +118,7 @@ bool gc_dataset_create(GcDataset *dataset, GcSource *source, const int32_t *indi
                        const GcFeeding *feeding, GcError *error) {
     const GcModel *model = feeding->model;
     *dataset = (GcDataset){.count = count, .supply = calloc(1, sizeof(GcSupply))};
+    dataset->is_labelled = source->labels;
     dataset->length = count - (feeding->drops_last ? count % feeding->batch : 0);
     dataset->labels = gc_block_allocate(index_bytes(dataset));
     dataset->order = gc_block_allocate(index_bytes(dataset));

@@ -135,6 +135,50 @@ static void a_model_file_or_a_name_chooses_the_data_set(void **state) {
     assert_contains(unknown.err, "MNIST, FashionMNIST, KMNIST");
 }
 
+// Packs `members` of a new folder, and fetches that as a data set.
+static const char *fetch_archive_of(const char *root, const char *const *members) {
+    const char *folder = temp_folder(), *archive = path_in(served, "set.tar.gz");
+    write_text(path_in(folder, "set/train"), "training");
+    write_text(path_in(folder, "set/test"), "testing");
+    assert_int_equal(symlink("../../outside", path_in(folder, "set/link")), 0);
+    const char *tar[8] = {"tar", "-czPf", archive};
+    for (int at = 0; members[at]; at++)
+        tar[3 + at] = members[at];
+    assert_status(run_program((Invocation){.arguments = tar, .folder = folder}), 0);
+    Dataset dataset = {.name = "Set", .folder = "set", .contents = "train test"};
+    dataset.files[0] = (DatasetFile){"set.tar.gz", formatted("%.32s", RUN("md5sum", archive).out)};
+    return try_fetch((Request){dataset, root, path_in(server.url, "whole/MNIST/raw")});
+}
+
+static void an_archive_adds_the_files_that_are_missing(void **state) {
+    (void)state;
+    const char *root = temp_folder(), *partial = temp_folder();
+    assert_string_equal(fetch_archive_of(root, STRINGS("set/train", "./set/test")), "");
+    assert_string_equal(read_text(path_in(root, "set/test")), "testing");
+    assert_int_equal(count_entries(root), 2);
+    write_text(path_in(partial, "set/test"), "mine");
+    assert_string_equal(fetch_archive_of(partial, STRINGS("set/train", "set/test")), "");
+    assert_string_equal(read_text(path_in(partial, "set/test")), "mine");
+    assert_string_equal(read_text(path_in(partial, "set/train")), "training");
+}
+
+static void an_archive_writes_nothing_outside_its_folder(void **state) {
+    (void)state;
+    const char *const *cases[] = {
+        STRINGS("set/train", "set/link"),
+        STRINGS("--transform=s,set/test,set/../../outside,", "set/train", "set/test"),
+        STRINGS("--transform=s,set/test,set/..,", "set/train", "set/test"),
+        STRINGS(formatted("--transform=s,set/test,%s/outside,", served), "set/test"),
+    };
+    for (int at = 0; at < COUNT_OF(cases); at++) {
+        const char *above = temp_folder(), *root = path_in(above, "root");
+        assert_contains(fetch_archive_of(root, cases[at]), "which is not a plain file in set");
+        assert_int_equal(count_entries(above), 1);
+        assert_int_equal(count_entries(root), 1); // the archive
+        assert_false(file_exists(path_in(served, "outside")));
+    }
+}
+
 static void a_password_in_the_mirror_is_not_printed(void **state) {
     (void)state;
     const char *mirror = formatted("http://me:secret@%s/cut", server.url + strlen("http://"));
@@ -150,6 +194,8 @@ int main(void) {
         cmocka_unit_test(a_bad_download_names_its_cause_and_leaves_no_file),
         cmocka_unit_test(a_different_file_of_that_name_is_kept),
         cmocka_unit_test(a_model_file_or_a_name_chooses_the_data_set),
+        cmocka_unit_test(an_archive_adds_the_files_that_are_missing),
+        cmocka_unit_test(an_archive_writes_nothing_outside_its_folder),
         cmocka_unit_test(a_password_in_the_mirror_is_not_printed),
     };
     return cmocka_run_group_tests(tests, start, stop);

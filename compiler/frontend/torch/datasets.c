@@ -64,13 +64,22 @@ static Argument parent_of(Python *py, Value subset) {
     return torch_option(py, subset, "dataset");
 }
 
+static _Noreturn void refuse_dataset(Python *py, Value value) {
+    Failure *failure = py_failure(py, py->at.span,
+                                  "this data set is not supported; use MNIST, FashionMNIST, KMNIST, "
+                                  "CIFAR10, CIFAR100, STL10 or ImageFolder");
+    if (is_unknown(value))
+        py_note(py, failure, value.unknown->span, "%s", value.unknown->reason);
+    py_note(py, failure, (Span){0},
+            "a program can't run a data set's own __getitem__, nor hold the file's arrays: for a "
+            "table or arrays, remove the loaders, build with --input, and train with --data FILE");
+    py_throw(py, failure);
+}
+
 Value dataset_base(Python *py, Argument dataset) {
     py->at.span = dataset.span;
-    if (!py_is_instance(py_known(py, dataset.value), torch_of(py)->dataset))
-        py_refuse(py,
-                  "%s is not supported as a data set; use MNIST, FashionMNIST, KMNIST, CIFAR10, "
-                  "CIFAR100, STL10 or ImageFolder",
-                  py_describe(py, dataset.value));
+    if (!py_is_instance(py_current(dataset.value), torch_of(py)->dataset))
+        refuse_dataset(py, py_current(dataset.value));
     return is_subset(py, dataset.value) ? dataset_base(py, parent_of(py, dataset.value))
                                         : dataset.value;
 }
