@@ -181,8 +181,9 @@ static void try_tensor_steps(Python *py, void *argument) {
     memcpy(trial->loaded.dims, shape.dims + 1, (size_t)trial->loaded.rank * sizeof *shape.dims);
 }
 
-// Of one sample, as the loader gives it.
-static Shape loaded_shape(Python *py, const Feed *feed, Shape raw) {
+// Of one sample, as the loader gives it. If the transform does not suit `raw`, it may still suit
+// the samples that --input describes; the result then has no axes.
+static Shape loaded_shape(Python *py, const Feed *feed, Shape raw, Shape input) {
     Torch *torch = torch_of(py);
     Graph *graph = torch->graph;
     Trial trial = {.feed = feed, .raw = raw};
@@ -190,7 +191,7 @@ static Shape loaded_shape(Python *py, const Feed *feed, Shape raw) {
     torch->graph->origin = input_origin(py, feed);
     Failure *failure = py_attempt(py, try_tensor_steps, &trial);
     torch->graph = graph;
-    if (failure)
+    if (failure && (!input.rank || shape_elements(input) == shape_elements(raw)))
         py_throw(py, failure);
     return trial.loaded;
 }
@@ -212,9 +213,9 @@ void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *s
     GcImage image = transformed_shape(py, &feed->split, has_loader && input.rank != 3);
     if (image.height && !state->table) {
         *raw = raw_shape(image);
-        Shape loaded = loaded_shape(py, feed, *raw);
+        Shape loaded = loaded_shape(py, feed, *raw, input);
         *shaped = input.rank ? input : loaded;
-        if (shape_elements(*shaped) == shape_elements(loaded))
+        if (loaded.rank && shape_elements(*shaped) == shape_elements(loaded))
             return;
     }
     if (!input.rank && has_loader)

@@ -5,14 +5,14 @@
 #include <math.h>
 #include <string.h>
 
-double *normalize_values(Python *py, Value normalize, const char *name, int channels) {
+double *normalize_values(Python *py, Value normalize, const char *name, int channels, bool checked) {
     Argument argument = torch_option(py, normalize, name);
     py->at.span = argument.span;
     Value given = py_known(py, argument.value);
     if (tensor_data(py, given))
         given = py_known(py, py_call_method(py, given, "tolist", NULL, 0));
     ValueList items = is_sequence(given) ? given.list->values : (ValueList){&given, 1, 1};
-    if (items.count != 1 && items.count != channels)
+    if (!items.count || (checked && items.count != 1 && items.count != channels))
         py_refuse_at(py, argument.span,
                      "Normalize is given %d values of %s but the images have %d channel%s; give "
                      "one for each",
@@ -29,7 +29,7 @@ double *normalize_values(Python *py, Value normalize, const char *name, int chan
 
 static Node *channel_values(Python *py, Value normalize, const char *name, const Node *image) {
     int channels = image->shape.rank == 4 ? (int)image->shape.dims[1] : 1;
-    const double *values = normalize_values(py, normalize, name, channels);
+    const double *values = normalize_values(py, normalize, name, channels, true);
     float *table = NEW_ARRAY(py->arena, float, channels);
     bool all_equal = true;
     for (int at = 0; at < channels; at++) {

@@ -109,12 +109,11 @@ static void read_normalize(Reader *reader, Value normalize) {
     if (reader->form == AFTER_FUNCTION)
         return;
     reader->form = NORMALIZED;
-    const double *mean = normalize_values(py, normalize, "mean", reader->channels);
-    const double *std = normalize_values(py, normalize, "std", reader->channels);
+    const double *mean = normalize_values(py, normalize, "mean", 3, false);
+    const double *std = normalize_values(py, normalize, "std", 3, false);
     for (int c = 0; c < 3; c++) {
-        int channel = c % reader->channels;
-        reader->step.shift[c] = (reader->step.shift[c] - mean[channel]) / std[channel];
-        reader->step.scale[c] /= std[channel];
+        reader->step.shift[c] = (reader->step.shift[c] - mean[c]) / std[c];
+        reader->step.scale[c] /= std[c];
     }
 }
 

@@ -42,8 +42,8 @@ extern const int pixel_transform_count;
 
 // ---- tensor_steps.c
 
-// Normalize's mean or std, one for each channel.
-double *normalize_values(Python *py, Value normalize, const char *name, int channels);
+// Normalize's mean or std, one for each channel. Unless `checked`, they repeat to fill them.
+double *normalize_values(Python *py, Value normalize, const char *name, int channels, bool checked);
 // From a batch of bytes, [N,H,W,C] or [N,pixels], to what the loader would give.
 Node *build_tensor_steps(Python *py, const Pipeline *pipeline, Node *bytes);
 
