@@ -12,6 +12,7 @@ from PIL import Image
 from torchvision.transforms import functional
 
 ROOT = Path(__file__).parents[2]
+OLD_PILLOW = int(Image.__version__.split(".")[0]) < 13  # it never starts with the columns
 
 
 class Picture(ctypes.Structure):
@@ -72,12 +73,15 @@ def noise(random: np.random.Generator, height: int, width: int) -> np.ndarray:
     return random.integers(0, 256, (height, width, random.choice([1, 3])), np.uint8)
 
 
-@pytest.mark.parametrize("kind", list(Image.Resampling), ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", map(Image.Resampling, range(6)), ids=lambda kind: kind.name)
 def test_resize(pixels: Pixels, kind: Image.Resampling) -> None:
     random = np.random.default_rng(kind.value)
     sizes = random.integers(1, 90, (150, 4)).tolist()
     sizes += [[96, 96, 128, 128], [375, 500, 256, 341], [32, 32, 32, 7], [700, 3, 40, 5]]
+    sizes += [[50, 50, 30 + nudge, 40] for nudge in (-1, 0, 1)]
     for height, width, new_height, new_width in sizes:
+        if OLD_PILLOW and height - new_height > max(0, 2 * (width - new_width)):
+            continue
         image = noise(random, height + 3, width + 2)
         found = pixels.call(
             "gc_resize",

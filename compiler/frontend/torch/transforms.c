@@ -204,6 +204,9 @@ Pipeline read_pipeline(Python *py, Argument transform, int channels) {
     py->at.span = transform.span;
     if (!is_none(transform.value))
         read_transform(reader, transform.value);
+    if (reader->form < AS_FLOATS && reader->text.length)
+        py_refuse(py, "%s leaves no tensor of floats; add transforms.ToTensor() after it",
+                  text_string(&reader->text));
     if (reader->form < AS_FLOATS)
         py_refuse_at(py, transform.span,
                      "the transform must start by making a tensor; use transforms.ToTensor()");

@@ -1,4 +1,4 @@
-// Two passes, along the rows and then down the columns, each rounded to bytes. The weights have 22
+// Two passes, one along the rows and one down the columns, each rounded to bytes. The weights have 22
 // fractional bits. When shrinking, the filter widens by the scale, which is what antialiases.
 #include "runtime/data/pixels/pixels.h"
 
@@ -163,8 +163,8 @@ bool gc_resize(GcImage *result, const GcImage *image, GcWindow window, int heigh
     if (!across || !down)
         return resize_axis(result, &rows, &window, channels, across, across ? width : height,
                            filter, error);
-    // Pillow shrinks the height of a very tall image first.
-    across = !(window.height > 100 * (int64_t)window.width && height < window.height);
+    // As Pillow 13 does; before it, the rows nearly always came first.
+    across = !(height < window.height && window.height - height > 2 * (window.width - width));
     return resize_axis(scratch, &rows, &window, channels, across, across ? width : height, filter,
                        error) &&
            resize_axis(result, &rows, &window, channels, !across, across ? height : width, filter,

@@ -93,6 +93,12 @@ static bool refuse_cell(const GcTable *table, const GcColumn *column, const char
     return false;
 }
 
+static bool refuse_encoding(const GcTable *table, const GcColumn *column, GcError *error) {
+    gc_table_place(table, table->rows[table->count - 1], column, error);
+    gc_error_append(error, "the text is not UTF-8; save the file as CSV UTF-8");
+    return false;
+}
+
 static inline size_t cell_index(const GcTable *table, const GcColumn *column) {
     return (size_t)(table->count - 1) * (size_t)table->inputs + (size_t)column->slot;
 }
@@ -154,8 +160,7 @@ static bool put_word(GcTable *table, GcColumn *column, const char *text, GcError
     column->words = column->words ? column->words : json_object();
     int number = gc_word_number(column->words, text);
     if (number < 0)
-        return refuse_cell(table, column, "the text", "is not UTF-8; save the file as CSV UTF-8",
-                           error);
+        return refuse_encoding(table, column, error);
     if (number >= GC_MOST_WORDS)
         return refuse_cell(table, column, text,
                            "is past the limit of 65,536 different words in a column; if they are "
@@ -178,8 +183,7 @@ static void note_comma(GcTable *table, const char *text) {
 bool gc_table_put_text(GcTable *table, int index, const char *text, size_t length, GcError *error) {
     GcColumn *column = &table->columns[index];
     if (index == table->id && json_array_append_new(table->ids, json_string(text)) != 0)
-        return refuse_cell(table, column, "the text", "is not UTF-8; save the file as CSV UTF-8",
-                           error);
+        return refuse_encoding(table, column, error);
     if (column->role == GC_DROPPED_COLUMN)
         return true;
     double value = 0;
