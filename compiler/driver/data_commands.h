@@ -8,7 +8,8 @@ void data_fetch(Session *session, const Options *options);
 void data_stats(Session *session, const Options *options);
 void data_show(Session *session, const Options *options);
 
-// Downloads the split's data set, if the model file asks for that and the program would not find it.
+// Downloads the split's data set, if the model file asks for that and the program would not find
+// it.
 void fetch_if_missing(Session *session, const Options *options, const Split *split);
 
 #endif

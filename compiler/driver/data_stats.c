@@ -158,7 +158,8 @@ static void print_columns(Text *out, json_t *columns) {
         else if (categories)
             text_printf(out, "%zu categories\n", categories);
         else
-            text_printf(out, "mean %g, std %g\n", json_number_value(json_object_get(column, "mean")),
+            text_printf(out, "mean %g, std %g\n",
+                        json_number_value(json_object_get(column, "mean")),
                         json_number_value(json_object_get(column, "deviation")));
         inputs += role ? 0 : categories ? categories : 1;
     }

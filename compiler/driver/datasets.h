@@ -7,8 +7,9 @@
 enum { MAX_ADDRESSES = 2, DATASET_FILES = 4 };
 
 typedef struct {
-    const char *name; // once unpacked; it is published with ".gz" added. An archive has its whole name
-    const char *md5;  // of the gzip file
+    const char
+        *name; // once unpacked; it is published with ".gz" added. An archive has its whole name
+    const char *md5; // of the gzip file
 } DatasetFile;
 
 typedef struct {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #define IMPORTS                                                                                    \
-    "from torch.utils.data import Dataset, RandomSampler, Subset, random_split;" \
-    " from torchvision import datasets, transforms as T; "          \
+    "from torch.utils.data import Dataset, RandomSampler, Subset, random_split;"                   \
+    " from torchvision import datasets, transforms as T; "                                         \
     "model = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.LazyLinear(2))\n"
 #define OVER(dataset) "train_loader = DataLoader(" dataset ", 8)\n"
 #define CIFAR(transforms) OVER("datasets.CIFAR10('d', transform=T.Compose([" transforms "]))")
@@ -45,9 +45,10 @@ static void the_recipe_says_what_is_fed(void **state) {
         {OVER("Subset(datasets.STL10('d', transform=T.ToTensor()), range(5, 9))"),
          "Subset(5 to 9)"},
         {"a, b = random_split(" FOLDER("here", "") ", [0.9, 0.1])\n"
-         "one, other = DataLoader(a), DataLoader(b)",
+                                                   "one, other = DataLoader(a), DataLoader(b)",
          "test data: ImageFolder('here'), random_split(90% to 100%)"},
-        {"loaders = {name: DataLoader(datasets.ImageFolder('p/' + name, T.Compose([T.CenterCrop(4), "
+        {"loaders = {name: DataLoader(datasets.ImageFolder('p/' + name, "
+         "T.Compose([T.CenterCrop(4), "
          "T.ToTensor()]))) for name in ['val', 'train']}",
          "train data: ImageFolder('p/train')"},
         {"s = " FOLDER("here", "") "\ntrain_loader = DataLoader(s, sampler=RandomSampler(s))",
@@ -74,15 +75,15 @@ static void what_cannot_be_followed_says_what_to_do(void **state) {
         {CIFAR("T.ToTensor(), lambda x: x - x.mean()"), "move the rest into the model's forward"},
         {CIFAR("T.ToTensor(), lambda x: x + torch.randn_like(x)"), "into the model's forward"},
         {CIFAR("lambda x: x.rotate(9), T.ToTensor()"), "Image.rotate is not supported"},
-        {CIFAR("T.ToTensor") , "is not supported as a transform"},
+        {CIFAR("T.ToTensor"), "is not supported as a transform"},
         {CIFAR("T.Pad((1, 2, 3)), T.ToTensor()"), "padding can't have 3 values"},
         {CIFAR("T.ToTensor()") "test_loader = DataLoader(" FOLDER("t", "T.CenterCrop(9), ") ")",
          "the test images are 3x9x9 but the training images 3x32x32"},
         {"class Mine(Dataset): pass\n" OVER("Mine()"), "__getitem__"},
         {OVER("datasets.STL10('d', 'unlabeled', transform=T.ToTensor())"), "use 'train' or 'test'"},
-        {"s = " FOLDER("here", "") "\na, b = random_split(s, [0.5, 0.5])\n" OVER("a")
-         "optimizer = optim.SGD(model.parameters(), 1)\n"
-         "scheduler = optim.lr_scheduler.OneCycleLR(optimizer, 1, len(s))",
+        {"s = " FOLDER("here", "") "\na, b = random_split(s, [0.5, 0.5])\n" OVER(
+             "a") "optimizer = optim.SGD(model.parameters(), 1)\n"
+                  "scheduler = optim.lr_scheduler.OneCycleLR(optimizer, 1, len(s))",
          "not the training data"},
     };
     for (int at = 0; at < COUNT_OF(cases); at++)
@@ -91,8 +92,9 @@ static void what_cannot_be_followed_says_what_to_do(void **state) {
 
 static void classes_come_from_the_data(void **state) {
     (void)state;
-    const char *snippet = IMPORTS "s = " FOLDER("gone", "T.Resize((2, 2)), ") "\n" OVER("s")
-        "classes = len(s.classes)\nmodel = nn.Sequential(nn.Flatten(), nn.Linear(12, classes))";
+    const char *snippet = IMPORTS "s = " FOLDER("gone", "T.Resize((2, 2)), ") "\n" OVER(
+        "s") "classes = len(s.classes)\nmodel = nn.Sequential(nn.Flatten(), nn.Linear(12, "
+             "classes))";
     assert_contains(read_snippet(snippet, (FrontendOptions){.needs_recipe = true}).messages,
                     "--set");
     Program *program = must_succeed(read_snippet(snippet, (FrontendOptions){.data = "here"}));

@@ -33,8 +33,8 @@ static const char *contents(const GcData *data, const GcDataset *dataset, const 
                              model->sample_is_float ? ((const float *)dataset->samples)[i]
                                                     : (float)dataset->samples[i]);
         const char *name = gc_class_name(data, dataset->labels[row]);
-        text = name ? formatted("%s%s|", text, name)
-                    : formatted("%s%d|", text, dataset->labels[row]);
+        text =
+            name ? formatted("%s%s|", text, name) : formatted("%s%d|", text, dataset->labels[row]);
     }
     return text;
 }
@@ -44,11 +44,11 @@ static const char *open_path(const GcModel *model, const char *path, GcDataOptio
     GcData data;
     GcError error;
     options.path = path;
-    const char *text = gc_data_open(&data, model, &(GcDataRequest){.options = options}, &error)
-                           ? formatted("%s%s%s", contents(&data, &data.train, model),
-                                       data.test.count ? " test " : "",
-                                       contents(&data, &data.test, model))
-                           : formatted("%s", error.text);
+    const char *text =
+        gc_data_open(&data, model, &(GcDataRequest){.options = options}, &error)
+            ? formatted("%s%s%s", contents(&data, &data.train, model),
+                        data.test.count ? " test " : "", contents(&data, &data.test, model))
+            : formatted("%s", error.text);
     gc_data_close(&data);
     return text;
 }
@@ -107,7 +107,12 @@ static void what_is_missing_or_ambiguous_is_placed(void **state) {
     for (int at = 0; at < COUNT_OF(cases); at++)
         assert_contains(open_text(&ROWS, cases[at][0], BY_KIND), cases[at][1]);
     assert_contains(open_text(&ROWS, CLEAN, (GcDataOptions){0}), "is for `predict` only");
-    assert_contains(open_path(&ROWS, write_bytes("t.csv", "\xff\xfe" "a\0,\0", 6), BY_KIND),
+    assert_contains(open_path(&ROWS,
+                              write_bytes("t.csv",
+                                          "\xff\xfe"
+                                          "a\0,\0",
+                                          6),
+                              BY_KIND),
                     "is not UTF-8");
 }
 
@@ -145,11 +150,13 @@ static void held_out_rows_have_no_part_in_the_scaling(void **state) {
     (void)state;
     GcModel model = ROWS;
     model.sample_shape[0] = 1;
-    const char *split = open_text(&model, "x,y\n0,0\n10,1\n20,0\n", (GcDataOptions){.holdout = 0.3});
+    const char *split =
+        open_text(&model, "x,y\n0,0\n10,1\n20,0\n", (GcDataOptions){.holdout = 0.3});
     assert_true(strncmp(split, "-1 ", 3) == 0);
     assert_contains(split, "|1 ");
     assert_contains(split, " test ");
-    assert_contains(open_text(&model, "x,y\n0,0\n", (GcDataOptions){.holdout = 0.1}), "leaves none");
+    assert_contains(open_text(&model, "x,y\n0,0\n", (GcDataOptions){.holdout = 0.1}),
+                    "leaves none");
 }
 
 static void pixels_are_bytes_whatever_the_header(void **state) {
@@ -160,10 +167,9 @@ static void pixels_are_bytes_whatever_the_header(void **state) {
     for (const char *const *header = STRINGS("", "label,pixel0,pixel1,pixel2,pixel3\n",
                                              "label,1x1,1x2,2x1,2x2\n", "0,1,2,3,4\n");
          *header; header++)
-        assert_string_equal(
-            open_text(&model, formatted("%s1,0,255,7,8.0\n0,9,0,0,1\n", *header),
-                      (GcDataOptions){.label = **header == '0' ? "0" : NULL}),
-            "0 255 7 8 1|9 0 0 1 0|");
+        assert_string_equal(open_text(&model, formatted("%s1,0,255,7,8.0\n0,9,0,0,1\n", *header),
+                                      (GcDataOptions){.label = **header == '0' ? "0" : NULL}),
+                            "0 255 7 8 1|9 0 0 1 0|");
     GcDataOptions none = {0};
     assert_contains(open_text(&model, "1,0,256,7,8\n", none), "row 1, column '3': '256' is not a");
     assert_contains(open_text(&model, "1,0,x,7,8\n1,0,0,7,8\n", none), "'x' is not a number");

@@ -56,6 +56,7 @@ def assert_fed(dataset: Any, *options: object, within: float = 1e-6) -> None:
     assert fed["labels"].tolist() == [label for _, label in dataset]
     wanted = torch.stack([sample.flatten() for sample, _ in dataset])
     torch.testing.assert_close(fed["outputs"], wanted, rtol=0, atol=within)
+    assert ((fed["outputs"] - wanted).abs() > 1e-6).float().mean() < 1e-3
 
 
 def write_photographs(root: str, each: int, classes: list[str] = CLASSES) -> None:
@@ -100,8 +101,10 @@ model = Echo()
     for clutter in (".DS_Store", "2/._0.jpg", ".ipynb_checkpoints/0.png", "2/notes.txt"):
         Path("photos", clutter).parent.mkdir(exist_ok=True)
         Path("photos", clutter).write_text("not an image")
-    assert_fed(names["folder"])
-    assert_fed(names["folder"], "--threads", 3)
+    # A bilinear warp truncates, so the last bit of its matrix can move a few bytes by one.
+    within = 1.01 / 255 / 0.2 if name == "geometry" else 1e-6
+    assert_fed(names["folder"], within=within)
+    assert_fed(names["folder"], "--threads", 3, within=within)
 
 
 def write_published_sets() -> None:
@@ -153,7 +156,9 @@ model = Echo()
     assert_fed(names["val_loader"].dataset)
     assert_fed(names["val_loader"].dataset, "--data", "binary")
     pixels = names["pixels"]
-    assert_fed(chosen(datasets.CIFAR100("data", transform=pixels)), "--data", "data/cifar-100-python")
+    assert_fed(
+        chosen(datasets.CIFAR100("data", transform=pixels)), "--data", "data/cifar-100-python"
+    )
     assert_fed(chosen(datasets.STL10("data", transform=pixels)), "--data", "data/stl10_binary")
 
     stats = json.loads(gradcc("data", "stats", "stl10", "--json").stdout)["test"]
@@ -170,7 +175,7 @@ def test_training_on_photographs_and_classifying_new_ones() -> None:
     write_photographs("photos/train", 12)
     write_photographs("photos/val", 3, CLASSES[2:])
     names = build("""
-finish = [T.ToTensor(), T.Normalize(0.4, 0.3)]
+finish = [T.ToTensor(), T.Normalize([0.4], [0.3])]
 train_set = datasets.ImageFolder("photos/train", T.Compose(
     [T.Resize(16), T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.ColorJitter(0.1, 0.1)] + finish))
 plain = T.Compose([T.Resize(9), T.CenterCrop(8)] + finish)
@@ -224,25 +229,33 @@ def test_a_table_is_scaled_by_its_training_rows() -> None:
     rows = [f"{n};{size[n]};{town[n]};{when[n]:.0f};{size[n] / 10:.2f}" for n in range(50)]
     text = "id;size;town;when;price\r\n" + "\r\n".join(rows).replace(".", ",")
     Path("homes.csv").write_text("\ufeff" + text)
-    names = build("model = nn.Linear(5, 1)\ncriterion = lambda y, t: (y[:, 0] - t).abs().mean()", "--input", 5)
+    names = build(
+        "model = nn.Linear(5, 1)\ncriterion = lambda y, t: (y[:, 0] - t).abs().mean()", "--input", 5
+    )
     options = ["--data", "homes.csv", "--label", "price", "--drop", "id"]
     execute("./train", *options, "--out", "all", "--epochs", 1)
     weights = "all/model.safetensors"
     hot = town[:, None] == np.array(["Aachen", "Ulm", "서울"])
-    inputs = np.column_stack([(size - size.mean()) / size.std(), hot, (when - when.mean()) / when.std()])
+    inputs = np.column_stack(
+        [(size - size.mean()) / size.std(), hot, (when - when.mean()) / when.std()]
+    )
     names["model"].load_state_dict(read_tensors(weights))
     wanted = names["model"](torch.tensor(inputs).float())[:, 0].detach().numpy()
 
     table = execute("./train", "predict", "homes.csv", "--csv", "--weights", weights).stdout
     header, *lines = table.splitlines()
     assert header == "id,prediction"
-    np.testing.assert_allclose(np.loadtxt(lines, delimiter=","), np.column_stack([range(50), wanted]), atol=1e-5)
+    np.testing.assert_allclose(
+        np.loadtxt(lines, delimiter=","), np.column_stack([range(50), wanted]), atol=1e-5
+    )
     scores = execute("./train", "eval", "--data", "homes.csv", "--weights", weights, "--json")
     assert json.loads(scores.stdout)["error"] == pytest.approx(abs(wanted - size / 10).mean(), 1e-4)
 
     execute("./train", *options, "--out", "most", "--epochs", 1, "--holdout", 0.2)
     last = json.loads(Path("most/metrics.jsonl").read_text().splitlines()[-1])
-    again = execute("./train", "eval", *options[:2], "--weights", "most/model.safetensors", "--json")
+    again = execute(
+        "./train", "eval", *options[:2], "--weights", "most/model.safetensors", "--json"
+    )
     assert json.loads(again.stdout)["samples"] == 10
     assert json.loads(again.stdout)["loss"] == pytest.approx(last["test_loss"])
 
@@ -264,6 +277,10 @@ def test_arrays_as_numpy_saves_them() -> None:
     np.savez("scaled.npz", X=images - 0.5, y=labels)
     np.savez("objects.npz", X=np.array([None]), y=labels)
     np.save("alone.npy", images)
-    for path, cause in [("scaled.npz", "--table"), ("objects.npz", "Python objects"), ("alone.npy", "no labels")]:
+    for path, cause in [
+        ("scaled.npz", "--table"),
+        ("objects.npz", "Python objects"),
+        ("alone.npy", "no labels"),
+    ]:
         assert cause in execute("./train", "--data", path, status=1).stderr
     assert len(execute("./train", "predict", "alone.npy").stdout.splitlines()) == 6

@@ -65,9 +65,10 @@ static Argument parent_of(Python *py, Value subset) {
 }
 
 static _Noreturn void refuse_dataset(Python *py, Value value) {
-    Failure *failure = py_failure(py, py->at.span,
-                                  "this data set is not supported; use MNIST, FashionMNIST, KMNIST, "
-                                  "CIFAR10, CIFAR100, STL10 or ImageFolder");
+    Failure *failure =
+        py_failure(py, py->at.span,
+                   "this data set is not supported; use MNIST, FashionMNIST, KMNIST, "
+                   "CIFAR10, CIFAR100, STL10 or ImageFolder");
     if (is_unknown(value))
         py_note(py, failure, value.unknown->span, "%s", value.unknown->reason);
     py_note(py, failure, (Span){0},

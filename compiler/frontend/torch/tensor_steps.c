@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-double *normalize_values(Python *py, Value normalize, const char *name, int channels, bool checked) {
+double *normalize_values(Python *py, Value normalize, const char *name, int channels,
+                         bool checked) {
     Argument argument = torch_option(py, normalize, name);
     py->at.span = argument.span;
     Value given = py_known(py, argument.value);
