@@ -1,10 +1,12 @@
 """Parts that several families share."""
 
 from collections.abc import Callable
+from functools import partial
 
-from torch import nn
+from torch import Tensor, nn
 
 Layer = Callable[..., nn.Module]
+SMALL_NORMAL = partial(nn.init.normal_, std=0.01)
 
 
 def round_channels(wanted: float, multiple: int = 8, least: int | None = None) -> int:
@@ -13,13 +15,13 @@ def round_channels(wanted: float, multiple: int = 8, least: int | None = None) -
     return rounded + multiple if rounded < 0.9 * wanted else rounded
 
 
-def draw_weights(model: nn.Module) -> None:
-    """He's initialisation by fan-out for convolutions, and small linear layers."""
+def draw_weights(model: nn.Module, draw_linear: Callable[[Tensor], Tensor] = SMALL_NORMAL) -> None:
+    """He's initialisation by fan-out for convolutions. Biases start at zero."""
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d):
             nn.init.kaiming_normal_(layer.weight, mode="fan_out")
         elif isinstance(layer, nn.Linear):
-            nn.init.normal_(layer.weight, std=0.01)
+            draw_linear(layer.weight)
         else:
             continue
         if layer.bias is not None:

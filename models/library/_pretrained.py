@@ -9,6 +9,7 @@ from torchvision import transforms
 
 FOLDER = "https://download.pytorch.org/models/"
 IMAGENET_CLASSES = 1000
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FILE_ENDINGS = (".pth", ".pt", ".bin", ".safetensors")
 
 StateDict = dict[str, Any]
@@ -17,24 +18,23 @@ StateDict = dict[str, Any]
 class Weights:
     """A file of ImageNet weights, and how its images were prepared."""
 
-    def __init__(
-        self,
-        url: str,
-        resize: int = 256,
-        mean: tuple[float, ...] = (0.485, 0.456, 0.406),
-        std: tuple[float, ...] = (0.229, 0.224, 0.225),
-    ) -> None:
-        self.url = url
-        self.name = url
-        self.resize, self.mean, self.std = resize, mean, std
+    def __init__(self, url: str, resize: int, crop: int, interpolation: str) -> None:
+        self.url = self.name = url
+        self.resize, self.crop, self.interpolation = resize, crop, interpolation
 
     def transforms(
-        self, *, crop_size: int = 224, resize_size: int | None = None, antialias: bool = True
+        self, *, crop_size: int = 0, resize_size: int = 0, antialias: bool = True
     ) -> Any:
-        steps = [transforms.Resize(resize_size or self.resize), transforms.CenterCrop(crop_size)]
-        return transforms.Compose(
-            [*steps, transforms.ToTensor(), transforms.Normalize(self.mean, self.std)]
+        resize, crop = resize_size or self.resize, crop_size or self.crop
+        mode = getattr(transforms.InterpolationMode, self.interpolation)
+        sizing = [transforms.Resize(resize, mode), transforms.CenterCrop(crop)]
+        preset = transforms.Compose(
+            [*sizing, transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
         )
+        facts = {"resize_size": [resize], "crop_size": [crop], "mean": [*MEAN], "std": [*STD]}
+        for name, value in facts.items():
+            object.__setattr__(preset, name, value)
+        return preset
 
     def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> StateDict:
         return _gradcc.published(self.url)
@@ -48,8 +48,10 @@ class Weights:
         return _gradcc.unknown("the weights' meta is not supported; write the value out")
 
 
-def published(file: str, resize: int = 256, **statistics: Any) -> Weights:
-    return Weights(FOLDER + file + ".pth", resize, **statistics)
+def published(
+    file: str, resize: int = 256, crop: int = 224, interpolation: str = "BILINEAR"
+) -> Weights:
+    return Weights(FOLDER + file + ".pth", resize, crop, interpolation)
 
 
 class WeightsEnum:
@@ -77,7 +79,9 @@ class WeightsEnum:
             return self.IMAGENET1K_V1
         if isinstance(choice, str):
             if "/" in choice or choice.endswith(FILE_ENDINGS):
-                return Weights(choice)  # a file or an address, which only gradcc takes here
+                # A file or an address, which only gradcc takes here.
+                like = self.IMAGENET1K_V1
+                return Weights(choice, like.resize, like.crop, like.interpolation)
             return self[choice.split(".")[-1]]
         if not any(choice is weights for weights in self.members.values()):
             raise TypeError("these are not this model's weights")

@@ -19,7 +19,16 @@ from case import Split
 from compare import assert_close, change, relative_error
 from program import Run, Tensors, execute, read_tensors, save_weights
 
-FAMILIES = ("alexnet", "densenet", "mobilenet", "resne", "squeezenet", "vgg", "wide_resnet")
+FAMILIES = (
+    "alexnet",
+    "densenet",
+    "efficientnet_b",
+    "mobilenet",
+    "resne",
+    "squeezenet",
+    "vgg",
+    "wide_resnet",
+)
 NAMES = [name for name in models.list_models(models) if name.startswith(FAMILIES)]
 SOURCES = Path(torchvision.__file__).parent / "models"
 exhaustive = pytest.mark.exhaustive
@@ -51,8 +60,12 @@ def test_every_model_has_torchvisions_tensors_and_weights():
         for member, weights in choices.__members__.items():
             if member != "IMAGENET1K_FEATURES":
                 found = f"models.{choices.__name__}.{member}"
-                facts = weights.url, weights.transforms().resize_size[0]
-                lines.append(f"assert ({found}.url, {found}.resize) == {facts}")
+                preset = weights.transforms()
+                facts = weights.url, preset.resize_size, preset.crop_size, preset.interpolation.name
+                lines.append(f"w = {found}; t = w.transforms()")
+                lines.append(
+                    f"assert (w.url, t.resize_size, t.crop_size, w.interpolation) == {facts}"
+                )
     lines.append("model = models.resnet50()")
     Path("model.py").write_text("\n".join(lines))
     assert "25,557,032 parameters" in gradcc("check", "model.py", "--input", "3x32x32")
@@ -77,7 +90,7 @@ SMALL = """
     models.DenseNet(4, (2, 2), 8), models.mobilenet_v2(width_mult=0.35, num_classes=3),
     models.mobilenet_v3_small(width_mult=0.75, num_classes=3)
 """
-LARGE = "models.alexnet(), models.vgg11_bn(), models.resnet18(), models.mobilenet_v3_large()"
+LARGE = "models.alexnet(), models.vgg11_bn(), models.efficientnet_b0(), models.mobilenet_v3_large()"
 
 
 @pytest.mark.parametrize(
@@ -172,6 +185,7 @@ NETWORKS = {
     "vgg": ("vgg", "vgg11_bn(num_classes=7, dropout=0)", 32),
     "squeezenet": ("squeezenet", "squeezenet1_1(num_classes=7, dropout=0)", 48),
     "densenet": ("densenet", "DenseNet(8, (2, 3, 2), 16, num_classes=7)", 48),
+    "efficientnet": ("efficientnet", "efficientnet_b0(dropout=0, stochastic_depth_prob=0)", 64),
     "mobilenetv2": ("mobilenetv2", "mobilenet_v2(num_classes=7, width_mult=0.5, dropout=0)", 64),
     "mobilenetv3": ("mobilenetv3", "mobilenet_v3_small(num_classes=7, dropout=0)", 64),
 }

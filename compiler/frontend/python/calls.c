@@ -307,8 +307,9 @@ bool py_call_special(Python *py, Value self, const char *name, const Value *valu
             *result = py_call_method(py, self, name, values, count);
         return is_defined;
     }
-    Value *method =
-        self.kind == VALUE_INSTANCE ? py_class_attribute(py, self.object->type, name) : NULL;
+    bool may_define =
+        self.kind == VALUE_INSTANCE || (self.kind == VALUE_DICT && !self.object->type->sealed);
+    Value *method = may_define ? py_class_attribute(py, self.object->type, name) : NULL;
     if (method)
         *result = py_call_values(py, py_bind(py, *method, self, false), values, count);
     return method != NULL;

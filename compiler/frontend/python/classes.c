@@ -71,16 +71,27 @@ static bool is_special_name(const char *name) {
     return length > 4 && !strncmp(name, "__", 2) && !strcmp(name + length - 2, "__");
 }
 
-// A tuple's own operations do not look for a subclass's.
-static const Unknown *tuple_obstacle(Python *py, int base_count, const Dict *body) {
-    static const char allowed[] =
-        " __new__ __init_subclass__ __module__ __slots__ __repr__ __str__ ";
-    if (base_count > 1)
-        return py_unknown(py, "a tuple with a second base is not supported; remove it");
+// The special methods that a subclass of a built-in type may define: the type's own operations
+// look for no others. Null for any other class.
+static const char *overridable(Python *py, const Class *base) {
+    if (py_is_subclass(base, py->types[VALUE_TUPLE]))
+        return " __new__ __init_subclass__ __module__ __slots__ __repr__ __str__ ";
+    if (py_is_subclass(base, py->types[VALUE_DICT]))
+        return " __init__ __getattr__ __setattr__ __delattr__ __missing__ __module__ __repr__ ";
+    return NULL;
+}
+
+static const Unknown *built_in_obstacle(Python *py, const Class *base, int base_count,
+                                        const Dict *body) {
+    const char *allowed = overridable(py, base);
+    if (allowed && base_count > 1)
+        return py_unknown(py, "a %s with a second base is not supported; remove it", base->name);
     FOR_EACH_ENTRY(entry, body) {
         const char *name = py_text(py, entry.key, "a name");
-        if (is_special_name(name) && !strstr(allowed, arena_printf(py->arena, " %s ", name)))
-            return py_unknown(py, "a tuple that defines %s is not supported; remove it", name);
+        if (allowed && is_special_name(name) &&
+            !strstr(allowed, arena_printf(py->arena, " %s ", name)))
+            return py_unknown(py, "a %s that defines %s is not supported; remove it", base->name,
+                              name);
     }
     return NULL;
 }
@@ -93,12 +104,11 @@ static const Unknown *class_obstacle(Python *py, ValueList bases, const Dict *bo
             return base.unknown;
         if (base.kind != VALUE_CLASS)
             py_raise(py, "TypeError", "a base must be a class, not %s", py_describe(py, base));
-        const Unknown *obstacle = py_is_subclass(base.type, py->types[VALUE_TUPLE])
-                                      ? tuple_obstacle(py, bases.count, body)
-                                      : NULL;
+        const Unknown *obstacle = built_in_obstacle(py, base.type, bases.count, body);
         if (obstacle)
             return obstacle;
-        if (base.type->sealed && base.type != py->types[VALUE_TUPLE])
+        if (base.type->sealed && base.type != py->types[VALUE_TUPLE] &&
+            base.type != py->types[VALUE_DICT])
             return py_unknown(py, "a subclass of %s is not supported; use the class itself",
                               base.type->name);
     }

@@ -40,14 +40,16 @@ static Value new_sequence(Python *py, const Call *call) {
     return py_sequence(py, VARIANT, items.items, items.count);
 }
 
-static Value tuple_new(Python *py, const Call *call) {
-    if (py_known(py, ARG(0)).kind != VALUE_CLASS ||
-        !py_is_subclass(ARG(0).type, py->types[VALUE_TUPLE]))
-        py_raise(py, "TypeError", "tuple.__new__ cannot make %s", py_describe(py, ARG(0)));
-    ValueList items = py_collect(py, ARG(1));
-    Value tuple = py_sequence(py, VALUE_TUPLE, items.items, items.count);
-    tuple.object->type = ARG(0).type;
-    return tuple;
+// The variant is the kind. A dict starts empty, for its __init__ to fill.
+static Value new_of_subclass(Python *py, const Call *call) {
+    Class *base = py->types[VARIANT];
+    if (py_known(py, ARG(0)).kind != VALUE_CLASS || !py_is_subclass(ARG(0).type, base))
+        py_raise(py, "TypeError", "%s.__new__ cannot make %s", base->name, py_describe(py, ARG(0)));
+    ValueList items = VARIANT == VALUE_TUPLE ? py_collect(py, ARG(1)) : (ValueList){0};
+    Value made = VARIANT == VALUE_TUPLE ? py_sequence(py, VALUE_TUPLE, items.items, items.count)
+                                        : DICT_VALUE(py_dict(py));
+    made.object->type = ARG(0).type;
+    return made;
 }
 
 static Value new_slice(Python *py, const Call *call) {
@@ -147,7 +149,21 @@ static Value new_dict(Python *py, const Call *call) {
 }
 
 static Value dict_copy(Python *py, const Call *call) {
-    return PY_CALL(py, CLASS_VALUE(ARG(0).object->type), ARG(0));
+    Class *type = ARG(0).object->type;
+    bool is_plain = ARG(0).kind == VALUE_DICT && !type->sealed; // a subclass's copy is a plain dict
+    return PY_CALL(py, CLASS_VALUE(is_plain ? py->types[VALUE_DICT] : type), ARG(0));
+}
+
+enum { ITEM_GET, ITEM_SET, ITEM_DELETE };
+
+static Value dict_item(Python *py, const Call *call) {
+    if (VARIANT == ITEM_GET)
+        return py_get_item(py, ARG(0), ARG(1));
+    if (VARIANT == ITEM_SET)
+        py_set_item(py, ARG(0), ARG(1), ARG(2));
+    else
+        py_delete_item(py, ARG(0), ARG(1));
+    return NONE;
 }
 
 static Value dict_view(Python *py, const Call *call) {
@@ -295,6 +311,7 @@ static void install_dicts(Python *py) {
     };
     static const NativeRow mutators[] = {
         {"update", "self, source=(), /, **items", dict_update, 0},
+        {"__init__", "self, source=(), /, **items", dict_update, 0},
         {"popitem", "self, last=True", dict_popitem, 0},
         {"setdefault", "self, key, default=None, /", dict_setdefault, 0},
         {"pop", "self, key, default=..., /", dict_pop, 0},
@@ -332,12 +349,22 @@ static void install_sets(Python *py) {
 }
 
 void py_install_containers(Python *py) {
-    static const NativeRow makers[] = {{"__new__", "cls, iterable=(), /", tuple_new, 0}};
+    static const NativeRow makers[] = {
+        {"__new__", "cls, iterable=(), /", new_of_subclass, VALUE_TUPLE}};
+    static const NativeRow dict_makers[] = {
+        {"__new__", "cls, /, *args, **kwargs", new_of_subclass, VALUE_DICT}};
+    static const NativeRow items[] = {
+        {"__getitem__", "self, key, /", dict_item, ITEM_GET},
+        {"__setitem__", "self, key, value, /", dict_item, ITEM_SET},
+        {"__delitem__", "self, key, /", dict_item, ITEM_DELETE},
+    };
     static const NativeRow fromkeys = {"fromkeys", "cls, iterable, value=None, /", dict_fromkeys,
                                        0};
     PY_DEFINE(py, py->types[VALUE_TUPLE]->attributes, makers, NATIVE_PURE);
     py_define(py, py->types[VALUE_DICT]->attributes, fromkeys.name,
               py_descriptor(py, DESCRIPTOR_CLASS, py_native(py, &fromkeys, NATIVE_PURE), NONE));
+    PY_DEFINE(py, py->types[VALUE_DICT]->attributes, dict_makers, NATIVE_PURE);
+    PY_METHODS(py, py->types[VALUE_DICT], items, NATIVE_STRICT);
     install_sequences(py);
     install_dicts(py);
     install_sets(py);

@@ -330,7 +330,19 @@ static Value import_module(Python *py, const Call *call) {
     return load_dotted(py, NONE, name, &top);
 }
 
+// sys.modules, which files use to find themselves.
+static Value own_module(Python *py, const Call *call) {
+    Scope *scope = py_module_scope(py->at.scope);
+    const Value *name = dict_find_name(py, scope->names, "__name__");
+    if (!name || !py_identical(*name, ARG(1)) || name->kind != VALUE_STR)
+        return py_unknown_name(py, "sys.modules", true);
+    return new_module(py, "<own>", (ModuleData){.name = name->text, .scope = scope});
+}
+
 void py_install_modules(Python *py) {
+    static const char *const unfollowed[] = {"__contains__", "__iter__", "__setitem__", "get",
+                                             "keys"};
+    static const NativeRow finding[] = {{"__getitem__", "self, name", own_module, 0}};
     static const NativeRow importing[] = {{"import_module", "name", import_module, 0}};
     static const NativeRow methods[] = {{"__getattr__", "self, name", module_getattr, 0}};
     py->modules = py_dict(py);
@@ -338,4 +350,10 @@ void py_install_modules(Python *py) {
     py_seal(py, py->module_type);
     PY_METHODS(py, py->module_type, methods, NATIVE_STRICT);
     PY_DEFINE(py, py_native_module(py, "importlib"), importing, NATIVE_PURE);
+    Class *table = py_native_class(py, NULL, "sys.modules", NULL);
+    table->partial = table->immutable = true;
+    PY_METHODS(py, table, finding, NATIVE_PURE);
+    for (int at = 0; at < COUNT_OF(unfollowed); at++)
+        py_define(py, table->attributes, unfollowed[at], py_unknown_name(py, "sys.modules", true));
+    py_define(py, py_native_module(py, "sys"), "modules", py_instance(py, table));
 }

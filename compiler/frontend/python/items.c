@@ -97,9 +97,10 @@ static void get_item(Python *py, void *argument) {
         access->value = select_from_range(py, object.range, index);
     } else if (object.kind == VALUE_DICT) {
         Value *found = dict_find(py, object.dict, index);
-        if (!found)
+        if (found)
+            access->value = *found;
+        else if (!py_call_special(py, object, "__missing__", &index, 1, &access->value))
             missing_key(py, index);
-        access->value = *found;
     } else if (!py_call_special(py, object, "__getitem__", &index, 1, &access->value)) {
         if (object.kind != VALUE_CLASS)
             py_raise(py, "TypeError", "'%s' object is not subscriptable", py_type_name(py, object));

@@ -236,6 +236,8 @@ void py_install_library(Python *py) {
     };
     static const NativeRow operators[] = {
         {"add", "a, b, /", operator_binary, BINARY_ADD},
+        {"__add__", "a, b, /", operator_binary, BINARY_ADD},
+        {"__mul__", "a, b, /", operator_binary, BINARY_MUL},
         {"sub", "a, b, /", operator_binary, BINARY_SUB},
         {"mul", "a, b, /", operator_binary, BINARY_MUL},
         {"truediv", "a, b, /", operator_binary, BINARY_DIV},
@@ -262,6 +264,10 @@ void py_install_library(Python *py) {
     py_install_copy(py);
     py_install_reflection(py);
     py_lend(py, "collections", "python/records", "namedtuple");
+    py_lend(py, "collections", "python/mappings", "defaultdict");
+    py_lend(py, "easydict", "python/mappings", "EasyDict");
+    py_lend(py, "functools", "python/mappings", "cache lru_cache");
+    py_lend(py, "operator", "python/mappings", "itemgetter");
     py_lend(py, "typing", "python/records", "NamedTuple");
     py_lend(py, "dataclasses", "python/records", "asdict replace");
     py_lend(py, "enum", "python/enums", "Enum auto");
@@ -269,7 +275,7 @@ void py_install_library(Python *py) {
     py_lend(py, "itertools", "python/iterating",
             "accumulate count cycle islice product repeat zip_longest");
     py_lend(py, "numpy", "python/arrays",
-            "array around ceil cumsum exp floor linspace log log2 round sqrt");
+            "array around ceil cumsum exp floor linspace log log2 max min round sqrt sum");
     PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "typing"), typing, NATIVE_PURE);

@@ -184,7 +184,7 @@ static Value call_unbound(Python *py, const Call *call) {
 static Value object_new(Python *py, const Call *call) {
     Class *type = py_known(py, ARG(0)).kind == VALUE_CLASS ? ARG(0).type : NULL;
     if (!type || type->sealed || !is_none(type->constructor) ||
-        py_is_subclass(type, py->types[VALUE_TUPLE]))
+        py_is_subclass(type, py->types[VALUE_TUPLE]) || py_is_subclass(type, py->types[VALUE_DICT]))
         py_raise(py, "TypeError", "object.__new__ cannot make %s", py_describe(py, ARG(0)));
     return py_instance(py, type);
 }

@@ -30,5 +30,7 @@ void torch_install_library(Python *py) {
     };
     for (int at = 0; at < COUNT_OF(loans); at++)
         py_lend(py, loans[at].module, loans[at].file, loans[at].names);
+    // A recent release, whose number also compares rightly as text.
+    py_define(py, py_native_module(py, "torch"), "__version__", py_str("2.9.0"));
     py_define_package(py, "torchvision", "models");
 }

@@ -12,6 +12,9 @@ void torch_install_weights(Python *py, const WeightsOptions *options);
 // as many elements.
 void torch_copy_values(Python *py, Tensor *target, const Tensor *source);
 
+// The values that a tensor now has, if they are just as a file holds them; else null.
+const float *weights_values(Python *py, const Tensor *tensor);
+
 // The transform of the pretrained weights that the file has loaded, or None.
 Value weights_transform(Python *py);
 

@@ -181,6 +181,29 @@ const char *weights_label(Python *py, const Tensor *tensor) {
     return NULL;
 }
 
+const float *weights_values(Python *py, const Tensor *tensor) {
+    const Torch *torch = torch_of(py);
+    int at = weights_last_fill(py, tensor);
+    if (at < 0 || torch->initializers.items[at].step.kind != INIT_LOAD)
+        return NULL;
+    InitStep load = torch->initializers.items[at].step;
+    while (++at < torch->initializers.count)
+        if (torch->initializers.items[at].step.tensor == tensor)
+            return NULL;
+    if (!load.source->view)
+        py_refuse(py, "%s", WEIGHTS_ABSENT);
+    py_reserve(py, load.count, sizeof(float));
+    float *values = NEW_ARRAY(py->arena, float, load.count);
+    GcTensorFile file;
+    GcError error;
+    bool ok = gc_tensor_file_open(&file, load.source->path, &error) &&
+              gc_tensor_file_read(&file, load.source->view, 0, load.count, values, &error);
+    gc_tensor_file_close(&file);
+    if (!ok)
+        py_refuse(py, "%s", error.text);
+    return values;
+}
+
 // The variant is true where the argument must be an address.
 static Value load_file(Python *py, const Call *call) {
     const char *place = py_path(py, ARG(0), "the weights' place");

@@ -35,7 +35,7 @@ def elementwise(name: str, compute: Function) -> Function:
         try:
             if not lengths:
                 return compute(*operands)
-            count = max(lengths)
+            (count,) = lengths
             full = [[a] * count if b is None else b for a, b in zip(operands, columns, strict=True)]
             return Array(list(map(compute, *full)))
         except (ArithmeticError, ValueError):  # NumPy gives an infinity or a NaN
@@ -127,9 +127,10 @@ array = over_list("array", Array)
 cumsum = over_list("cumsum", lambda numbers: Array(list(itertools.accumulate(numbers))))
 ceil = elementwise("ceil", to_whole(math.ceil))
 floor = elementwise("floor", to_whole(math.floor))
-around = elementwise("round", to_whole(round))
+around = globals()["round"] = elementwise("round", to_whole(round))
 sqrt = elementwise("sqrt", math.sqrt)
 log = elementwise("log", math.log)
 log2 = elementwise("log2", math.log2)
 exp = elementwise("exp", math.exp)
-round = around
+for name, reduction in {"sum": sum, "max": max, "min": min}.items():
+    globals()[name] = over_list(name, reduction)
