@@ -102,6 +102,9 @@ static const Unknown *class_obstacle(Python *py, ValueList bases, const Dict *bo
     FOR_EACH (base, bases) {
         if (is_unknown(base))
             return base.unknown;
+        if (base.kind == VALUE_FUNCTION) // such as what stands in for defaultdict
+            return py_unknown(py, "a subclass of %s is not supported",
+                              base.function->signature.name);
         if (base.kind != VALUE_CLASS)
             py_raise(py, "TypeError", "a base must be a class, not %s", py_describe(py, base));
         const Unknown *obstacle = built_in_obstacle(py, base.type, bases.count, body);

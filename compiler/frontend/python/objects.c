@@ -141,6 +141,15 @@ void py_store_attribute(Python *py, Value object, const char *name, Value value)
         py_set_function_attribute(py, object.function, name, value);
         return;
     }
+    if (object.kind == VALUE_DICT && !object.object->type->sealed) {
+        py_lose(py, object,
+                py_unknown_among(
+                    py,
+                    py_unknown(py, "a dict with attributes is not supported; use a plain class"),
+                    value)
+                    .unknown);
+        return;
+    }
     if (object.kind != VALUE_INSTANCE || !strcmp(name, "__class__") || !strcmp(name, "__dict__"))
         py_refuse(py, "setting '%s' on %s is not supported; remove this", name,
                   py_describe(py, object));

@@ -43,7 +43,7 @@ def give_fields(named: Any, fields: tuple[str, ...], defaults: dict[str, Any]) -
     return named
 
 
-def namedtuple(typename: str, field_names: Any, *, defaults: Any = None) -> Any:
+def namedtuple(typename: str, field_names: Any, *, defaults: Any = None, module: Any = None) -> Any:
     if isinstance(field_names, str):
         field_names = field_names.replace(",", " ").split()
     fields = tuple(field_names)
