@@ -115,7 +115,8 @@ def check_model(case: Case, fuse: bool = True, flags: Sequence[str] = ()) -> Non
     """For any loss: the initial weights, outputs, first gradients, and a short run under SGD."""
     program, oracle = Program(case, fuse, flags), Oracle(case)
     assert_close("initial weights", program.train("--steps", 0).weights(), oracle.weights(), 1e-5)
-    options = ["--weights", save_weights(oracle.weights()), "--threads", 2]
+    options = ["--weights", save_weights(oracle.weights())]
+    options += [] if "--target" in flags else ["--threads", "2"]
 
     def check_scores(weights: object) -> None:
         found, wanted = program.evaluate("--weights", weights), oracle.evaluate()

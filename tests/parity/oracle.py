@@ -115,6 +115,9 @@ class Oracle:
         if any(nn.parameter.is_lazy(weight) for weight in self.model.parameters()):
             self.model.eval()(self.inputs(case.train.images[:2]).float())
         self.model.double()
+        for value in self.names.values():
+            if isinstance(value, torch.Tensor) and value.is_floating_point():
+                value.data = value.data.double()
         if isinstance(self.names["criterion"], nn.Module):
             self.names["criterion"].double()
         self.optimizer = self.names["optimizer"]

@@ -190,7 +190,8 @@ model = Net()
 """
 
 # Each output has a gradient of its own size, however large the others are.
-LOSS = "lambda y, t: (y * torch.sin(torch.arange(y.size(1)) + t[:, None])).sum(1).mean() / 100"
+LABEL = "(F.one_hot(t, 7) * torch.arange(7)).sum(1, True)"
+LOSS = f"lambda y, t: (y * torch.sin(torch.arange(y.size(1)) + {LABEL})).sum(1).mean() / 100"
 # Halves from -8 to 7.5, which include every activation's corners exactly.
 CORNERS = "((x[:, :, :5, :6] * 0.3 + 0.4) * 255).round() // 8 / 2 - 8"
 

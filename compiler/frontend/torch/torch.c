@@ -27,7 +27,9 @@ static const char global_switches[] =
 
 static const char foreign[] =
     "__doc__ argparse builtins collections copy csv datetime functools glob itertools "
-    "json "
+    "json contextlib cv2 enum gc heapq imageio inspect io IPython mlflow multiprocessing pdb pickle "
+    "plotly requests rich skimage socket statistics subprocess tabulate tarfile tempfile timeit "
+    "torchmetrics traceback urllib uuid zipfile "
     "logging math matplotlib numpy operator os pandas pathlib PIL platform pprint random re scipy "
     "seaborn shutil sklearn string sys time tqdm typing wandb warnings yaml tensorboardX "
     "torch.utils.tensorboard torch.backends torch.cuda torchvision.utils torchvision.transforms";
