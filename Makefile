@@ -9,6 +9,8 @@
 #   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
 #   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
 #   make gpu-check  pack a folder that tests and times the CUDA back end, and run it if there is a GPU
+#   make test-pages try the web pages in headless Chromium
+#   make package    a .deb and a tarball
 #   make fuzz       run libFuzzer on each of the parsers
 #   make generated  rewrite generated/; `make check-generated` fails if it is stale
 #   make lint       formatting, clang-tidy, ruff, mypy and shellcheck; `make format` reformats
@@ -25,14 +27,14 @@ GENERATED_MODELS := mnist_cnn mnist_mlp
 
 GRADCC := $(BUILD)/gradcc
 BUILD_TARGET := MAKEFLAGS= MAKELEVEL= cmake --build "$(BUILD)" --parallel $(JOBS) --target
-C_FILES = $(shell find compiler runtime templates tests -name '*.[ch]' | sort)
+C_FILES = $(shell find compiler packaging runtime templates tests -name '*.[ch]' | sort)
 CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' | sort)
 # clang-tidy reads them as the simulator's compiler does.
 SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
     templates/cuda/sim)
 
 .PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated \
-    fresh-generated lint format fuzz gpu-check test-gpu-check python clean
+    fresh-generated lint format test-pages package fuzz gpu-check test-gpu-check python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -88,6 +90,14 @@ gpu-check: all python
 test-gpu-check: all python
 	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/gpu_check
 
+test-pages: all python
+	@.ci/install-packages pages
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" -m "not exhaustive" tests/pages
+
+package: all
+	@.ci/install-packages package
+	cpack --config "$(BUILD)/CPackConfig.cmake"
+
 fuzz: python
 	@.ci/install-packages build sanitize
 	PYTHON="$(VENV)/bin/python" tests/fuzz/run
@@ -119,7 +129,8 @@ lint: configure python
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/mypy"
-	shellcheck .ci/run .ci/install-packages .ci/install-python tests/backend/cuda/check-machine-code
+	shellcheck .ci/run .ci/install-packages .ci/install-python tests/backend/cuda/check-machine-code \
+	    packaging/completion.bash tests/fuzz/run
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p "$(BUILD)"
 	@printf '%s\n' $(filter-out %.cuh,$(CUDA_FILES)) | \
 	    xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SIMULATOR_FLAGS)

@@ -9,7 +9,7 @@ static bool is_zero(const Node *node) {
 static Sparsity look_back(const Node *node, int depth) {
     node = node_base(node);
     if (node->op == OP_SAMPLES)
-        return SPARSITY_BY_DATA;
+        return node->dtype == DTYPE_U8 ? SPARSITY_BY_DATA : SPARSITY_NONE;
     if (node->op == OP_RELU ||
         (node->op == OP_SELECT && (is_zero(node->operands[1]) || is_zero(node->operands[2]))))
         return SPARSITY_LIKELY;
@@ -29,4 +29,15 @@ static Sparsity look_back(const Node *node, int depth) {
 
 Sparsity sparsity_of(const Node *node) {
     return look_back(node, 0);
+}
+
+bool is_scaled_samples(const Node *node) {
+    node = node_base(node);
+    for (int depth = 0; depth < FURTHEST_LOOK && node_class(node) == CLASS_ELEMENTWISE; depth++) {
+        bool is_arithmetic = node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL;
+        if (node->op != OP_COPY && !(is_arithmetic && node->operands[1]->op == OP_SCALAR))
+            return false;
+        node = node_base(node->operands[0]);
+    }
+    return node->op == OP_SAMPLES;
 }

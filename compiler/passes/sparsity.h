@@ -13,4 +13,7 @@ typedef enum {
 
 Sparsity sparsity_of(const Node *node);
 
+// Whether it is the raw samples, scaled and shifted by scalars.
+bool is_scaled_samples(const Node *node);
+
 #endif

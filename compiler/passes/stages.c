@@ -41,9 +41,20 @@ static bool contains(NodeList list, const Node *node) {
     return false;
 }
 
+static bool gathers_samples(const Pass *pass, const Node *anchor) {
+    const TargetRules *rules = pass->rules;
+    return pass->fuse && rules->gathers_samples && rules->gathers_samples(rules, anchor);
+}
+
 static bool takes_load_hook(const Pass *pass, const Node *node) {
     return node_class(node) == CLASS_ANCHOR &&
-           (pass->facts[node->id].feeder || pass->rules->takes_load_hook(pass->rules, node));
+           (pass->facts[node->id].feeder || gathers_samples(pass, node) ||
+            pass->rules->takes_load_hook(pass->rules, node));
+}
+
+static bool is_read_by_hook_alone(const Pass *pass, const Node *node, const Node *anchor) {
+    return takes_load_hook(pass, anchor) &&
+           (anchor->operand_count == 1 || node_base(anchor->operands[1]) != node);
 }
 
 static Node *absorbed_unpool(const Pass *pass, const Node *node) {
@@ -132,11 +143,12 @@ static bool should_inline(const Pass *pass, const Node *node) {
     bool cheap = facts->recompute_cost || node->dtype == DTYPE_BOOL;
     FOR_EACH (consumer, facts->consumers) {
         bool in_hook = node_class(consumer) == CLASS_ANCHOR
-                           ? takes_load_hook(pass, consumer)
+                           ? is_read_by_hook_alone(pass, node, consumer)
                            : node->op == OP_SCALAR || shape_same_size(node->shape, consumer->shape);
         bool only_use =
             facts->consumers.count == 1 && may_fuse(pass, node, consumer->origin, consumer->phase);
-        if (!in_hook || !(cheap || only_use))
+        bool gathers = node_class(consumer) == CLASS_ANCHOR && gathers_samples(pass, consumer);
+        if (!in_hook || !(cheap || only_use || gathers))
             return false;
     }
     return true;
@@ -248,6 +260,9 @@ static void place_anchor(Pass *pass, Node *node) {
         stage->inputs = operands_read(pass, stage->feeder ? stage->feeder : node);
         add_reads(pass, stage, stage->inputs);
         hold_back_recomputed(pass, stage);
+    } else if (node->operand_count > 1) {
+        PUSH(pass->arena, stage->inputs, node_base(node->operands[1]));
+        add_reads(pass, stage, stage->inputs);
     }
 }
 

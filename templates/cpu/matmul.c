@@ -10,6 +10,10 @@ typedef struct {
     float *panels, *sums, *output;
 } instance_args;
 
+INLINE vec instance_load(instance_args a, Place at) {
+    return vec_load(a.left + at.row * 301 + at.col);
+}
+
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 37 + at.col, vec_relu(value + vec_load(a.bias + at.col)),
               at.lanes);
@@ -23,10 +27,13 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 48, BLOCK_COLUMNS = 32, BLOCK_DEPTH = 128 };
     // END constants
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -43,18 +50,30 @@ KERNEL void instance(instance_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              instance_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          instance_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 

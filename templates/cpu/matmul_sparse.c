@@ -11,6 +11,10 @@ typedef struct {
     float *factors, *panel, *sums, *output;
 } instance_args;
 
+INLINE vec instance_load(instance_args a, Place at) {
+    return vec_load(a.left + at.row * 301 + at.col);
+}
+
 INLINE void instance_store(instance_args a, Place at, vec value) {
     vec_store(a.output + at.row * 37 + at.col, value, at.lanes);
 }
@@ -23,6 +27,7 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum {
         BACKGROUND = 1,
         TILE_VECTORS = 5,
@@ -37,8 +42,12 @@ KERNEL void instance(instance_args a, Band band) {
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? instance_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -48,13 +57,27 @@ KERNEL void instance(instance_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = instance_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -76,7 +99,7 @@ KERNEL void instance(instance_args a, Band band) {
                         for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
                              v += LINE_FLOATS)
                             instance_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
-                        if (last)
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);

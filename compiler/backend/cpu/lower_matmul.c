@@ -41,12 +41,18 @@ static void lower_dots(Lowering *lowering, Product product) {
 }
 
 static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
-    Routine *routine = start_main(lowering, template_name, INPUTS("left", "right"));
+    const Stage *stage = lowering->stage;
+    Routine *routine = start_main(lowering, template_name,
+                                  stage->has_load_hook ? INPUTS("right") : INPUTS("left", "right"));
+    if (stage->has_load_hook)
+        add_scratch(lowering, "left", SPACE_WORKER, 0);
+    routine->load_columns = shape_columns(stage->anchor->operands[0]->shape);
     routine->prefetches = true;
     routine_define(
         routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
         product.rows, product.columns, product.depth, product.left_transposed,
         product.right_transposed);
+    routine_define(routine, "LEFT_IN_MEMORY = %d", !stage->has_load_hook);
     return routine;
 }
 
@@ -113,9 +119,10 @@ void lower_matmul(Lowering *lowering) {
         return;
     if (sparsity != SPARSITY_LIKELY) {
         lowering->fallback = lowering->main;
-        lowering->condition = arena_printf(lowering->arena, "is_sparse($0, $1, %d, %s)",
-                                           (int)shape_sample_elements(left->shape),
-                                           sparsity == SPARSITY_BACKGROUND ? "true" : "false");
+        lowering->condition =
+            arena_printf(lowering->arena, "is_sparse(step->samples, step->indices, $1, %d, %s)",
+                         (int)shape_sample_elements(left->shape),
+                         sparsity == SPARSITY_BACKGROUND ? "true" : "false");
     }
     lower_sparse(lowering, product, sparsity == SPARSITY_BACKGROUND);
 }

@@ -1,5 +1,6 @@
 // The CPU's answers to the passes.
 #include "backend/cpu/algorithms.h"
+#include "passes/sparsity.h"
 
 static const CpuTarget *cpu_of(const TargetRules *rules) {
     return &((const CpuRules *)rules)->cpu;
@@ -54,6 +55,12 @@ static int least_band(const TargetRules *rules, const Node *anchor) {
     return in_cache || pixels >= MANY_PIXELS ? (int)divide_up(CONV_PIXELS, pixels) : 0;
 }
 
+// Shared products copy their left operand anyway, and bytes are less to pass between cores.
+static bool gathers_samples(const TargetRules *rules, const Node *anchor) {
+    return anchor->op == OP_MATMUL && !anchor->attr.transposed[1] &&
+           is_scaled_samples(anchor->operands[0]) && !least_band(rules, anchor);
+}
+
 static bool recomputes_for(const TargetRules *rules, const Node *anchor, int operand) {
     (void)rules;
     (void)operand;
@@ -75,6 +82,7 @@ CpuRules cpu_rules(CpuTarget cpu) {
                          .reads_pooled = reads_pooled,
                          .least_band = least_band,
                          .band_bytes = cpu.l2_bytes / 2,
+                         .gathers_samples = gathers_samples,
                          .recomputes_for = recomputes_for,
                          .takes_variance = takes_variance};
     return (CpuRules){rules, cpu};

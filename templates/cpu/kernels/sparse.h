@@ -25,14 +25,23 @@ INLINE uint64_t nonzero_bits(const float *values, int count) {
     return bits & first_bits(count);
 }
 
+// Exactly zero where they are equal, even if the compiler fuses the subtraction with a product.
+INLINE vec difference_from(vec x, float background) {
+    return vec_select(x == background, vec_splat(0), x - background);
+}
+
 // Whether skipping zeros, or values equal to the first, will pay; judged by the first few samples.
-KERNEL bool is_sparse(const float *samples, int rows, int sample_size, bool has_background) {
+KERNEL bool is_sparse(const uint8_t *samples, const int32_t *indices, int rows, size_t sample_bytes,
+                      bool has_background) {
     enum { SAMPLES_SEEN = 8, MOST_PERCENT = 60 };
-    size_t count = (size_t)min_int(rows, SAMPLES_SEEN) * sample_size / LANES * LANES, others = 0;
-    float background = has_background ? samples[0] : 0;
-    for (size_t i = 0; i < count; i += LANES)
-        others += (size_t)__builtin_popcountll(lane_bits(vec_load(samples + i) != background));
-    return 100 * others < MOST_PERCENT * count;
+    uint8_t background = has_background ? samples[indices[0] * sample_bytes] : 0;
+    size_t seen = 0, others = 0;
+    for (int row = 0; row < min_int(rows, SAMPLES_SEEN); row++) {
+        const uint8_t *sample = samples + indices[row] * sample_bytes;
+        for (size_t i = 0; i + WORD_BITS <= sample_bytes; i += WORD_BITS, seen += WORD_BITS)
+            others += (size_t)__builtin_popcountll(~equal_byte_bits(sample + i, background));
+    }
+    return 100 * others < MOST_PERCENT * seen;
 }
 
 // For each of a vector of columns, which of `count` rows are not zero.

@@ -93,9 +93,9 @@ typedef struct {
     Range rows, columns;
 } Patch;
 
-// This worker's part of a matrix product's result. Of all the grids that the team can form, takes
-// the one whose busiest worker has least to compute and to read.
-KERNEL Patch share_matrix(Team team, int rows, int row_unit, int columns, int column_unit) {
+// Of all the grids that the team can form over a matrix product's result, the width of the one
+// whose busiest worker has least to compute and to read.
+KERNEL int workers_across(Team team, int rows, int row_unit, int columns, int column_unit) {
     enum { READING_COST = 8 };
     int across = 1;
     int64_t least = INT64_MAX;
@@ -111,9 +111,20 @@ KERNEL Patch share_matrix(Team team, int rows, int row_unit, int columns, int co
             across = n;
         }
     }
+    return across;
+}
+
+INLINE Patch share_grid(Team team, int across, int rows, int row_unit, int columns,
+                        int column_unit) {
     Team down = {.rank = team.rank / across, .size = team.size / across};
     Team along = {.rank = team.rank % across, .size = across};
     return (Patch){share_units(down, rows, row_unit), share_units(along, columns, column_unit)};
+}
+
+// This worker's part of a matrix product's result.
+INLINE Patch share_matrix(Team team, int rows, int row_unit, int columns, int column_unit) {
+    int across = workers_across(team, rows, row_unit, columns, column_unit);
+    return share_grid(team, across, rows, row_unit, columns, column_unit);
 }
 
 // The sum of the same vector in each team's memory.
