@@ -111,6 +111,8 @@ const CHART = {
   top: 10,
   bottom: 206
 };
+const NO_ROWS = `Nothing yet: the metrics get a row each epoch, and every ${
+    counted(facts.log_every, "step")} (--log-every).`;
 
 function roundTicks(low, high, least = 0) {
   const rough = Math.max((high - low) / 5, least), power = 10 ** Math.floor(Math.log10(rough));
@@ -169,7 +171,7 @@ function chart(title, allSeries,
   const card = html("div", {class: "card"}, html("div", {class: "legend"}, ...legend),
                     html("h3", {}, title));
   if (!series.length)
-    return fill(card, {}, [html("p", {class: "muted"}, "No row of the metrics holds this yet.")]);
+    return fill(card, {}, [html("p", {class: "muted"}, NO_ROWS)]);
 
   const points = series.flatMap((one) => one.points);
   const end = Math.max(...points.map(([x]) => x));

@@ -127,6 +127,8 @@ bool gc_train_command(const GcModel *model, const GcOptions *options, int *stopp
         .model = model, .options = options, .report = gc_report_create(options->json)};
     if (!gc_leads(model))
         trainer.report.style = GC_STYLE_SILENT;
+    else if (model->ranks && !options->json) // mpirun lends a terminal, even when it writes a log
+        trainer.report.style = GC_STYLE_LINES;
     bool ok = train(&trainer, stopped_by, error) &&
               gc_context_close_device(&trainer.context, model, error);
     gc_report_close(&trainer.report);
