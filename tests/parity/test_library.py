@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from case import Case, Split, classifier, model_file
+from case import IMPORTS, Case, Split, classifier, model_file
 from compare import assert_same_bits
 from program import Program, execute, read_tensors
 
@@ -143,6 +143,23 @@ def test_the_api_gives_the_training_program_s_bits():
     assert "lr can't be -1" in unmade.call("predict", images, 1, outputs, wanted=BAD_ARGUMENT)
     for model in (first, second, untold, unmade):
         library.net_destroy(model.handle)
+
+
+def test_a_regression_model_carries_the_weights_that_its_file_loads():
+    weights = {"weight": torch.tensor([[1.0, 2, 3]]), "bias": torch.tensor([0.5])}
+    torch.save(weights, "start.pt")
+    Path("model.py").write_text(
+        f"{IMPORTS}model = nn.Linear(3, 1)\nmodel.load_state_dict(torch.load('start.pt'))\n"
+        "criterion = nn.MSELoss()\noptimizer = optim.SGD(model.parameters(), lr=0.25)\n"
+    )
+    Path("table.csv").write_text("a,b,c,y\n1,2,3,0.5\n2,1,4,1.5\n")
+    emit("model.py", "net", "--data", "table.csv", "--label", "y")
+    model = Model(ctypes.CDLL(os.path.abspath("net/libnet.so")))
+    assert_same_bits(model.tensors(), weights)
+    score = Score()
+    model.call("train", torch.tensor([[1.0, 0, -1]]), torch.tensor([0.5]), 1, score)
+    assert (score.loss, score.accuracy) == (4, 2)
+    assert model.tensors()["weight"].tolist() == [[2, 2, 2]]
 
 
 def write_stripes(count):
