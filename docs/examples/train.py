@@ -27,7 +27,9 @@ def main(library: str, image_file: str, label_file: str) -> None:
     score, bias = Score(), (ctypes.c_float * 10)()
     try:
         check(cnn.cnn_create(ctypes.byref(model), None))
-        check(cnn.cnn_train(model, images, labels, ctypes.c_int64(len(labels)), ctypes.byref(score)))
+        check(
+            cnn.cnn_train(model, images, labels, ctypes.c_int64(len(labels)), ctypes.byref(score))
+        )
         check(cnn.cnn_get(model, b"fc2.bias", bias, ctypes.c_int64(len(bias))))
     finally:
         cnn.cnn_destroy(model)

@@ -66,7 +66,14 @@ def test_a_resumed_run_shows_everything_and_names_stay_text(browser, train, odd_
     page = browser.open(train(odd_data, tmp_path, "--resume"))
     assert page.texts("#figures b")[:2] == ["4 of 4", "57.14%"]
     assert point_counts(page) == [14, 4, 4, 4, 4, 14]
-    assert page.texts("#pairs td") == [ODD_NAMES[0], ODD_NAMES[3], "2", ODD_NAMES[2], ODD_NAMES[1], "1"]
+    assert page.texts("#pairs td") == [
+        ODD_NAMES[0],
+        ODD_NAMES[3],
+        "2",
+        ODD_NAMES[2],
+        ODD_NAMES[1],
+        "1",
+    ]
     assert page.texts("#hardest td")[:4] == [ODD_NAMES[0], "33.3%", "100.0%", "3"]
     assert sorted(page.texts("#matrix .count")) == ["1"] * 5 + ["2"]
     assert sorted(page.texts("#gallery .true")) == [ODD_NAMES[0], ODD_NAMES[0], ODD_NAMES[2]]

@@ -85,7 +85,9 @@ class Model:
 
 def test_the_api_gives_the_training_program_s_bits():
     layers = "nn.Conv2d(3, 5, 3), nn.BatchNorm2d(5), nn.ReLU(), nn.Dropout(0.2)"
-    schedule = "scheduler = optim.lr_scheduler.OneCycleLR(optimizer, lr, epochs * len(train_loader))"
+    schedule = (
+        "scheduler = optim.lr_scheduler.OneCycleLR(optimizer, lr, epochs * len(train_loader))"
+    )
     source = model_file(classifier(SHAPE, layers), 5, "optim.Adam(model.parameters())", schedule)
     case = Case(source, SHAPE, 13)
     program = Program(case)
@@ -152,8 +154,8 @@ def test_a_regression_model_carries_the_weights_that_its_file_loads():
         f"{IMPORTS}model = nn.Linear(3, 1)\nmodel.load_state_dict(torch.load('start.pt'))\n"
         "criterion = nn.MSELoss()\noptimizer = optim.SGD(model.parameters(), lr=0.25)\n"
     )
-    Path("table.csv").write_text("a,b,c,y\n1,2,3,0.5\n2,1,4,1.5\n")
-    emit("model.py", "net", "--data", "table.csv", "--label", "y")
+    Path("table.csv").write_text("a,b,c,target\n1,2,3,0.5\n2,1,4,1.5\n")
+    emit("model.py", "net", "--data", "table.csv")
     model = Model(ctypes.CDLL(os.path.abspath("net/libnet.so")))
     assert_same_bits(model.tensors(), weights)
     score = Score()
@@ -193,7 +195,9 @@ def test_the_c_and_python_examples_train_the_cnn_on_libc_and_libm_alone():
     needed = re.findall(r"NEEDED\s+(\w+)", execute("objdump", "-p", "host/cnn/libcnn.so").stdout)
     assert set(needed) <= {"libc", "libm"}
 
-    symbols = re.findall(r"(\w+)\.o:\w* +(\w) (\S+)", execute("nm", "-A", "host/cnn/libcnn.a").stdout)
+    symbols = re.findall(
+        r"(\w+)\.o:\w* +(\w) (\S+)", execute("nm", "-A", "host/cnn/libcnn.a").stdout
+    )
     assert [name for _, kind, name in symbols if kind in "TDRBC" and name[:4] != "cnn_"] == []
     assert [name for _, kind, name in symbols if kind in "BbC"] == []
     used = {(file, name) for file, kind, name in symbols if kind == "U"}

@@ -19,7 +19,7 @@ RELEASED = Path(__file__).parent / "released"
 class Fixed:
     """Stands in for a Case, with data that no library's generator has a say in."""
 
-    shape, settings = (1, 28, 28), {}  # noqa: RUF012
+    shape, settings = (1, 28, 28), {}
 
     def write(self):
         shutil.copy(RELEASED / "net.py", "model.py")
