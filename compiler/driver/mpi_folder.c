@@ -28,6 +28,7 @@ SourceFolder add_mpi(Arena *arena, SourceFolder sources, const Emitted *emitted,
         (int)(listed - rules), rules, exchange, listed + strlen(LONE_MAIN));
     sources.runtime = without_main(arena, sources.runtime);
     sources.all = without_main(arena, sources.all);
+    assert(sources.all.items);
     sources.all.items[0] = sources.makefile;
 
     const char *const paths[] = {"mpi/main.c", "mpi/exchange.h", exchange};

@@ -62,7 +62,7 @@ typedef struct {
     double lr;     // the first group's; `step` only
 } GcBatchResult;
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): one instance, grouped by topic
     const char *name;
     const char *optimizer; // "Adam"
     // Tells apart models whose tensors are alike: a digest of the front end's graph and optimizer,

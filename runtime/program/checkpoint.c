@@ -13,39 +13,39 @@ typedef enum { INTEGER, UNSIGNED, REAL } Kind;
 typedef struct {
     const char *key;
     Kind kind;
+    bool is_optional; // the first release did not write it; it is then `least`
     size_t offset;
     int64_t least;
-    bool is_optional; // the first release did not write it; it is then `least`
 } Field;
 
 #define AT(field) offsetof(GcRun, field)
 static const Field FIELDS[] = {
-    {"seed", UNSIGNED, AT(seed), 0, false},
-    {"lr_scale", REAL, AT(lr_scale), 0, false},
-    {"epochs", INTEGER, AT(epochs), 0, false},
-    {"threads", INTEGER, AT(threads), 1, false},
-    {"log_every", INTEGER, AT(log_every), 1, false},
-    {"weights_crc32", INTEGER, AT(weights_crc32), GC_NO_WEIGHTS, false},
-    {"train_samples", INTEGER, AT(train_samples), 1, false},
-    {"train_crc32", INTEGER, AT(train_crc32), 0, false},
-    {"step", INTEGER, AT(step), 0, false},
-    {"epoch", INTEGER, AT(epoch), 0, false},
-    {"epoch_samples", INTEGER, AT(this_epoch.samples), 0, false},
-    {"epoch_loss", REAL, AT(this_epoch.loss), 0, false},
-    {"epoch_correct", REAL, AT(this_epoch.correct), 0, false},
-    {"epoch_seconds", REAL, AT(seconds), 0, false},
-    {"unlogged_samples", INTEGER, AT(unlogged.samples), 0, false},
-    {"unlogged_loss", REAL, AT(unlogged.loss), 0, false},
-    {"unlogged_correct", REAL, AT(unlogged.correct), 0, false},
-    {"ranks", INTEGER, AT(ranks), 1, true},
-    {"best_epoch", INTEGER, AT(best.epoch), 0, true},
-    {"best_loss", REAL, AT(best.loss), 0, true},
-    {"best_accuracy", REAL, AT(best.accuracy), 0, true},
-    {"plateau_figures", INTEGER, AT(plateau.figures), 0, true},
-    {"plateau_reductions", INTEGER, AT(plateau.reductions), 0, true},
-    {"plateau_bad_epochs", INTEGER, AT(plateau.bad_epochs), 0, true},
-    {"plateau_cooldown", INTEGER, AT(plateau.cooldown_left), 0, true},
-    {"plateau_best", REAL, AT(plateau.best), 0, true},
+    {"seed", UNSIGNED, false, AT(seed), 0},
+    {"lr_scale", REAL, false, AT(lr_scale), 0},
+    {"epochs", INTEGER, false, AT(epochs), 0},
+    {"threads", INTEGER, false, AT(threads), 1},
+    {"log_every", INTEGER, false, AT(log_every), 1},
+    {"weights_crc32", INTEGER, false, AT(weights_crc32), GC_NO_WEIGHTS},
+    {"train_samples", INTEGER, false, AT(train_samples), 1},
+    {"train_crc32", INTEGER, false, AT(train_crc32), 0},
+    {"step", INTEGER, false, AT(step), 0},
+    {"epoch", INTEGER, false, AT(epoch), 0},
+    {"epoch_samples", INTEGER, false, AT(this_epoch.samples), 0},
+    {"epoch_loss", REAL, false, AT(this_epoch.loss), 0},
+    {"epoch_correct", REAL, false, AT(this_epoch.correct), 0},
+    {"epoch_seconds", REAL, false, AT(seconds), 0},
+    {"unlogged_samples", INTEGER, false, AT(unlogged.samples), 0},
+    {"unlogged_loss", REAL, false, AT(unlogged.loss), 0},
+    {"unlogged_correct", REAL, false, AT(unlogged.correct), 0},
+    {"ranks", INTEGER, true, AT(ranks), 1},
+    {"best_epoch", INTEGER, true, AT(best.epoch), 0},
+    {"best_loss", REAL, true, AT(best.loss), 0},
+    {"best_accuracy", REAL, true, AT(best.accuracy), 0},
+    {"plateau_figures", INTEGER, true, AT(plateau.figures), 0},
+    {"plateau_reductions", INTEGER, true, AT(plateau.reductions), 0},
+    {"plateau_bad_epochs", INTEGER, true, AT(plateau.bad_epochs), 0},
+    {"plateau_cooldown", INTEGER, true, AT(plateau.cooldown_left), 0},
+    {"plateau_best", REAL, true, AT(plateau.best), 0},
 };
 #undef AT
 

@@ -35,7 +35,7 @@ def train(gradcc, tmp_path_factory):
 
 
 def write_classes(folder, names, train_count, strays):
-    """Each class is one pattern. `strays` are (folder, pattern) pairs, misfiled in the test split."""
+    """Each class is one pattern. `strays` are misfiled test samples, as (folder, pattern)."""
     patterns = [random.Random(name).randbytes(3 * 6 * 6) for name in names]
     files = [("train", at, at) for at in range(len(names))] * train_count
     files += [("test", at, at) for at in range(len(names))] + [("test", *pair) for pair in strays]
@@ -81,7 +81,8 @@ def test_a_resumed_run_shows_everything_and_names_stay_text(browser, train, odd_
 
     pixels = page.evaluate("""{
         const pen = new OffscreenCanvas(6, 6).getContext("2d");
-        const figure = [...document.querySelectorAll("figure")].find((f) => /&/.test(f.textContent));
+        const figures = [...document.querySelectorAll("figure")];
+        const figure = figures.find((one) => one.textContent.includes("&"));
         pen.drawImage(figure.firstChild, 0, 0);
         [...pen.getImageData(0, 0, 6, 6).data].filter((_, at) => at % 4 < 3);
     }""")

@@ -154,8 +154,7 @@ def test_a_regression_model_carries_the_weights_that_its_file_loads():
         f"{IMPORTS}model = nn.Linear(3, 1)\nmodel.load_state_dict(torch.load('start.pt'))\n"
         "criterion = nn.MSELoss()\noptimizer = optim.SGD(model.parameters(), lr=0.25)\n"
     )
-    Path("table.csv").write_text("a,b,c,target\n1,2,3,0.5\n2,1,4,1.5\n")
-    emit("model.py", "net", "--data", "table.csv")
+    emit("model.py", "net", "--input", 3)
     model = Model(ctypes.CDLL(os.path.abspath("net/libnet.so")))
     assert_same_bits(model.tensors(), weights)
     score = Score()

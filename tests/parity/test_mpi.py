@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -19,7 +20,10 @@ from program import Program, Run, execute, save_weights
 SHAPE = (1, 12, 12)
 NOBODY = 65534
 # Shared memory and loopback only, on however few cores there are.
-LAUNCH = ["mpirun", "--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1", "--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "btl_vader_single_copy_mechanism", "none", "--mca", "oob_tcp_if_include", "lo"]
+LAUNCH = shlex.split(
+    "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca pml ob1 "
+    "--mca btl self,vader --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo"
+)
 
 # Enough weights for several buckets.
 WIDE = classifier(
