@@ -2,6 +2,7 @@
 
 #include "support/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 // Neighbouring axes that the operand steps through evenly: adds `flat / inner % size * stride`.
@@ -61,6 +62,7 @@ static AccessKind kind_of(Walk walk, const Runs *runs) {
 // A short row that comes again and again, like the means of three colours, or elements that each
 // come several times, like the means of groups of channels.
 static const char *spread_text(Arena *arena, Walk walk, Run run) {
+    assert(run.size > 1);
     bool in_step = walk.lanes % run.size == 0 && walk.columns % run.size == 0;
     const char *first = in_step ? "0" : arena_printf(arena, "i %% %" PRId64, run.size);
     return arena_printf(arena, "ivec_count(%s) %s %" PRId64, first, run.stride ? "%" : "/",

@@ -197,15 +197,15 @@ static Level level_of(const char *expression) {
 }
 
 static Term elementwise_term(Hook *hook, const Node *node) {
+    const char *expression = op_table[node->op].expression;
+    if (strcmp(expression, "$0") == 0)
+        return value_of(hook, node->operands[0], node->shape);
     Term terms[MAX_OPERANDS] = {0};
     bool all_scalar = true;
     for (int i = 0; i < node->operand_count; i++) {
         terms[i] = value_of(hook, node->operands[i], node->shape);
         all_scalar &= terms[i].is_scalar;
     }
-    const char *expression = op_table[node->op].expression;
-    if (strcmp(expression, "$0") == 0)
-        return terms[0];
     Level level = level_of(expression);
     const char *texts[MAX_OPERANDS] = {0};
     for (int i = 0; i < node->operand_count; i++) {

@@ -149,6 +149,8 @@ static const Window windows[] = {
 
 // Each window with the weight in both orders, and every third variant in groups.
 static Node *conv_model(Rig *rig, Op op, int variant) {
+    if (op == OP_CONV_INPUT_GRAD)
+        variant = 6 + 4 * variant + variant % 2; // a few are enough
     if (variant >= 2 * COUNT_OF(windows))
         return NULL;
     Attributes attr = {

@@ -36,7 +36,8 @@ static void define_methods(Python *py, const char *names) {
     for (const char *at = names; *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");
         NativeRow *row = NEW(py->arena, NativeRow);
-        *row = (NativeRow){arena_strndup(py->arena, at, length), "*args, **kwargs", call_composite, 0};
+        *row =
+            (NativeRow){arena_strndup(py->arena, at, length), "*args, **kwargs", call_composite, 0};
         torch_define_ops(py, AS_METHOD, row, 1);
         at += length;
     }

@@ -27,7 +27,8 @@ static const char global_switches[] =
 
 static const char foreign[] =
     "__doc__ argparse builtins collections copy csv datetime functools glob itertools "
-    "json contextlib cv2 enum gc heapq imageio inspect io IPython mlflow multiprocessing pdb pickle "
+    "json contextlib cv2 enum gc heapq imageio inspect io IPython mlflow multiprocessing pdb "
+    "pickle "
     "plotly requests rich skimage socket statistics subprocess tabulate tarfile tempfile timeit "
     "torchmetrics traceback urllib uuid zipfile "
     "logging math matplotlib numpy operator os pandas pathlib PIL platform pprint random re scipy "
@@ -60,8 +61,8 @@ static bool may_draw(const Unknown *callee) {
     for (int at = 0; at < COUNT_OF(random_parts); at++)
         if (strstr(name, random_parts[at]))
             return true;
-    return torch_name_is_under(name, "torch.nn") && !torch_name_is_under(name, "torch.nn.functional") &&
-           !strstr(name, "Loss");
+    return torch_name_is_under(name, "torch.nn") &&
+           !torch_name_is_under(name, "torch.nn.functional") && !strstr(name, "Loss");
 }
 
 static bool is_harmless(Python *py, const Unknown *callee) {
@@ -70,13 +71,15 @@ static bool is_harmless(Python *py, const Unknown *callee) {
                   callee->name);
     if (may_draw(callee))
         torch_lose_generator(py, callee);
-    return torch_name_is_under(callee->name, harmless) && !torch_name_is_under(callee->name, harmful);
+    return torch_name_is_under(callee->name, harmless) &&
+           !torch_name_is_under(callee->name, harmful);
 }
 
 // Every layer that was followed is of a class that is supported, or of the file's own.
 static bool is_distinct(const Unknown *type) {
-    return type->is_name && torch_name_is_under(type->name, "torch.nn") && !strstr(type->name, "modules.") &&
-           !strstr(type->name, "parallel") && !strstr(type->name, "parameter");
+    return type->is_name && torch_name_is_under(type->name, "torch.nn") &&
+           !strstr(type->name, "modules.") && !strstr(type->name, "parallel") &&
+           !strstr(type->name, "parameter");
 }
 
 void torch_require_setup(Python *py, int64_t birth, const char *what) {

@@ -94,9 +94,9 @@ typedef struct {
     int streams;
     const char *needs_two_rows; // a layer that cannot train on a batch of one sample
     bool mixes_in_evaluation;   // so that the evaluation's batch size matters
-    Node *binary_input;      // of the last binary cross-entropy
-    double binary_threshold; // 0 if that is a logit, 0.5 if it is a probability
-    LIST(Storage *) read;    // the stored tensors read outside a trace
+    Node *binary_input;         // of the last binary cross-entropy
+    double binary_threshold;    // 0 if that is a logit, 0.5 if it is a probability
+    LIST(Storage *) read;       // the stored tensors read outside a trace
     LIST(Layer) layers;
 
     // Each is private to the files of its name.

@@ -1,5 +1,5 @@
-// Two passes, one along the rows and one down the columns, each rounded to bytes. The weights have 22
-// fractional bits. When shrinking, the filter widens by the scale, which is what antialiases.
+// Two passes, one along the rows and one down the columns, each rounded to bytes. The weights have
+// 22 fractional bits. When shrinking, the filter widens by the scale, which is what antialiases.
 #include "runtime/data/pixels/pixels.h"
 
 #include <math.h>
