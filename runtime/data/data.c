@@ -252,7 +252,7 @@ static bool begin(Opening *opening) {
     const char *fill = opening->request->options.fill;
     double value;
     *opening->data = (GcData){0};
-    opening->reading.model = opening->model;
+    opening->reading = (GcReading){.model = opening->model, .cpus = opening->request->cpus};
     if (fill && strcmp(fill, "mean") != 0 && strcmp(fill, "median") != 0 &&
         (!is_number(fill, &value) || strchr(fill, ',') || !(value > -1e38 && value < 1e38)))
         return GC_FAIL(opening->error, "--fill takes mean, median or a number, not '%s'", fill);

@@ -37,6 +37,8 @@ static bool refuse_label(const GcSource *source, int32_t index, const GcModel *m
     if (model->task != GC_REGRESS)
         gc_error_append(error, ", but %s has %d output%s, for labels 0 to %d", model->name,
                         model->classes, model->classes == 1 ? "" : "s", classes - 1);
+    if (model->task != GC_REGRESS && source->rows)
+        gc_error_append(error, "; to number the labels in order, name their column with --text");
     return false;
 }
 

@@ -19,7 +19,8 @@ typedef struct {
     GcDataOptions options;
     json_t *columns;    // of the table that the model was trained on, or null
     bool named_classes; // labels are names, even if they look like numbers
-    bool unlabelled;    // none are wanted
+    int cpus;
+    bool unlabelled; // none are wanted
 } GcReading;
 
 typedef struct GcTable GcTable;

@@ -99,6 +99,7 @@ static void what_is_missing_or_ambiguous_is_placed(void **state) {
         {CLEAN "1,Ulm,eel\n", "has 3 classes, but Net tells only 2 apart"},
         {"a,b,c,kind\n1,2,3,0\n1,2,3,9\n", "row 3 has label 9, but Net has 2 outputs"},
         {"a,b,c,kind\n1,2,3,0.5\n", "row 2 has label 0.5"},
+        {"a,b,c,kind\n1,2,3,0\n1,2,3,0\n1,2,3,Total\n", "row 4, column 'kind': 'Total' is not"},
         {"a,a,c,kind\n1,2,3,0\n", "two columns named 'a'"},
         {"a,b,c,sort\n1,2,3,0\n", "no column 'kind'"},
         {"a,b,c,kind\n", "holds no samples"},
@@ -127,6 +128,8 @@ static void options_deal_with_ids_gaps_and_codes(void **state) {
     assert_string_equal(by_median, "-0.781 1 0 0|-0.469 0 1 1|-0.469 0 1 0|1.72 0 1 1|");
     options.fill = "2";
     assert_string_equal(open_text(&ROWS, gaps, options), by_median);
+    options.text = "town,y";
+    assert_contains(open_text(&ROWS, "i,size,town,y\n0,1,7,-1\n1,3,8,1\n", options), " 1 0 -1|");
     options.fill = "most";
     assert_contains(open_text(&ROWS, gaps, options), "--fill takes mean, median or a number");
 }
@@ -159,6 +162,47 @@ static void held_out_rows_have_no_part_in_the_scaling(void **state) {
                     "leaves none");
 }
 
+static int64_t checksum_of(const char *text, size_t length, int cpus) {
+    GcData data;
+    GcError error;
+    GcDataRequest request = {
+        .options = {.path = write_bytes("t.csv", text, length), .drop = "note", .fill = "mean"},
+        .cpus = cpus};
+    assert_true(gc_data_open(&data, &ROWS, &request, &error));
+    int64_t checksum = gc_dataset_crc32(&data.train);
+    gc_data_close(&data);
+    return checksum;
+}
+
+// With carriage returns alone, every row goes through libcsv.
+static void a_long_file_reads_the_same_on_any_path(void **state) {
+    (void)state;
+    static char text[1 << 21];
+    static const char *const rare[] = {"",          ",,,",
+                                       ",NA,Ulm,1", "\"a\n1,2,Ulm,0\n\", 7 ,Ulm,0",
+                                       "x,,,1,,",   "\"\"\"\",\"3.5\",\"Bonn\",\"1\"\r"};
+    size_t length = (size_t)sprintf(text, "note,size,town,y\n");
+    for (unsigned row = 0, bits = 1; length < sizeof text - 99; row++) {
+        bits = bits * 1103515245U + 12345U;
+        bool is_rare = row % 40000 < 600 ? row % 7 == 6 : row % 29989 == 0;
+        length += (size_t)(is_rare ? sprintf(text + length, "%s\n", rare[(bits >> 8) % 6])
+                                   : sprintf(text + length, "n%u,%g,%s,%u\n", row,
+                                             ((double)bits - 2e9) / (row + 1),
+                                             bits >> 31 ? "Ulm" : "Bonn", bits >> 20 & 1));
+    }
+    int64_t alone = checksum_of(text, length, 1), shared = checksum_of(text, length, 3);
+    int lines = 0;
+    for (size_t at = 0; at < length; at++)
+        lines += text[at] == '\n' ? 1 : strncmp(text + at, "\"a\n", 3) == 0 ? -2 : 0;
+    sprintf(text + length, "n,1x,Ulm,0\n");
+    assert_contains(open_text(&ROWS, text, (GcDataOptions){.drop = "note", .fill = "mean"}),
+                    formatted("row %d, column 'size': '1x' is not a number", lines + 1));
+    for (size_t at = 0; at < length; at++)
+        text[at] = text[at] == '\n' ? '\r' : text[at];
+    assert_int_equal(checksum_of(text, length, 1), alone);
+    assert_int_equal(shared, alone);
+}
+
 static void pixels_are_bytes_whatever_the_header(void **state) {
     (void)state;
     GcModel model = ROWS;
@@ -187,6 +231,7 @@ int main(void) {
         cmocka_unit_test(options_deal_with_ids_gaps_and_codes),
         cmocka_unit_test(a_test_file_is_read_as_the_training_file_was),
         cmocka_unit_test(held_out_rows_have_no_part_in_the_scaling),
+        cmocka_unit_test(a_long_file_reads_the_same_on_any_path),
         cmocka_unit_test(pixels_are_bytes_whatever_the_header),
     };
     return cmocka_run_group_tests(tests, enter_folder, NULL);

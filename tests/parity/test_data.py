@@ -206,8 +206,8 @@ epochs = 3
     for row in rows:
         logits = model(names["plain"](Image.open(row["file"]).convert("RGB"))[None])[0].detach()
         torch.testing.assert_close(torch.tensor(row["logits"]), logits)
-        assert (row["class"], row["name"]) == (logits.argmax(), CLASSES[logits.argmax()])
-        assert row["probability"] == pytest.approx(logits.softmax(0).max(), abs=1e-5)
+        assert (row["class"], row["name"]) == (best := int(logits.argmax()), CLASSES[best])
+        assert row["probability"] == pytest.approx(logits.softmax(0).max().item(), abs=1e-5)
     table = execute("./train", "predict", one, "--csv", "--weights", weights).stdout
     assert table == f"file,prediction\n{one},{rows[0]['name']}\n"
 

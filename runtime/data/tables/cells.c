@@ -10,50 +10,12 @@
 
 static const char GAP_WORDS[] = "na n/a nan null ? #n/a <na>";
 
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-static double times_ten_to(double value, long power) {
-    static const double exact[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    double factor = labs(power) <= 22 ? exact[labs(power)] : pow(10, fabs((double)power));
-    return value == 0 ? 0 : power < 0 ? value / factor : value * factor;
-}
-
-// number: [SIGN] DIGITS [("." | ",") DIGITS] [("e" | "E") [SIGN] DIGITS]
-// strtod is several times slower, for bits that a float does not keep, and knows one decimal mark.
 GcCellKind gc_cell_kind(const char *text, size_t length, double *value) {
-    const uint64_t full = UINT64_MAX / 10 - 9;
-    const char *at = text + (*text == '-' || *text == '+'), *start = at;
-    uint64_t digits = 0;
-    long power = 0;
-    GcCellKind kind = GC_NUMBER;
-    for (; is_digit(*at); at++)
-        if (digits < full)
-            digits = 10 * digits + (uint64_t)(*at - '0');
-        else
-            power++;
-    if (*at == '.' || *at == ',') {
-        kind = *at == '.' ? GC_POINT_NUMBER : GC_COMMA_NUMBER;
-        for (start++, at++; is_digit(*at); at++)
-            if (digits < full) {
-                digits = 10 * digits + (uint64_t)(*at - '0');
-                power--;
-            }
-    }
-    bool has_digits = at > start;
-    if (has_digits && (*at | 32) == 'e' && is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
-        char *end;
-        power += (long)fmax(fmin((double)strtol(at + 1, &end, 10), 1e6), -1e6);
-        at = end;
-    }
-    if (!has_digits || at != text + length)
-        return !length || gc_is_among(text, GAP_WORDS) ? GC_GAP : GC_WORD;
-    *value = power ? times_ten_to((double)digits, power) : (double)digits;
-    *value = *text == '-' ? -*value : *value;
-    return kind;
+    const char *end = text;
+    GcCellKind kind = gc_scan_number(&end, true, value);
+    if (kind != GC_WORD && end == text + length)
+        return kind;
+    return !length || gc_is_among(text, GAP_WORDS) ? GC_GAP : GC_WORD;
 }
 
 static bool grow(void *pointer, size_t count, size_t item_bytes) {
@@ -65,16 +27,21 @@ static bool grow(void *pointer, size_t count, size_t item_bytes) {
     return grown;
 }
 
+bool gc_table_reserve(GcTable *table, int64_t rows) {
+    if (rows <= table->capacity)
+        return true;
+    size_t room = (size_t)fmin(1.5 * (double)rows, INT32_MAX);
+    size_t row_bytes = (size_t)table->inputs * (table->holds_pixels ? 1 : sizeof(float));
+    if (rows > INT32_MAX || !grow(&table->cells, room, row_bytes) ||
+        !grow(&table->labels, room, sizeof(float)) || !grow(&table->rows, room, sizeof(int32_t)))
+        return false;
+    table->capacity = (int32_t)room;
+    return true;
+}
+
 bool gc_table_add_row(GcTable *table, int32_t row, GcError *error) {
-    if (table->count == table->capacity) {
-        size_t room = (size_t)fmin(1.5 * table->capacity + 16, INT32_MAX);
-        size_t row_bytes = (size_t)table->inputs * (table->holds_pixels ? 1 : sizeof(float));
-        if (table->count == INT32_MAX || !grow(&table->cells, room, row_bytes) ||
-            !grow(&table->labels, room, sizeof(float)) ||
-            !grow(&table->rows, room, sizeof(int32_t)))
-            return GC_FAIL(error, "out of memory at row %d of %s", row, table->path);
-        table->capacity = (int32_t)room;
-    }
+    if (!gc_table_reserve(table, (int64_t)table->count + 1))
+        return GC_FAIL(error, "out of memory at row %d of %s", row, table->path);
     table->rows[table->count++] = row;
     return true;
 }
@@ -166,7 +133,6 @@ static bool put_word(GcTable *table, GcColumn *column, const char *text, GcError
                            "is past the limit of 65,536 different words in a column; if they are "
                            "ids or names, --drop it",
                            error);
-    sight(&column->texts, table, text);
     store(table, column, (float)number);
     return true;
 }
@@ -190,8 +156,11 @@ bool gc_table_put_text(GcTable *table, int index, const char *text, size_t lengt
     GcCellKind kind = gc_cell_kind(text, length, &value);
     if (kind == GC_GAP)
         return put_gap(table, column, text, error);
-    if (kind == GC_WORD || column->is_text)
+    if (kind == GC_WORD || column->is_text) {
+        bool may_mix = column->role == GC_LABEL_COLUMN ? table->named_classes : column->is_text;
+        sight(kind == GC_WORD || may_mix ? &column->texts : &column->numbers, table, text);
         return put_word(table, column, text, error);
+    }
     if (kind == GC_POINT_NUMBER)
         sight(&table->points, table, text);
     else if (kind == GC_COMMA_NUMBER)
@@ -228,6 +197,8 @@ static bool check_kind(const GcTable *table, const GcColumn *column, GcError *er
     if (!numbers->count || !texts->count)
         return true;
     bool mostly_numbers = numbers->count >= texts->count;
+    if (!mostly_numbers && column->role == GC_LABEL_COLUMN)
+        return true;
     const GcSighting *odd = mostly_numbers ? texts : numbers;
     gc_table_place(table, odd->row, column, error);
     gc_error_append(error,
@@ -269,7 +240,7 @@ json_t *gc_sort_words(json_t *words, int *ranks, GcError *error) {
     return sorted;
 }
 
-bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading, GcError *error) {
+bool gc_resolve_labels(GcSource *source, json_t *words, bool named_classes, GcError *error) {
     size_t count = json_object_size(words), numbers = 0;
     double *values = calloc(count + 1, sizeof *values);
     int *ranks = calloc(count + 1, sizeof *ranks);
@@ -278,7 +249,7 @@ bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading
     gc_error_set(error, "%s: the labels ", source->labels_path.text);
     json_object_foreach(words, word, number) numbers +=
         values && gc_cell_kind(word, strlen(word), &values[json_integer_value(number)]) > GC_WORD;
-    source->by_name = numbers < count || reading->named_classes;
+    source->by_name = numbers < count || named_classes;
     if (source->by_name && ranks)
         source->classes = gc_sort_words(words, ranks, error);
     bool ok = values && ranks && (source->classes || !source->by_name);
@@ -322,7 +293,7 @@ static bool hand_over(GcTable *table, GcSource *source, GcError *error) {
                        "%s: the first column is the same in every row, so it is not the label; "
                        "name that with --label, where -1 is the last column",
                        table->path);
-    return !label->words || gc_resolve_labels(source, label->words, table->reading, error);
+    return !label->words || gc_resolve_labels(source, label->words, table->named_classes, error);
 }
 
 bool gc_table_finish(GcTable *table, GcSource *source, GcError *error) {

@@ -214,6 +214,7 @@ static bool settle_roles(GcTable *table, GcError *error) {
     if (table->label >= 0) {
         GcColumn *label = &table->columns[table->label];
         label->role = reading->unlabelled ? GC_DROPPED_COLUMN : GC_LABEL_COLUMN;
+        table->named_classes = label->is_text || reading->named_classes;
         label->is_numeric = model->task == GC_REGRESS;
         label->is_text = !label->is_numeric;
     }

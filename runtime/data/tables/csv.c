@@ -18,7 +18,12 @@ bool gc_read_csv(GcSource *source, const GcReading *reading, GcError *error) {
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 1 << 16, FIRST_ROWS = 32, LONGEST_CELL = 1 << 24 };
+enum {
+    PIECE_BYTES = 1 << 16,
+    LARGE_PIECE_BYTES = 1 << 21,
+    FIRST_ROWS = 32,
+    LONGEST_CELL = 1 << 24
+};
 
 typedef struct Scan Scan;
 struct Scan {
@@ -26,12 +31,13 @@ struct Scan {
     bool (*on_cell)(Scan *scan, int index, const char *text, size_t length);
     bool (*on_row)(Scan *scan, int cells);
     void *state;
+    GcTable *table; // once plain rows can go straight to it
     const char *path;
     GcError *error;
 
     int32_t row;            // as a spreadsheet numbers them
     int cells, empty_cells; // so far in the row; those of them that are still held back
-    bool after_return, stopped, failed;
+    bool after_return, between_rows, stopped, failed;
 };
 
 static void take_cell(void *data, size_t length, void *argument) {
@@ -63,6 +69,7 @@ static void take_row(int ending, void *argument) {
     if (scan->cells > scan->empty_cells)
         scan->stopped = !scan->on_row(scan, scan->cells);
     scan->row += scan->row < INT32_MAX && !(ending == '\n' && scan->after_return && !scan->cells);
+    scan->between_rows = true;
     scan->after_return = ending == '\r';
     scan->cells = scan->empty_cells = 0;
 }
@@ -76,19 +83,63 @@ static bool fail(Scan *scan, const char *why) {
     return GC_FAIL(scan->error, "%s: row %d: %s", scan->path, scan->row, why);
 }
 
-static bool scan_pieces(Scan *scan, GcGzip *file, struct csv_parser *parser) {
-    char piece[PIECE_BYTES];
-    size_t count = sizeof piece;
-    for (bool first = true; count == sizeof piece && !scan->stopped; first = false) {
-        if (!gc_gzip_read(file, piece, sizeof piece, &count, scan->error))
+// Its last byte goes alone, to tell whether a row ends there.
+static bool parse(Scan *scan, struct csv_parser *parser, const char *text, size_t length) {
+    size_t parsed = csv_parse(parser, text, length - 1, take_cell, take_row, scan);
+    scan->between_rows = false;
+    if (parsed + csv_parse(parser, text + parsed, 1, take_cell, take_row, scan) < length)
+        return fail(scan, "out of memory");
+    return csv_get_buffer_size(parser) <= LONGEST_CELL || scan->stopped ||
+           fail(scan, "a quote is not closed, or a cell is past the limit of 16 MB");
+}
+
+// The length of the lines that reach `least` bytes, or else `most`.
+static size_t whole_lines(const char *text, size_t least, size_t most) {
+    const char *end = least < most ? memchr(text + least, '\n', most - least) : NULL;
+    return end ? (size_t)(end + 1 - text) : most;
+}
+
+// Each way of reading gets twice as much for as long as it is the right one.
+typedef struct {
+    size_t plain, parsed;
+} Strides;
+
+static bool scan_piece(Scan *scan, struct csv_parser *parser, const char *text, size_t length,
+                       Strides *strides) {
+    size_t lines = length;
+    while (lines && text[lines - 1] != '\n')
+        lines--;
+    for (size_t at = 0, step; at < length && !scan->stopped; at += step) {
+        if (scan->table && scan->between_rows && !scan->after_return && at < lines) {
+            size_t offered = whole_lines(text + at, strides->plain, lines - at);
+            step = gc_table_add_plain_rows(scan->table, text + at, offered, &scan->row);
+            *strides =
+                step == offered
+                    ? (Strides){.plain = strides->plain > offered ? strides->plain : 2 * offered}
+                    : (Strides){.parsed = step ? 0 : strides->parsed};
+            if (step)
+                continue;
+        }
+        step = whole_lines(text + at, strides->parsed, length - at);
+        strides->parsed = step < PIECE_BYTES ? 2 * step : PIECE_BYTES;
+        if (!parse(scan, parser, text + at, step))
+            return false;
+    }
+    return true;
+}
+
+static bool scan_pieces(Scan *scan, GcGzip *file, struct csv_parser *parser, char *piece) {
+    Strides strides = {0};
+    size_t wanted = 0, count = 0;
+    for (bool first = true; count == wanted && !scan->stopped; first = false) {
+        wanted = scan->table ? LARGE_PIECE_BYTES : PIECE_BYTES;
+        if (!gc_gzip_read(file, piece, wanted, &count, scan->error))
             return false;
         if (memchr(piece, '\0', count))
             return GC_FAIL(scan->error, "%s is not UTF-8 text; save it as CSV UTF-8", scan->path);
         size_t mark = first && count >= 3 && memcmp(piece, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        if (csv_parse(parser, piece + mark, count - mark, take_cell, take_row, scan) < count - mark)
-            return fail(scan, "out of memory");
-        if (csv_get_buffer_size(parser) > LONGEST_CELL && !scan->stopped)
-            return fail(scan, "a quote is not closed, or a cell is past the limit of 16 MB");
+        if (!scan_piece(scan, parser, piece + mark, count - mark, &strides))
+            return false;
     }
     // Only now is it strict: a quote inside a cell is text, but one left open swallowed rows.
     csv_set_opts(parser, (unsigned char)(csv_get_opts(parser) | CSV_STRICT | CSV_STRICT_FINI));
@@ -104,7 +155,10 @@ static bool scan_file(Scan *scan, char separator) {
     csv_set_space_func(&parser, separator == '\t' ? is_blank : NULL);
     csv_set_blk_size(&parser, PIECE_BYTES);
     scan->row = 1;
-    bool ok = gc_gzip_open(&file, scan->path, scan->error) && scan_pieces(scan, &file, &parser);
+    char *piece = malloc(LARGE_PIECE_BYTES);
+    bool ok = gc_gzip_open(&file, scan->path, scan->error) &&
+              (piece ? scan_pieces(scan, &file, &parser, piece) : fail(scan, "out of memory"));
+    free(piece);
     gc_gzip_close(&file);
     csv_free(&parser);
     return ok && !scan->failed;
@@ -255,6 +309,7 @@ static bool fill_row(Scan *scan, int cells) {
         return true;
     if (cells < filling->width)
         return fail_on_width(scan, "it has fewer cells than");
+    scan->table = filling->table;
     return !filling->header || create_table(scan);
 }
 

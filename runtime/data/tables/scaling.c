@@ -22,25 +22,23 @@ typedef struct {
     double count, mean, squares;
 } Moments;
 
-// Row by row, which is how the cells lie.
+// Row by row, which is how the cells lie. They are relative to one of them, so little cancels.
 static void measure(const GcTable *table, const int32_t *rows, int32_t count, Moments *moments) {
-    for (int pass = 0; pass < 2; pass++) {
-        for (int32_t i = 0; i < count; i++) {
-            const float *cells = row_cells(table, rows, i);
-            for (int slot = 0; slot < table->inputs; slot++) {
-                Moments *of = &moments[slot];
-                if (isnan(cells[slot]))
-                    continue;
-                if (pass) {
-                    of->squares += (cells[slot] - of->mean) * (cells[slot] - of->mean);
-                } else {
-                    of->count++;
-                    of->mean += cells[slot];
-                }
-            }
+    for (int32_t i = 0; i < count; i++) {
+        const float *cells = row_cells(table, rows, i);
+        for (int slot = 0, inputs = table->inputs; slot < inputs; slot++) {
+            double cell = cells[slot];
+            if (isnan(cell))
+                continue;
+            moments[slot].count++;
+            moments[slot].mean += cell;
+            moments[slot].squares += cell * cell;
         }
-        for (int slot = 0; !pass && slot < table->inputs; slot++)
-            moments[slot].mean /= fmax(moments[slot].count, 1);
+    }
+    for (Moments *of = moments; of < moments + table->inputs; of++) {
+        of->mean /= fmax(of->count, 1);
+        double about_mean = of->squares - of->count * of->mean * of->mean;
+        of->squares = about_mean > 1e-13 * of->squares ? about_mean : 0;
     }
 }
 

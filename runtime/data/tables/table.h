@@ -4,6 +4,7 @@
 #define GRADCC_RUNTIME_DATA_TABLES_TABLE_H
 
 #include "runtime/data/source.h"
+#include "runtime/data/tables/numbers.h"
 
 enum { GC_MOST_COLUMNS = 1 << 22, GC_MOST_WORDS = 1 << 16 };
 
@@ -35,6 +36,7 @@ struct GcTable {
     int width, inputs;
     int label, id; // columns; -1 for none
     bool holds_pixels;
+    bool named_classes; // labels are names, even if they look like numbers
 
     char separator;                            // 0 if there is no text
     GcSighting points, commas, certain_commas; // in numbers
@@ -58,10 +60,11 @@ void gc_table_place(const GcTable *table, int32_t row, const GcColumn *column, G
 
 // ---- cells.c
 
-typedef enum { GC_GAP, GC_WORD, GC_NUMBER, GC_POINT_NUMBER, GC_COMMA_NUMBER } GcCellKind;
 // The text is terminated.
 GcCellKind gc_cell_kind(const char *text, size_t length, double *value);
 
+// False if there is no memory for that many rows.
+bool gc_table_reserve(GcTable *table, int64_t rows);
 // `row` is its number in the file. Then put each of its cells.
 bool gc_table_add_row(GcTable *table, int32_t row, GcError *error);
 bool gc_table_put_text(GcTable *table, int index, const char *text, size_t length, GcError *error);
@@ -74,7 +77,13 @@ int gc_word_number(json_t *words, const char *text);
 // The words in order, or null if two differ only in case. `ranks` gets each word's place.
 json_t *gc_sort_words(json_t *words, int *ranks, GcError *error);
 // Turns labels that are words' numbers into their values, or into classes if any is not a number.
-bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading, GcError *error);
+bool gc_resolve_labels(GcSource *source, json_t *words, bool named_classes, GcError *error);
+
+// ---- plain_rows.c
+
+// Adds the lines at the start of the text that hold nothing new, moves `row` past them, and returns
+// their length. The text ends with a newline.
+size_t gc_table_add_plain_rows(GcTable *table, const char *text, size_t length, int32_t *row);
 
 // ---- scaling.c
 
