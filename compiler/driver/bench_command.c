@@ -121,8 +121,8 @@ static json_t *take_turn(Session *session, Runner *runner, const char *what, dou
 static void take_turns(Session *session, Match *match) {
     enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 11, ROUNDS_FOR_A_PROFILE = 3, MILLISECONDS = 4000 };
     Contender *both = match->contenders;
-    double steps = fmin(number_at(both[0].check, "round_steps"),
-                        number_at(both[1].check, "round_steps")),
+    double steps = fmin(number_at(both[0].start, "round_steps"),
+                        number_at(both[1].start, "round_steps")),
            spent = 0;
     for (int round = 0; round < MOST_ROUNDS && (round < LEAST_ROUNDS || spent < MILLISECONDS);
          round++) {
@@ -147,13 +147,13 @@ static void play(Session *session, void *argument) {
     Match *match = argument;
     for (Runner *runner = match->runners; runner < match->runners + 2; runner++) {
         start(session, runner);
-        runner->contender->check = await(session, runner, "check");
+        runner->contender->start = await(session, runner, "start");
     }
     const Contender *fused = &match->contenders[0];
     require_agreement(session, fused, &match->contenders[1]);
     take_turns(session, match);
-    match->peak = fused->step.on_gpu ? (GcPeak){number_at(fused->check, "peak_flops"),
-                                                number_at(fused->check, "peak_bytes")}
+    const json_t *peak = json_object_get(fused->start, "peak");
+    match->peak = fused->step.on_gpu ? (GcPeak){number_at(peak, "flops"), number_at(peak, "bytes")}
                                      : measure_cpu_peak(match->options->backend.cpu.lanes,
                                                         (int)number_at(fused->profile, "threads"));
 }

@@ -47,6 +47,8 @@ static const char *why_not_in_bands(Arena *arena, const Outline *outline, const 
         return arena_printf(arena, "%s sums over the whole batch", name);
     if (!stage->shape.batched)
         return arena_printf(arena, "%s has no batch axis to divide among the workers", name);
+    if (outline->kernels[0].launch && anchor && node_flops(anchor))
+        return arena_printf(arena, "%s is tiled over the whole batch, to fill the GPU", name);
     if (anchor && node_flops(anchor) && !node_weight(anchor)->shape.batched)
         return arena_printf(
             arena,

@@ -29,35 +29,44 @@ static double relative_distance(const json_t *a, const json_t *b) {
 
 // An adaptive optimizer moves a weight whose gradient is only rounding as far as any other, so the
 // weights may differ much more than the optimizer's state, which follows the gradient, does.
-static Differences differences(const Contender *fused, const Contender *unfused) {
+static Differences differences(const Contender *fused, const json_t *other) {
     static const struct {
         const char *role;
         double adaptive_weight;
     } roles[] = {{"parameters", 0.1}, {"buffers", 1}, {"optimizer_state", 1}};
-    const json_t *a = json_object_get(fused->check, "changes"),
-                 *b = json_object_get(unfused->check, "changes");
-    double first = number_in(json_object_get(fused->check, "losses"), 0),
-           other = number_in(json_object_get(unfused->check, "losses"), 0);
-    Differences found = {first == other ? 0 : fabs(first - other) / fmax(fabs(first), fabs(other)),
-                         0};
+    const json_t *own = json_object_get(fused->start, "first_step");
+    double a = number_at(own, "loss"), b = number_at(other, "loss");
+    Differences found = {a == b ? 0 : fabs(a - b) / fmax(fabs(a), fabs(b)), 0};
     bool adaptive = fused->step.program->recipe.optimizer != OPTIMIZER_SGD;
     for (int i = 0; i < COUNT_OF(roles); i++)
-        found.update = fmax(found.update, (adaptive ? roles[i].adaptive_weight : 1) *
-                                              relative_distance(json_object_get(a, roles[i].role),
-                                                                json_object_get(b, roles[i].role)));
+        found.update =
+            fmax(found.update, (adaptive ? roles[i].adaptive_weight : 1) *
+                                   relative_distance(json_object_get(own, roles[i].role),
+                                                     json_object_get(other, roles[i].role)));
     return found;
 }
 
+// Rounding can flip a ReLU, and a deep network magnifies that in its gradients. So a model is
+// allowed a few times what it differs from itself by when its weights are nudged.
+static Differences allowance(const Contender *fused) {
+    enum { MARGIN = 4 };
+    Differences own = differences(fused, json_object_get(fused->start, "nudged_step"));
+    return (Differences){fmax(1e-4, MARGIN * own.loss), fmax(1e-2, MARGIN * own.update)};
+}
+
 void require_agreement(Session *session, const Contender *fused, const Contender *unfused) {
-    // Rounding can flip a ReLU, and a deep network magnifies that in its gradients.
-    static const Differences most = {.loss = 1e-3, .update = 5e-2};
-    Differences found = differences(fused, unfused);
+    Differences found = differences(fused, json_object_get(unfused->start, "first_step")),
+                most = allowance(fused);
     if (!(found.loss <= most.loss && found.update <= most.update))
-        fail_at(
-            session, (Span){0},
-            "fused and unfused disagree, so nothing was timed; please report it. The first "
-            "step's loss differs by %.2g and its update by %.2g, of which %g and %g are allowed",
-            found.loss, found.update, most.loss, most.update);
+        fail_at(session, (Span){0},
+                "fused and unfused disagree, so nothing was timed; please report it. The first "
+                "step's loss differs by %.2g and its update by %.2g, of which %.2g and %.2g are "
+                "allowed",
+                found.loss, found.update, most.loss, most.update);
+}
+
+static json_t *differences_json(Differences differences) {
+    return json_pack("{s:f, s:f}", "loss", differences.loss, "update", differences.update);
 }
 
 static int ascending(const void *left, const void *right) {
@@ -171,15 +180,15 @@ static json_t *groups_json(Arena *arena, const Contender *fused, const Contender
 json_t *compare_steps(Arena *arena, const Contender *fused, const Contender *unfused, GcPeak peak) {
     const Program *program = fused->step.program;
     json_t *a = contender_json(arena, fused), *b = contender_json(arena, unfused);
-    Differences found = differences(fused, unfused);
+    Differences found = differences(fused, json_object_get(unfused->start, "first_step"));
     return json_pack(
-        "{s:o, s:o, s:s, s:O, s:i, s:O, s:f, s:f, s:f, s:{s:f, s:f}, s:o?, s:o, s:o, s:o}", "model",
+        "{s:o, s:o, s:s, s:O, s:i, s:O, s:f, s:f, s:f, s:o, s:o, s:o?, s:o, s:o, s:o}", "model",
         json_text(program->name), "file", json_text(program->file_name), "target",
-        fused->step.target, "device", json_object_get(fused->check, "device"), "batch",
-        program->train->batch, "synthetic", json_object_get(fused->check, "synthetic"), "fused_ms",
+        fused->step.target, "device", json_object_get(fused->start, "device"), "batch",
+        program->train->batch, "synthetic", json_object_get(fused->start, "synthetic"), "fused_ms",
         number_at(a, "step_ms"), "unfused_ms", number_at(b, "step_ms"), "speedup",
-        number_at(b, "step_ms") / number_at(a, "step_ms"), "differences", "loss", found.loss,
-        "update", found.update, "peak",
+        number_at(b, "step_ms") / number_at(a, "step_ms"), "differences", differences_json(found),
+        "allowed", differences_json(allowance(fused)), "peak",
         peak.flops > 0 ? json_pack("{s:f, s:f}", "flops", peak.flops, "bytes", peak.bytes) : NULL,
         "fused", a, "unfused", b, "groups", groups_json(arena, fused, unfused, peak));
 }
@@ -275,8 +284,10 @@ const char *comparison_text(Arena *arena, const json_t *comparison) {
                         ? ", synthetic data (pass --data for real data)\n"
                         : "\n");
     text_printf(&out,
-                "the two agree: the first step's loss differs by %.1e, and its update by %.1e\n\n",
-                number_at(found, "loss"), number_at(found, "update"));
+                "the two agree: the first step's loss differs by %.2g, its update by %.2g (%.2g is "
+                "allowed)\n\n",
+                number_at(found, "loss"), number_at(found, "update"),
+                number_at(json_object_get(comparison, "allowed"), "update"));
     print_totals(&out, comparison);
     return text_string(&out);
 }

@@ -7,11 +7,11 @@
 
 typedef struct {
     CompiledStep step;
-    json_t *check, *profile; // lines of the program's `bench --json`
+    json_t *start, *profile; // lines of the program's `bench --json`
     json_t *rounds;          // a step's milliseconds in each
 } Contender;
 
-// Fails if the two `check`s differ by more than rounding explains.
+// Fails if their first steps differ by more than rounding explains.
 void require_agreement(Session *session, const Contender *fused, const Contender *unfused);
 // docs/inspect.md lists the document's members.
 json_t *compare_steps(Arena *arena, const Contender *fused, const Contender *unfused, GcPeak peak);

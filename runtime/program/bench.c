@@ -1,6 +1,6 @@
-// It takes a few steps whose results another build of the model can be compared with, and then
-// times rounds of steps. With --paced, each line of input asks for a round: "time STEPS" or
-// "profile STEPS". That is how `gradcc bench` lets two programs take turns.
+// It times rounds of steps. With --paced, it first reports a step that another build of the model
+// can be compared with, and then each line of input asks for a round: "time STEPS" or "profile
+// STEPS". That is how `gradcc bench` lets two programs take turns.
 #include "runtime/program/bench.h"
 
 #include "runtime/core/random.h"
@@ -11,12 +11,13 @@
 #include "runtime/program/profiler.h"
 #include "runtime/program/threads.h"
 
+#include <float.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHECKED_STEPS = 2, ROUNDS = 3, MOST_STEPS_PER_CALL = 4096, SKETCH_LENGTH = 256, ROLES = 3 };
+enum { ROUNDS = 3, MOST_STEPS_PER_CALL = 4096, SKETCH_LENGTH = 256, ROLES = 3 };
 static const double SECONDS_PER_ROUND = 0.1;
 enum { SYNTHETIC_BATCHES = 256 };
 
@@ -159,7 +160,7 @@ static bool take_steps(Bench *bench, int64_t steps, double *seconds_each) {
     int64_t batch = model->train_batch, batches = bench->pool.count / batch;
     int64_t limit = (int64_t)fmax(1, fmin(model->step_limit(&bench->context.clock), INT32_MAX));
     GcBatchResult results[MOST_STEPS_PER_CALL];
-    double start = gc_seconds();
+    double began = gc_seconds();
     for (int64_t left = steps, count; left > 0; left -= count, bench->done += count) {
         int64_t first = bench->done % batches, step = bench->done % limit;
         count = gc_min(gc_min(left, MOST_STEPS_PER_CALL), gc_min(batches - first, limit - step));
@@ -172,7 +173,7 @@ static bool take_steps(Bench *bench, int64_t steps, double *seconds_each) {
             return GC_FAIL(bench->error, "training on %s data diverged; try a lower --lr",
                            bench->is_synthetic ? "synthetic" : "the");
     }
-    *seconds_each = (gc_seconds() - start) / (double)steps;
+    *seconds_each = (gc_seconds() - began) / (double)steps;
     return true;
 }
 
@@ -201,9 +202,9 @@ static void add_to_sketch(Sketch *sketch, const Bench *bench, double sign) {
     }
 }
 
-static json_t *reals_json(const double *values, int count) {
+static json_t *sums_json(const double *values) {
     json_t *array = json_array();
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < SKETCH_LENGTH; i++)
         json_array_append_new(array, json_real(values[i]));
     return array;
 }
@@ -215,52 +216,92 @@ static void print_line(json_t *object) {
     json_decref(object);
 }
 
-static bool take_checked_steps(Bench *bench, int64_t *round_steps) {
+// Moves each weight up or down by about one rounding.
+static void nudge_weights(const Bench *bench) {
+    const GcModel *model = bench->model;
+    for (const GcTensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count;
+         tensor++) {
+        float *values = (float *)(bench->context.state + tensor->offset); // in whatever order
+        int64_t count = tensor->role == GC_PARAMETER ? gc_tensor_elements(tensor) : 0;
+        for (int64_t i = 0; i < count; i++)
+            values[i] *= uniform((uint64_t)i) < 0.5f ? 1 - FLT_EPSILON : 1 + FLT_EPSILON;
+    }
+}
+
+// Takes the first step from the state as it stands, and adds its loss and its changes to `report`.
+static bool report_first_step(Bench *bench, Sketch change, json_t *report, const char *key,
+                              double *seconds) {
+    bench->done = 0;
+    if (!gc_context_put_state(&bench->context, bench->model, bench->error) ||
+        !take_steps(bench, 1, seconds) ||
+        !gc_context_get_state(&bench->context, bench->model, bench->error))
+        return false;
+    add_to_sketch(&change, bench, 1);
+    json_object_set_new(report, key,
+                        json_pack("{s:f, s:o, s:o, s:o}", "loss", bench->last_loss, "parameters",
+                                  sums_json(change.sums[GC_PARAMETER]), "buffers",
+                                  sums_json(change.sums[GC_BUFFER]), "optimizer_state",
+                                  sums_json(change.sums[GC_OPTIMIZER_STATE])));
+    return true;
+}
+
+// The nudged step shows how much this model magnifies rounding, which may be a great deal.
+static bool report_checks(Bench *bench, json_t *report, double *seconds) {
+    size_t bytes = bench->model->state_bytes;
+    char *copy = gc_block_allocate(bytes);
+    if (!copy)
+        return GC_FAIL(bench->error, "out of memory for a copy of the weights");
+    memcpy(copy, bench->context.state, bytes);
+    Sketch before = {0};
+    add_to_sketch(&before, bench, -1);
+    nudge_weights(bench);
+    bool ok = report_first_step(bench, before, report, "nudged_step", seconds);
+    memcpy(bench->context.state, copy, bytes);
+    gc_block_free(copy, bytes);
+    return ok && report_first_step(bench, before, report, "first_step", seconds);
+}
+
+// Takes two steps, of which the second is warm, and works out how many make a round.
+static bool warm_up(Bench *bench, json_t *report, int64_t *round_steps) {
+    GcNumber asked = bench->options->steps;
+    double seconds;
+    if (bench->options->paced ? !report_checks(bench, report, &seconds)
+                              : !take_steps(bench, 1, &seconds) || !take_steps(bench, 1, &seconds))
+        return false;
+    // A step on its own takes longer than one of many.
+    if (!asked.given && seconds < SECONDS_PER_ROUND &&
+        !take_steps(bench, (int64_t)ceil(SECONDS_PER_ROUND / seconds), &seconds))
+        return false;
+    *round_steps = asked.given ? asked.count : (int64_t)ceil(SECONDS_PER_ROUND / seconds);
+    return *round_steps > 0 || GC_FAIL(bench->error, "a round needs --steps 1 or more");
+}
+
+static bool start(Bench *bench, int64_t *round_steps) {
     const GcModel *model = bench->model;
     const GcAccelerator *gpu = model->accelerator;
-    bool json = bench->options->json;
-    double losses[CHECKED_STEPS], seconds = 0;
-    Sketch change = {0};
-    if (json)
-        add_to_sketch(&change, bench, -1);
-    for (int step = 0; step < CHECKED_STEPS; step++) {
-        if (!take_steps(bench, 1, &seconds) ||
-            !gc_context_get_state(&bench->context, model, bench->error))
-            return false;
-        losses[step] = bench->last_loss;
-        if (json && step == 0)
-            add_to_sketch(&change, bench, 1);
-    }
-    // A step on its own takes longer than one of many, so the count is settled in a trial round.
-    *round_steps = (int64_t)ceil(SECONDS_PER_ROUND / seconds);
-    if (bench->options->steps.given)
-        *round_steps = bench->options->steps.count ? bench->options->steps.count : 1;
-    else if (*round_steps > 1 && !take_steps(bench, *round_steps, &seconds))
-        return false;
-    else
-        *round_steps = (int64_t)ceil(SECONDS_PER_ROUND / seconds);
-
-    GcPeak peak = {0};
-    if (gpu && json && !gpu->measure_peak(bench->context.device, &peak, bench->error))
-        return false;
     const char *device = gpu ? gpu->name(bench->context.device) : NULL;
-    if (json)
-        print_line(json_pack(
-            "{s:s, s:b, s:i, s:s?, s:I, s:f, s:f, s:o, s:{s:o, s:o, s:o}}", "event", "check",
-            "synthetic", bench->is_synthetic, "threads", bench->context.threads, "device", device,
-            "round_steps", (json_int_t)*round_steps, "peak_flops", peak.flops, "peak_bytes",
-            peak.bytes, "losses", reals_json(losses, CHECKED_STEPS), "changes", "parameters",
-            reals_json(change.sums[GC_PARAMETER], SKETCH_LENGTH), "buffers",
-            reals_json(change.sums[GC_BUFFER], SKETCH_LENGTH), "optimizer_state",
-            reals_json(change.sums[GC_OPTIMIZER_STATE], SKETCH_LENGTH)));
-    else if (gpu)
-        printf("%s: batch %d, %s\n", model->name, model->train_batch, device);
-    else
-        printf("%s: batch %d, threads %d\n", model->name, model->train_batch,
-               bench->context.threads);
-    if (!json && bench->is_synthetic)
-        puts("note: its data is not here, so this is synthetic data");
-    return true;
+    json_t *report = json_pack("{s:s, s:b, s:s?}", "event", "start", "synthetic",
+                               bench->is_synthetic, "device", device);
+    GcPeak peak = {0};
+    bool ok = warm_up(bench, report, round_steps) &&
+              (!gpu || !bench->options->paced ||
+               gpu->measure_peak(bench->context.device, &peak, bench->error));
+    if (ok && bench->options->json) {
+        json_object_set_new(report, "round_steps", json_integer(*round_steps));
+        if (peak.flops > 0)
+            json_object_set_new(report, "peak",
+                                json_pack("{s:f, s:f}", "flops", peak.flops, "bytes", peak.bytes));
+        print_line(json_incref(report));
+    } else if (ok) {
+        printf("%s: batch %d, ", model->name, model->train_batch);
+        if (gpu)
+            printf("%s", device);
+        else
+            printf("threads %d", bench->context.threads);
+        puts(bench->is_synthetic ? ", synthetic data (pass --data for real data)" : "");
+    }
+    json_decref(report);
+    return ok;
 }
 
 static bool time_round(Bench *bench, int64_t steps, bool profiled) {
@@ -307,7 +348,7 @@ static bool time_rounds(Bench *bench, int64_t steps) {
 bool gc_bench_command(const GcModel *model, const GcOptions *options, GcError *error) {
     Bench bench = {.model = model, .options = options, .error = error};
     int64_t steps;
-    bool ok = prepare(&bench) && take_checked_steps(&bench, &steps) && time_rounds(&bench, steps);
+    bool ok = prepare(&bench) && start(&bench, &steps) && time_rounds(&bench, steps);
     if (ok)
         gc_profile_print(&bench.context, options->json);
     gc_profile_stop(&bench.context);

@@ -62,32 +62,40 @@ static void compare(Session *session, void *contenders) {
     require_agreement(session, contenders, (Contender *)contenders + 1);
 }
 
-// Against a loss of 2, and changes of [3,4] to the weights and to the optimizer's state.
-static bool agrees(OptimizerKind optimizer, double loss, double weight, double moment) {
+static json_t *step_json(double loss, double weight, double moment) {
+    return json_pack("{s:f, s:[f,f], s:[f,f], s:[f,f]}", "loss", loss, "parameters", 3.0, weight,
+                     "buffers", 0.0, 0.0, "optimizer_state", 3.0, moment);
+}
+
+// Against a loss of 2, and changes of [3,4] to the weights and to the optimizer's state. Nudged,
+// the fused program's are [3,`nudged`].
+static bool agrees(OptimizerKind optimizer, double loss, double weight, double moment,
+                   double nudged) {
     Program program = {.recipe.optimizer = optimizer};
     Contender both[2] = {{.step.program = &program}, {.step.program = &program}};
-    for (int i = 0; i < 2; i++)
-        both[i].check = json_pack("{s:[f], s:{s:[f,f], s:[f,f], s:[f,f]}}", "losses", i ? loss : 2,
-                                  "changes", "parameters", 3.0, i ? weight : 4, "buffers", 0.0, 0.0,
-                                  "optimizer_state", 3.0, i ? moment : 4);
+    both[0].start = json_pack("{s:o, s:o}", "first_step", step_json(2, 4, 4), "nudged_step",
+                              step_json(2, nudged, nudged));
+    both[1].start = json_pack("{s:o}", "first_step", step_json(loss, weight, moment));
     Session *session = session_create();
     bool agreed = session_try(session, compare, both);
     if (!agreed)
         assert_contains(text_string(&session->messages), "disagree");
     session_destroy(session);
-    json_decref(both[0].check);
-    json_decref(both[1].check);
+    json_decref(both[0].start);
+    json_decref(both[1].start);
     return agreed;
 }
 
 static void programs_that_differ_are_not_timed(void **state) {
     (void)state;
-    assert_true(agrees(OPTIMIZER_SGD, 2.0001, 4.001, 4.001));
-    assert_false(agrees(OPTIMIZER_SGD, 2.01, 4, 4));
-    assert_false(agrees(OPTIMIZER_SGD, 2, 5, 4));
-    assert_true(agrees(OPTIMIZER_ADAM, 2, 5, 4));
-    assert_false(agrees(OPTIMIZER_ADAM, 2, 0, 4));
-    assert_false(agrees(OPTIMIZER_ADAM, 2, 4, 5));
+    assert_true(agrees(OPTIMIZER_SGD, 2.0001, 4.001, 4.001, 4));
+    assert_false(agrees(OPTIMIZER_SGD, 2.01, 4, 4, 4));
+    assert_false(agrees(OPTIMIZER_SGD, 2, 4.3, 4, 4));
+    assert_true(agrees(OPTIMIZER_ADAM, 2, 4.3, 4, 4));
+    assert_false(agrees(OPTIMIZER_ADAM, 2, 0, 4, 4));
+    assert_false(agrees(OPTIMIZER_ADAM, 2, 4, 5, 4));
+    assert_true(agrees(OPTIMIZER_SGD, 2, 4.3, 4.3, 4.1));
+    assert_false(agrees(OPTIMIZER_SGD, 2, 5, 5, 4.1));
 }
 
 // Each worker does the first stage, packs for the second, and waits after it.

@@ -80,7 +80,7 @@ function drawRoofline() {
     label((LEFT + RIGHT) / 2, HEIGHT - 2, "middle", "FLOPs for each byte"),
     svg("path", { class: "roof",
                   d: `M${x.at(start)} ${y.at(start * bytes)}L${x.at(ridge)} ${y.at(flops)}H${RIGHT}` }),
-    label(RIGHT, y.at(flops) + 14, "end", `${amount(flops, "FLOP/s")}, ${amount(bytes, "B/s")}`),
+    label(RIGHT, BOTTOM - 6, "end", `peak: ${amount(flops, "FLOP/s")}, ${amount(bytes, "B/s")}`),
     points.map(({ group, intensity, rate }) => svg(
       "circle",
       { style: colourOf(group.number), cx: x.at(intensity), cy: y.at(rate),

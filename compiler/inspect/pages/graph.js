@@ -45,7 +45,7 @@ const graphPane = (() => {
         { class: `block ${joins ? "joins" : continues ? "continues" : "starts"}${isMajor ? "" : " sliver"}`,
           style: colourOf(kernel.number),
           title: `${kernel.name}: ${inKernel.map((stage) => stage.name).join(", ")}` },
-        isMajor && [!continues && html("b", {}, kernel.number), !joins && major.length === 1 && main.algorithm]);
+        isMajor && [!continues && html("b", {}, kernel.number), !joins && major.length === 1 && phase !== "update" && main.algorithm]);
       for (const stage of inKernel) cells[stage.index].push(block);
       return block;
     }));

@@ -52,6 +52,6 @@ function mark(pane, name, elements) {
 function reveal(pane, element) {
   if (!element || pane.hidden) return;
   const HEADING = 30, box = element.getBoundingClientRect(), frame = pane.getBoundingClientRect();
-  if (box.bottom < frame.top + HEADING || box.top > frame.bottom - 8)
+  if (box.bottom < frame.top + HEADING || box.top > frame.bottom - HEADING / 2)
     pane.scrollTop += box.top - frame.top - frame.height / 3;
 }
