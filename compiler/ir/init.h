@@ -4,8 +4,6 @@
 
 #include "ir/graph.h"
 
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers" // until InitStep's users name fields
-
 // As the runtime's GcInitKind.
 typedef enum {
     INIT_SEED,         // restart the generator from `seed`

@@ -1,3 +1,4 @@
+#include "runtime/io/pickle.h"
 #include "runtime/io/weights.h"
 #include "tests/support/support.h"
 
@@ -111,6 +112,93 @@ static void malformed_files_are_refused(void **state) {
     assert_contains(load("."), "cannot read .");
 }
 
+// Pieces of torch.save's older stream, whose one storage "k" holds floats.
+#define PIECE(text) text, sizeof(text) - 1
+#define STREAM_START                                                                               \
+    "\x80\x02\x8a\x0a"                                                                             \
+    "0123456789."                                                                                  \
+    "\x80\x02M\xe9\x03."                                                                           \
+    "\x80\x02}."                                                                                   \
+    "\x80\x02"
+#define TENSOR(offset, shape, strides)                                                             \
+    "ctorch._utils\n_rebuild_tensor_v2\n((U\7storagectorch\nFloatStorage\nU\1kU\3cpuK\6NtQ" offset \
+        shape strides "tR"
+#define SQUARE "K\2K\2\x86"
+#define UNUSED_TENSOR TENSOR("K\0", ")", ")") "0"
+#define STATE_DICT(tensor) "}U\10a.weight" tensor "s."
+
+static const char *stream_of(const char *root, size_t size) {
+    static const float storage[6] = {0, 1, 2, 3, 4, 5};
+    FILE *file = fopen("stream", "wb");
+    assert_non_null(file);
+    fwrite(STREAM_START, 1, sizeof STREAM_START - 1, file);
+    fwrite(root, 1, size, file);
+    fputs("]U\1ka.", file);
+    fwrite(&(int64_t){6}, sizeof(int64_t), 1, file);
+    fwrite(storage, sizeof storage, 1, file);
+    fclose(file);
+    return "stream";
+}
+
+static void a_view_stays_inside_its_storage(void **state) {
+    (void)state;
+    assert_string_equal(load(stream_of(PIECE(STATE_DICT(TENSOR("K\1", SQUARE, "K\1K\3\x86"))))),
+                        "");
+    assert_memory_equal(loaded, ((float[]){1, 2, 4, 5}), 16);
+    size_t size;
+    const char *bytes = read_bytes("stream", &size);
+    for (size_t length = 0; length < size; length++)
+        assert_contains(load(write_bytes("cut", bytes, length)), "cut is truncated");
+
+    const struct {
+        const char *root;
+        size_t size;
+    } outside[] = {
+        {PIECE(STATE_DICT(TENSOR("K\2", SQUARE, "K\1K\3\x86")))},
+        {PIECE(STATE_DICT(TENSOR("J\xff\xff\xff\xff", SQUARE, "K\1K\1\x86")))},
+        {PIECE(STATE_DICT(TENSOR("K\5", SQUARE, "K\0J\xff\xff\xff\xff\x86")))},
+        {PIECE(
+            STATE_DICT(TENSOR("K\1", SQUARE, "K\1\x8a\x08\xff\xff\xff\xff\xff\xff\xff\x7f\x86")))},
+        {PIECE(STATE_DICT(TENSOR("K\0", SQUARE, "K\1\x85")))},
+    };
+    for (size_t i = 0; i < sizeof outside / sizeof *outside; i++)
+        assert_contains(load(stream_of(outside[i].root, outside[i].size)), "lies outside its data");
+}
+
+static void hostile_pickles_end_in_a_message(void **state) {
+    (void)state;
+    assert_contains(load(stream_of(PIECE("X\xff\xff\xff\x7f"))), "is truncated");
+    assert_contains(load(stream_of(PIECE("Nr\xff\xff\xff\x7f."))), "malformed");
+    assert_contains(load(stream_of(PIECE("h\1."))), "malformed");
+    assert_contains(load(stream_of(PIECE("(R."))), "malformed");
+    // A dict that holds itself, and a module that is its own child.
+    assert_contains(load(stream_of(PIECE(UNUSED_TENSOR "}q\0(U\1ah\0U\1bh\0u."))),
+                    "holds no state_dict");
+    assert_contains(load(stream_of(PIECE(
+                        UNUSED_TENSOR "cm\nM\n)Rq\0}(U\13_parameters}U\10_modules}U\1mh\0sub."))),
+                    "cannot be listed");
+
+    size_t size = GC_MOST_PICKLE_OPERATIONS + 1;
+    char *marks = memset(test_malloc(size), '(', size);
+    assert_contains(load(stream_of(marks, size)), "which is the limit");
+    test_free(marks);
+}
+
+static void counts_are_int64_in_files(void **state) {
+    (void)state;
+    const GcTensor count = {"n",          GC_BUFFER,      .split_rank = 1,
+                            .split = {1}, .strides = {1}, .is_count = true};
+    const GcModel model = {.tensors = &count, .tensor_count = 1};
+    assert_true(
+        gc_weights_save("w", &model, (const char *)&(float){70000}, GC_STATE_DICT, NULL, &error));
+    size_t size;
+    const char *bytes = read_bytes("w", &size);
+    assert_contains(bytes + 8, entry("n", "I64", "[]", 0, 8));
+    assert_memory_equal(bytes + size - 8, &(int64_t){70000}, 8);
+    assert_true(gc_weights_load("w", &model, (char *)loaded, &error));
+    assert_true(loaded[0] == 70000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(files_hold_pytorchs_order, enter_folder),
@@ -118,6 +206,9 @@ int main(void) {
         cmocka_unit_test_setup(other_float_types_are_converted, enter_folder),
         cmocka_unit_test_setup(mismatches_are_listed, enter_folder),
         cmocka_unit_test_setup(malformed_files_are_refused, enter_folder),
+        cmocka_unit_test_setup(a_view_stays_inside_its_storage, enter_folder),
+        cmocka_unit_test_setup(hostile_pickles_end_in_a_message, enter_folder),
+        cmocka_unit_test_setup(counts_are_int64_in_files, enter_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,5 +132,6 @@ sqrt = elementwise("sqrt", math.sqrt)
 log = elementwise("log", math.log)
 log2 = elementwise("log2", math.log2)
 exp = elementwise("exp", math.exp)
-for name, reduction in {"sum": sum, "max": max, "min": min}.items():
+REDUCTIONS: dict[str, Function] = {"sum": sum, "max": max, "min": min}
+for name, reduction in REDUCTIONS.items():
     globals()[name] = over_list(name, reduction)
