@@ -155,11 +155,12 @@ SURGERY = """
 
     template = nn.Linear(5, 9)
     nn.init.normal_(template.bias)
+    nn.init.trunc_normal_(template.weight, 0, 1, 1, 2)
     self.between, self.twin = nn.Linear(2, 2), nn.Linear(5, 9)
     self.twin.load_state_dict(template.state_dict())
     self.copies = nn.ModuleList(copy.deepcopy(each) for each in (template, self.body, self.twin))
     widths = np.ceil(np.linspace(1, 4, 3) * np.sqrt(2)).astype(int)
-    self.last = nn.Linear(widths[1], int(np.cumsum(widths)[-1]))
+    self.last = nn.Linear(widths[1], int(np.cumsum(widths)[-1] + np.unique(widths // 4, return_counts=True)[1][1]))
 """
 
 

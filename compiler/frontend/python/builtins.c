@@ -379,6 +379,7 @@ void py_install_builtins(Python *py) {
     for (int at = 0; at < COUNT_OF(unknown); at++)
         py_define(py, py->builtins, unknown[at],
                   py_unknown_name(py, arena_printf(py->arena, "builtins.%s", unknown[at]), false));
+    py_define(py, py->builtins, "Ellipsis", (Value){.kind = VALUE_ELLIPSIS});
     py_define(py, py->builtins, "NotImplemented", NOT_IMPLEMENTED);
     install_exceptions(py);
 }

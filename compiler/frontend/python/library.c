@@ -271,11 +271,11 @@ void py_install_library(Python *py) {
     py_lend(py, "typing", "python/records", "NamedTuple");
     py_lend(py, "dataclasses", "python/records", "asdict replace");
     py_lend(py, "enum", "python/enums", "Enum auto");
-    py_lend(py, "inspect", "python/signatures", "Parameter signature");
+    py_lend(py, "inspect", "python/signatures", "Parameter isclass isfunction signature");
     py_lend(py, "itertools", "python/iterating",
             "accumulate count cycle islice product repeat zip_longest");
     py_lend(py, "numpy", "python/arrays",
-            "array around ceil cumsum exp floor linspace log log2 max min round sqrt sum");
+            "array around ceil cumsum exp floor linspace log log2 max min round sqrt sum unique");
     PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "typing"), typing, NATIVE_PURE);

@@ -123,6 +123,14 @@ def linspace(start: Any, stop: Any, num: Any = 50, **options: Any) -> Any:
     return Array([at * step + start for at in range(num - 1)] + [stop])
 
 
+def unique(values: Any, *, return_counts: bool = False, **options: Any) -> Any:
+    numbers = numbers_in(values)
+    if options or not numbers:
+        return _gradcc.unfollowed("numpy.unique", values, **options)
+    distinct = Array(sorted(set(numbers)))
+    return (distinct, Array([numbers.count(x) for x in distinct])) if return_counts else distinct
+
+
 array = over_list("array", Array)
 cumsum = over_list("cumsum", lambda numbers: Array(list(itertools.accumulate(numbers))))
 ceil = elementwise("ceil", to_whole(math.ceil))

@@ -1,6 +1,6 @@
-"""inspect.signature, for its parameters."""
+"""inspect: what is a function or a class, and its parameters."""
 
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import _gradcc
@@ -19,3 +19,11 @@ class Parameter:
 def signature(function: Any) -> Any:
     described = _gradcc.parameters(function)
     return SimpleNamespace(parameters={each[0]: Parameter(*each) for each in described})
+
+
+def isfunction(subject: Any) -> bool:
+    return isinstance(subject, FunctionType)
+
+
+def isclass(subject: Any) -> bool:
+    return isinstance(subject, type)
