@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from case import IMPORTS, Case, Split, classifier, model_file
+from case import IMPORTS, Case, Split, classifier, model_file, module
 from compare import assert_same_bits
 from program import Program, execute, read_tensors
 
@@ -148,19 +148,22 @@ def test_the_api_gives_the_training_program_s_bits():
 
 
 def test_a_regression_model_carries_the_weights_that_its_file_loads():
-    weights = {"weight": torch.tensor([[1.0, 2, 3]]), "bias": torch.tensor([0.5])}
+    weights = {"fc.weight": torch.tensor([[1.0, 2, 3]]), "fc.bias": torch.tensor([0.5])}
     torch.save(weights, "start.pt")
-    Path("model.py").write_text(
-        f"{IMPORTS}model = nn.Linear(3, 1)\nmodel.load_state_dict(torch.load('start.pt'))\n"
-        "criterion = nn.MSELoss()\noptimizer = optim.SGD(model.parameters(), lr=0.25)\n"
-    )
+    lines = [
+        IMPORTS + module("self.fc = nn.Linear(3, 1)", "return self.fc(x).squeeze(1)"),
+        "model.load_state_dict(torch.load('start.pt'))",
+        "criterion = nn.MSELoss()",
+        "optimizer = optim.SGD(model.parameters(), lr=0.25)",
+    ]
+    Path("model.py").write_text("\n".join(lines))
     emit("model.py", "net", "--input", 3)
     model = Model(ctypes.CDLL(os.path.abspath("net/libnet.so")))
     assert_same_bits(model.tensors(), weights)
     score = Score()
     model.call("train", torch.tensor([[1.0, 0, -1]]), torch.tensor([0.5]), 1, score)
     assert (score.loss, score.accuracy) == (4, 2)
-    assert model.tensors()["weight"].tolist() == [[2, 2, 2]]
+    assert model.tensors()["fc.weight"].tolist() == [[2, 2, 2]]
 
 
 def write_stripes(count):
