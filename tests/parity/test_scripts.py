@@ -28,7 +28,11 @@ EDITS = {
     r"shuffle=True": "shuffle=False",
     r"Dropout2d\([\d.]+\)": "Dropout(0.0)",
     r"(?m)^epochs = \d+": "epochs = 2",
+    # An untrained ResNet-50 magnifies rounding errors, and Adam turns a tiny gradient's sign into a
+    # whole step. So its blocks start as identities, and Adam is made smooth around zero.
     r"Resize\(\(128, 128\)\)": "Resize((64, 64))",
+    r"weights=None": "weights=None, zero_init_residual=True",
+    r"(?s)(resnet50.*lr=0.0001)": r"\1, eps=0.01",
 }
 
 

@@ -18,7 +18,7 @@ class Autoencoder(nn.Module):
 
 model, batch_size = Autoencoder(), 8
 criterion = nn.MSELoss()
-optimizer = torch.optim.RMSprop(model.parameters(), lr=1e-3)
+optimizer = torch.optim.RMSprop(model.parameters(), lr=1e-4)
 pictures = []
 for epoch in range(3):
     for data in make_loader(True, batch_size, drop_last=True):
