@@ -207,6 +207,20 @@ static void input_reshapes_or_replaces_the_samples(void **state) {
     assert_null(graph_find_result(program->train, RESULT_LOSS));
 }
 
+static void a_plateau_lowers_the_rate_to_its_floor(void **state) {
+    (void)state;
+    const Recipe *recipe =
+        &must_read(SGD "s = lr_scheduler.ReduceLROnPlateau(optimizer, 'max', 0.5, 3, min_lr=0.2)")
+             ->recipe;
+    assert_true(recipe->plateau.watches_accuracy && !recipe->plateau.watches_training);
+    assert_int_equal(recipe->plateau.patience, 3);
+    static const double rates[] = {1, 0.5, 0.25, 0.2, 0.2};
+    for (int at = 0; at < COUNT_OF(rates); at++) {
+        double variables[SCALAR_KIND_COUNT] = {[SCALAR_PLATEAUS] = at};
+        assert_near(scalar_evaluate(recipe->groups.items[0].lr, variables), rates[at], 1e-12);
+    }
+}
+
 static void a_script_that_cannot_be_built_can_be_checked(void **state) {
     (void)state;
     const char *script = "import argparse\n"
@@ -310,6 +324,7 @@ int main(void) {
         cmocka_unit_test(epochs_stay_symbolic_until_needed),
         cmocka_unit_test(settings_replace_assignments),
         cmocka_unit_test(input_reshapes_or_replaces_the_samples),
+        cmocka_unit_test(a_plateau_lowers_the_rate_to_its_floor),
         cmocka_unit_test(a_script_that_cannot_be_built_can_be_checked),
         cmocka_unit_test(what_does_not_matter_is_passed_over),
         cmocka_unit_test(saved_forms_of_a_file_read_alike),

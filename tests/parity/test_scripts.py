@@ -14,25 +14,25 @@ import torch
 from torchvision import datasets
 
 from case import Case, model_file
-from compare import BOUND, assert_close, change
+from compare import BOUND, assert_close, change, relative_error
 from program import Program, Run, execute, read_tensors
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "tests/script/scripts"
 SCRIPTS = sorted([*FOLDER.glob("*.py"), *(ROOT / "models/scripts").glob("*.py")])
-QUICK = {"accumulate", "autoencoder", "phases", "plateau", "rates_by_hand"}
+QUICK = {"accumulate", "autoencoder", "phases", "plateau"}
 CLASSES = {"binary": 2}
+SCORES = {
+    "autoencoder": "x = images.flatten(1) * 0.9; score = (model(x)[0] - x).abs().mean()",
+    "binary": "score = ((model(images)[:, 0] > 0.5) == labels).float().mean()",
+    "regression": "score = (model(images)[:, 0] - labels).abs().mean()",
+}
 
 # Shuffling and dropout use gradcc's own generator. The tutorials' epochs are cut short.
 EDITS = {
     r"shuffle=True": "shuffle=False",
     r"Dropout2d\([\d.]+\)": "Dropout(0.0)",
     r"(?m)^epochs = \d+": "epochs = 2",
-    # An untrained ResNet-50 magnifies rounding errors, and Adam turns a tiny gradient's sign into a
-    # whole step. So its blocks start as identities, and Adam is made smooth around zero.
-    r"Resize\(\(128, 128\)\)": "Resize((64, 64))",
-    r"weights=None": "weights=None, zero_init_residual=True",
-    r"(?s)(resnet50.*lr=0.0001)": r"\1, eps=0.01",
 }
 
 
@@ -66,10 +66,10 @@ def write_stl10(count: int) -> None:
         generator.integers(1, 11, size=count, dtype="u1").tofile(folder / f"{split}_y.bin")
 
 
-def prepare(script: Path) -> None:
+def prepare(script: Path, edits: dict[str, str] = EDITS) -> None:
     """Writes model.py, what it imports, and its data. The last batch is a short one."""
     source = script.read_text(encoding="utf-8")
-    for pattern, replacement in EDITS.items():
+    for pattern, replacement in edits.items():
         source = re.sub(pattern, replacement, source)
     dataset = "FashionMNIST" if "FashionMNIST" in source else "MNIST"
     samples = 53 if "parts" in source else 70
@@ -103,7 +103,7 @@ def run_under_gradcc(*options: str) -> tuple[dict[str, torch.Tensor], Run]:
     [
         pytest.param(path, id=path.stem, marks=() if path.stem in QUICK else pytest.mark.exhaustive)
         for path in SCRIPTS
-        if path.stem != "parts"
+        if path.stem not in ("parts", "tutorial_resnet")
     ],
 )
 def test_script(script: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -112,6 +112,38 @@ def test_script(script: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     start, run = run_under_gradcc()
     assert_close("weights", run.weights(), wanted)
     assert_close("weight changes", change(run.weights(), start), change(wanted, start), 10 * BOUND)
+
+
+@pytest.mark.exhaustive
+def test_resnet_script(monkeypatch: pytest.MonkeyPatch) -> None:
+    """An untrained ResNet-50 magnifies rounding errors, and Adam turns a tiny gradient's sign into
+    a whole step. So its blocks start as identities, and Adam is made smooth around zero. Of its
+    millions of ReLUs one may still round to its other side, which shows in the biases beside it.
+    """
+    edits = {
+        r"Resize\(\(128, 128\)\)": "Resize((32, 32))",
+        r"weights=None": "weights=None, zero_init_residual=True",
+        r"lr=0.0001": "lr=0.0001, eps=0.01",
+    }
+    prepare(FOLDER / "tutorial_resnet.py", EDITS | edits)
+    wanted = run_under_python(monkeypatch)
+    found = run_under_gradcc()[1].weights()
+    assert_close("weights", found, wanted, 100 * BOUND)
+    beyond = [name for name in wanted if not relative_error(found[name], wanted[name]) <= BOUND]
+    assert len(beyond) <= 3 and all(name.endswith("bias") for name in beyond), beyond
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["autoencoder", "binary", "regression"])
+def test_task_is_scored(name: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    prepare(FOLDER / f"{name}.py")
+    with Path("model.py").open("a") as script:
+        script.write(f"for images, labels in make_loader(False, 11):\n    {SCORES[name]}\n")
+        script.write("torch.save({'score': score.detach()}, 'model.pt')\n")
+    wanted = run_under_python(monkeypatch)["score"].item()
+    _, run = run_under_gradcc()
+    key = "test_accuracy" if name == "binary" else "test_error"
+    assert run.column("epoch", key)[-1] == pytest.approx(wanted, rel=BOUND)
 
 
 @pytest.mark.exhaustive

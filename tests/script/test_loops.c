@@ -196,13 +196,53 @@ static void replaced_lines_are_listed(void **state) {
               " for x, y in test_loader:\n  seen += model(x).sum()\n"
               "torch.save(model, 'net.pt')\n"
               "plt.plot(seen)\n"
-              "model[2].weight.data.clamp_(-1, 1)"));
+              "model[2].weight.data.clamp_(-1, 1)\n"
+              "display(model.missing)"));
     assert_has(text, "replaced: net.py:8 (printing");
     assert_has(text, "replaced: net.py:7 (metrics");
     assert_has(text, "replaced: net.py:9-10 (evaluation");
     assert_has(text, "replaced: net.py:11 (saving");
     assert_has(text, "replaced: net.py:12 (plots");
-    assert_has(text, "left out: net.py:13 ");
+    assert_has(text, "left out: net.py:13-14 ");
+}
+
+static void a_batch_tells_its_shape_and_type(void **state) {
+    (void)state;
+    const Program *program = must_read(
+        SETUP
+        "x, y = next(iter(train_loader))\n"
+        "model = nn.Linear(x.shape[1:].numel(), 10); opt = optim.SGD(model.parameters())\n" LOOPS
+        "  if x.dim() > 2 and isinstance(x, torch.Tensor): x.resize_(x.size()[0], 784)\n" UPDATE);
+    assert_true(shape_equal(find_tensor(program, "weight")->shape, SHAPE(10, 784)));
+}
+
+static void separate_modules_are_saved_as_one(void **state) {
+    (void)state;
+    const Program *program =
+        must_read(SETUP "head = nn.Linear(10, 3)\n"
+                        "opt.add_param_group({'params': head.parameters()})\n" LOOPS
+                        "  opt.zero_grad(); f(head(model(x)), y).backward(); opt.step()");
+    assert_int_equal(find_tensor(program, "model.2.bias")->group, 0);
+    assert_int_equal(find_tensor(program, "head.bias")->group, 1);
+    assert_has(recipe_text(program), "note: model and head are saved");
+}
+
+static void a_checkpoint_that_is_not_there_is_not_resumed(void **state) {
+    (void)state;
+    const char *script =
+        SETUP "import os\nif os.path.isfile('last.pt'): opt.load_state_dict({})\n" LOOPS UPDATE;
+    must_read(script);
+    write_text("last.pt", "");
+    assert_has(read_snippet(script, (FrontendOptions){0}).messages, "resume with --resume");
+}
+
+static void a_fixed_subset_accumulates_to_its_end(void **state) {
+    (void)state;
+    const Program *program = must_read(
+        SETUP "train_loader = DataLoader(torch.utils.data.Subset(train_loader.dataset, "
+              "range(100)), 32)\n" LOOPS "  f(model(x), y).backward()\n"
+              "  if i % 3 == 2 or i + 1 == len(train_loader): opt.step(); opt.zero_grad()");
+    assert_int_equal(at_step(program->recipe.accumulation.updates_done, 8, 5), 4);
 }
 
 static void the_model_alone_is_read_from_any_script(void **state) {
@@ -225,6 +265,10 @@ int main(void) {
         cmocka_unit_test(a_plateau_watches_what_it_is_told),
         cmocka_unit_test(the_test_split_is_the_one_evaluated_between_epochs),
         cmocka_unit_test(replaced_lines_are_listed),
+        cmocka_unit_test(a_batch_tells_its_shape_and_type),
+        cmocka_unit_test(separate_modules_are_saved_as_one),
+        cmocka_unit_test(a_checkpoint_that_is_not_there_is_not_resumed),
+        cmocka_unit_test(a_fixed_subset_accumulates_to_its_end),
         cmocka_unit_test(the_model_alone_is_read_from_any_script),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, NULL);

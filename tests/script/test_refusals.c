@@ -36,10 +36,12 @@ static void check_refusals(const Refusal *refusals, int count) {
 static void a_second_optimizer_or_model(void **state) {
     CHECK({"other = optim.Adam(model.parameters())\n" LOOPS UPDATE "  other.step()", 7,
            "second optimizer; gradcc trains with one, so merge them as parameter groups"},
+          {"def fit(extra):\n for x, y in train_loader:\n" UPDATE "fit(1)\nfit(model.missing)", 7,
+           "AttributeError"},
           {LOOPS UPDATE " opt = optim.SGD(model.parameters(), 0.1)", 5, "second optimizer"},
           {LOOPS UPDATE "model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))\n" LOOPS UPDATE, 9,
            "second model; gradcc trains one, so give each a script"},
-          {"head = nn.Linear(10, 10)\n" LOOPS "  f(head(model(x)), y).backward()", 6,
+          {"heads = [nn.Linear(10, 10)]\n" LOOPS "  f(heads[0](model(x)), y).backward()", 6,
            "make them parts of one nn.Module"});
 }
 
@@ -52,6 +54,7 @@ static void a_weight_or_gradient_changed_by_hand(void **state) {
            7, "changes a weight by hand"},
           {LOOPS BACKWARD "  " WEIGHT ".grad.mul_(2)\n  opt.step()", 6,
            "use optimizer.zero_grad(), clip"},
+          {LOOPS UPDATE "  if epoch == 4: " WEIGHT ".data.zero_()", 6, "by hand"},
           {LOOPS UPDATE " nn.init.zeros_(" WEIGHT ")", 5, "do that once, before the loop"},
           {"kept = model.state_dict()\n" LOOPS UPDATE " model.load_state_dict(kept)", 7,
            "load once, before the loop"},
@@ -130,6 +133,8 @@ static void a_scheduler_out_of_step(void **state) {
 
 static void a_model_left_in_evaluation_mode(void **state) {
     CHECK({LOOPS UPDATE " model.eval()", 6, "call model.train()"},
+          {LOOPS "  model.eval(); out = model(x); model.train()\n  f(out, y).backward()", 5,
+           "change it before the call"},
           {LOOPS UPDATE " if epoch == 3: model.eval()", 6, "call model.train()"},
           {LOOPS UPDATE "  if i % 100 == 0: model.eval()", 6, "call model.train()"});
 }
@@ -138,7 +143,12 @@ static void data_that_the_script_makes_itself(void **state) {
     CHECK({"class Mine(torch.utils.data.Dataset):\n def __len__(self): return 9\n"
            " def __getitem__(self, at): return torch.zeros(784), 0\n"
            "train_loader = DataLoader(Mine(), 4)\n" LOOPS UPDATE,
-           3, "Dataset"},
+           6, "own __getitem__"},
+          {"def some():\n for x, y in train_loader:\n  if y.sum(): yield x, y\n"
+           "for x, y in some():\n" UPDATE,
+           4, "once for each batch"},
+          {"batches = iter(train_loader); next(batches)\nfor x, y in batches:\n" UPDATE, 5,
+           "plain `for` loops"},
           {"import augment\n" LOOPS "  augment.noise(x)\n" UPDATE, 6, "give it a clone()"},
           {LOOPS "  x[:, 0] = 0\n" UPDATE, 5, "compute a new one"},
           {"last = 0\n" LOOPS "  last = x = x + last\n" UPDATE, 5, "compute it from the batch"});

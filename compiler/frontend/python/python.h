@@ -71,6 +71,8 @@ typedef struct {
     bool (*take_loop)(Python *py, Loop *loop);
     // Shown an iterator before it gives an item. It may depend on an unknown instead. Optional.
     void (*preview)(Python *py, Value iterator);
+    // Asked about a statement that failed. True to go on without it. Optional.
+    bool (*pass_over)(Python *py, const Stmt *stmt, Failure *failure);
     // Told of an exception that is taken not to happen, since it is raised in doubt. Optional.
     void (*dismiss)(Python *py, const Failure *exception);
     // Offered each operation before it is done. True if it gives the result itself. Optional.

@@ -332,13 +332,36 @@ static Flow execute_statement(Python *py, const Stmt *stmt) {
     return FLOW_NEXT;
 }
 
+typedef struct {
+    const Stmt *stmt;
+    Flow flow;
+} Attempt;
+
+static void attempt_statement(Python *py, void *argument) {
+    Attempt *attempt = argument;
+    attempt->flow = execute_statement(py, attempt->stmt);
+}
+
+static Flow execute_or_pass_over(Python *py, const Stmt *stmt) {
+    Attempt attempt = {stmt, FLOW_NEXT};
+    Failure *failure = py_attempt(py, attempt_statement, &attempt);
+    if (failure && !py->host.pass_over(py, stmt, failure))
+        py_throw(py, failure);
+    if (failure && stmt->kind == STMT_RETURN) {
+        py->at.scope->result = UNKNOWN_VALUE(py_unknown(py, "%s", failure->message));
+        return FLOW_RETURN;
+    }
+    return attempt.flow;
+}
+
 Flow py_execute(Python *py, StmtList block) {
     Span outer = py->at.span;
     Flow flow = FLOW_NEXT;
     for (int at = 0; at < block.count && flow == FLOW_NEXT; at++) {
         py->at.span = block.items[at]->span;
         py_enter(py);
-        flow = execute_statement(py, block.items[at]);
+        flow = py->host.pass_over ? execute_or_pass_over(py, block.items[at])
+                                  : execute_statement(py, block.items[at]);
         py_leave(py);
     }
     py->at.span = outer;

@@ -6,15 +6,16 @@
 #include <string.h>
 
 static _Noreturn void refuse_doubt(Python *py, Doubt doubt, const char *what) {
+    const char *fix =
+        doubt.test
+            ? "make it unconditional, or let it depend only on the epoch or on enumerate's index"
+            : "put it in plain `for` loops, over a range with a known end and over a DataLoader";
     Failure *failure =
         doubt.jump.file
             ? py_failure(py, doubt.jump,
                          "this may skip or end the training, on a value that is known only when "
                          "the program runs; remove it, and stop with --epochs or --steps")
-            : py_failure(py, py->at.span,
-                         "gradcc cannot tell when %s runs; make it unconditional, or let it "
-                         "depend only on the epoch or on enumerate's index",
-                         what);
+            : py_failure(py, py->at.span, "gradcc cannot tell when %s runs; %s", what, fix);
     py_note(py, failure, doubt.cause->span, "%s", doubt.cause->reason);
     py_throw(py, failure);
 }
@@ -184,6 +185,7 @@ static Value optimizer_step(Python *py, const Call *call) {
     check_zeroers(py, ARG(0));
     check_clipped(py);
     training->pass->trains = true;
+    py->host.pass_over = pass_over;
     py->at.span = span;
     objective_choose_test(py, NULL);
     training->is_updating = false;

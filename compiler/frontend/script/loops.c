@@ -12,6 +12,8 @@ Source *loader_source(Python *py, Value loader) {
             (other.file == made.file && other.offset == made.offset &&
              py_identical(torch_option(py, source->loader, "dataset").value,
                           torch_option(py, loader, "dataset").value))) {
+            if (!py_identical(source->loader, loader))
+                source->sample.rank = 0;
             source->loader = loader;
             return source;
         }
@@ -28,6 +30,7 @@ Source *loader_source(Python *py, Value loader) {
 // Its `source` is the loader's own iterator, which makes the generator's draws.
 static void draw_batch(Python *py, void *argument) {
     Value ignored;
+    ((Iterator *)argument)->position++;
     py_next(py, ((Iterator *)argument)->source, &ignored);
 }
 
@@ -45,6 +48,16 @@ static bool batches_next(Python *py, Iterator *self, Value *item) {
     depend_on_batch(py, self->state);
 }
 
+bool take_peek(Python *py, const Operation *call, const char *name, Value *result) {
+    Value batches = call->arguments.count == 1 ? call->arguments.items[0].value : NONE;
+    if (strcmp(name, "next") != 0 || call->first.kind != VALUE_NATIVE ||
+        batches.kind != VALUE_ITERATOR || batches.iterator->next != batches_next)
+        return false;
+    py_lazily(py, draw_batch, batches.iterator);
+    *result = batch_of(py, batches.iterator->state);
+    return true;
+}
+
 static Value loader_batches(Python *py, const Call *call) {
     Value own = PY_CALL(py, training_of(py)->loader_iter, ARG(0));
     Value batches = py_iterator(py, batches_next, own);
@@ -54,17 +67,20 @@ static Value loader_batches(Python *py, const Call *call) {
 
 static Pass *begin_pass(Python *py, Iterator *batches) {
     Training *training = training_of(py);
-    if (batches->position++)
+    if (batches->position)
         return NULL; // another loop has taken some of them
     py_lazily(py, draw_batch, batches);
     Pass *pass = NEW(py->arena, Pass);
     *pass = (Pass){training->pass, batches->state, .span = py->at.span, .birth = py->births};
     training->pass = pass;
-    pass->batch = py_sequence(py, VALUE_LIST,
-                              VALUES(term_leaf(py, LEAF_INPUT, pass->source->bit),
-                                     term_leaf(py, LEAF_LABELS, pass->source->bit)));
+    pass->batch = batch_of(py, pass->source);
     pass->index = term_leaf(py, LEAF_INDEX, 0);
     return pass;
+}
+
+static _Noreturn void refuse_generator(Python *py) {
+    py_refuse(py, "a generator function can only be run to its end, unless it yields once for "
+                  "each batch of a loader; wrap the call in list()");
 }
 
 typedef struct {
@@ -94,9 +110,8 @@ static bool sample_generator(Python *py, Value iterator, Value *item) {
         py_throw(py, failure);
     if (!job.is_generator)
         return false;
-    if (!training->sampled || job.items.count != 1 || training->yields != 1)
-        py_refuse(py, "a generator function can only be run to its end, unless it yields once for "
-                      "each batch of a loader; wrap the call in list()");
+    if (!training->sampled || job.items.count != 1)
+        refuse_generator(py);
     training->pass = training->sampled;
     *item = job.items.items[0];
     return true;
@@ -176,25 +191,33 @@ static void run_batches(Python *py, void *argument) {
     const Mutation *mutations = training->mutations;
     bool yields = training->sampling && !is_none(scope->yielded);
     Value yielded = scope->yielded; // of the rounds, only the last one's items join it
-    for (bool changed = true; changed;) {
+    // A second update meets whatever was done after the first.
+    for (bool changed = true; changed || (pass->trains && loop->rounds_done < 2);) {
         if (loop->rounds_done == MAX_ROUNDS)
             py_exceed(py, "this loop's values keep changing; simplify what it carries along");
         training->mutations = mutations;
         pass->events.count = pass->source->forwards.count = 0;
+        Value item = fresh_item(py, rounds->item);
         if (yields) {
             scope->yielded = py_list(py);
-            scope->yielded.object->birth = INT64_MAX; // so that no region forgets it
+            scope->yielded.object->birth++; // as young as the round, so only a doubt loses it
         }
-        changed = py_run_round(py, loop, fresh_item(py, rounds->item), cause);
-        if (pass->trains)
+        changed = py_run_round(py, loop, item, cause);
+        if (pass->trains) {
             refuse_leaving(py, loop);
-        rhythm_check(py, pass);
+            rhythm_check(py, pass);
+        }
         if (loop->flow == FLOW_BREAK || loop->flow == FLOW_RETURN)
             break;
     }
+    if (!pass->trains)
+        rhythm_check_idle(py, pass);
     if (!yields)
         return;
-    training->yields = py_known(py, scope->yielded).list->values.count;
+    bool is_whole = !scope->yielded.object->lost && !scope->may_have_left &&
+                    !scope->may_have_returned && loop->flow == FLOW_NEXT;
+    if (!is_whole || scope->yielded.list->values.count != 1)
+        refuse_generator(py);
     py_in_place(py, BINARY_ADD, yielded, scope->yielded);
     scope->yielded = yielded;
 }

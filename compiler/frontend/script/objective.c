@@ -43,6 +43,29 @@ static Value find_holder(Python *py, const Dict *names, ValueList parts, bool lo
     return NONE;
 }
 
+// A model of the parts, each under the name of its variable.
+static Value make_holder(Python *py, ValueList parts) {
+    Value holder = py_instance(py, torch_of(py)->module);
+    module_init(py, holder);
+    MemberList added = {0};
+    FOR_EACH (part, parts) {
+        if (holds_all(py, holder, (ValueList){&part, 1, 1}))
+            continue;
+        const char *name = NULL;
+        for (const Scope *scope = py->at.scope; scope; scope = scope->parent)
+            FOR_EACH_ENTRY(entry, scope->names)
+        if (!name && py_identical(entry.value, part))
+            name = entry.key.text;
+        if (!name || dict_find_name(py, module_registry(py, holder, "_modules"), name))
+            py_refuse(py, "the loss comes from several models; make them parts of one nn.Module");
+        module_add(py, holder, name, part);
+        PUSH(py->arena, added, (Member){name, part});
+    }
+    if (!training_of(py)->training)
+        training_of(py)->holder = member_names(py, added);
+    return holder;
+}
+
 // The module that the loss calls, or the one that holds those that it calls.
 static Value find_trained(Python *py, TermList terms, Term **output) {
     ValueList parts = {0};
@@ -55,6 +78,9 @@ static Value find_trained(Python *py, TermList terms, Term **output) {
     if (!parts.count)
         py_refuse(py, "this loss does not come from a call of an nn.Module with parameters; put "
                       "the weights in one, and call it on the batch");
+    Value model = training_of(py)->reader->model;
+    if (holds_all(py, model, parts))
+        return model;
     FOR_EACH (part, parts)
         if (holds_all(py, part, parts))
             return part;
@@ -63,8 +89,8 @@ static Value find_trained(Python *py, TermList terms, Term **output) {
         if (!is_none(holder))
             return holder;
     }
-    py_refuse_at(py, (*output)->span,
-                 "the loss comes from several models; make them parts of one nn.Module");
+    py->at.span = (*output)->span;
+    return make_holder(py, parts);
 }
 
 // A script that accumulates gradients divides its loss, which is not meant for the log.
@@ -219,6 +245,11 @@ void objective_backward(Python *py, Value loss) {
                          "others; compute it inside the loop");
         mark_line(py, term->span, ROLE_TRAINING);
         term->is_trained = true;
+        if (term->module_state &&
+            term->module_state != fingerprint_value(py, 0, term_module(py, term)))
+            py_refuse_at(py, term->span,
+                         "the model changes between this call and backward(); "
+                         "change it before the call, or after the update");
     }
     Value loader = training->pass->source->loader;
     if (training->training) {

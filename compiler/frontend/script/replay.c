@@ -93,20 +93,36 @@ static ArgumentList replayed_arguments(Python *py, const Term *call) {
 // shorter batch, so reading it as the batch's own size changes no run that works.
 static void free_batch_size(Python *py, const Term *term, ArgumentList arguments) {
     const Term *method = term_of(term->operation.first);
-    if (!method || !is_one_of(term_callee(py, term), "view reshape") || !arguments.count)
+    if (!method || !is_one_of(term_callee(py, term), "view reshape resize_") || !arguments.count)
         return;
     const TensorData *tensor = tensor_data(py, replayed(py, method->operation.first));
     Value *size = &arguments.items[0].value;
     if (is_sequence(*size) && size->list->values.count)
         size = &size->list->values.items[0];
-    Value loader = term->pass->source->loader;
-    if (tensor && tensor->shape.batched && size->kind == VALUE_INT &&
+    Value loader = term->pass ? term->pass->source->loader : NONE;
+    if (!is_none(loader) && tensor && tensor->shape.batched && size->kind == VALUE_INT &&
         py_identical(*size, torch_option(py, loader, "batch_size").value))
         *size = py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS));
 }
 
+static Value reshape_in_place(Python *py, const Term *term) {
+    const char *name = term_callee(py, term);
+    Value tensor = replayed(py, term_of(term->operation.first)->operation.first);
+    Value method = py_get_attribute(
+        py, tensor,
+        !strcmp(name, "resize_") ? "view" : arena_strndup(py->arena, name, strlen(name) - 1));
+    ArgumentList arguments = replayed_arguments(py, term);
+    free_batch_size(py, term, arguments);
+    Argument view = {name, py_call(py, method, arguments), term->span};
+    *tensor_argument(py, (Argument){name, tensor, term->span}) = *tensor_argument(py, view);
+    return tensor;
+}
+
 static Value compute(Python *py, const Term *term) {
     const Operation *operation = &term->operation;
+    if (is_one_of(term_callee(py, term), "resize_ squeeze_ unsqueeze_") &&
+        term_of(operation->first))
+        return reshape_in_place(py, term);
     Value a = replayed(py, operation->first), b = replayed(py, operation->second);
     switch (operation->kind) {
     case OPERATION_CALL: {
@@ -139,6 +155,9 @@ static void run_terms(Python *py, TermList terms, const Inputs *inputs) {
     Torch *torch = torch_of(py);
     FOR_EACH (term, terms) {
         py->at.span = term->span;
+        if (term->operation.kind == OPERATION_ATTRIBUTE &&
+            is_one_of(term->operation.second.text, "resize_ squeeze_ unsqueeze_"))
+            continue; // the call itself does without the method
         torch->no_grad_depth = term->no_grad && torch->training;
         if (term->leaf == LEAF_INDEX)
             py_refuse(py, "the loss depends on the batch's index, so it differs from one batch to "
@@ -147,6 +166,11 @@ static void run_terms(Python *py, TermList terms, const Inputs *inputs) {
                       : term->leaf == LEAF_LABELS ? inputs->labels
                       : term == inputs->call ? py_call(py, term->operation.first, inputs->arguments)
                                              : compute(py, term);
+        if (term->type_test.file && !tensor_data(py, py_known(py, term->value)))
+            py_refuse_at(py, term->type_test,
+                         "gradcc cannot branch on the type of a model's output, which is %s; take "
+                         "its parts without the test",
+                         py_describe(py, term->value));
     }
     torch->no_grad_depth = 0;
 }

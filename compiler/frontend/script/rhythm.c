@@ -125,6 +125,12 @@ static double largest_constant(const Scalar *scalar) {
     return largest;
 }
 
+// 0 unless the data's length is fixed, as a Subset's may be.
+static int64_t fixed_length(Python *py, const Pass *pass) {
+    Value length = py_length(py, pass->source->loader);
+    return length.kind == VALUE_INT ? length.integer : 0;
+}
+
 // An epoch this long gets past every number that the conditions name.
 static int64_t long_epoch(const Pass *pass) {
     double largest = 1;
@@ -134,7 +140,9 @@ static int64_t long_epoch(const Pass *pass) {
 }
 
 static bool keeps_rhythm(Python *py, const Pass *pass, const Rhythm *rhythm) {
-    int64_t every = rhythm->accumulation.batches;
+    int64_t every = rhythm->accumulation.batches, fixed = fixed_length(py, pass);
+    if (fixed && every > 1)
+        return plays_as(py, pass, rhythm, fixed);
     const int64_t lengths[] = {1, 2, every, every + 1, 2 * every - 1, 2 * every, long_epoch(pass)};
     for (int at = 0; at < COUNT_OF(lengths); at++)
         if (lengths[at] < 0 || !plays_as(py, pass, rhythm, lengths[at]))
@@ -144,7 +152,8 @@ static bool keeps_rhythm(Python *py, const Pass *pass, const Rhythm *rhythm) {
 
 // Reads the period and the scheduler's place from the start of a long epoch.
 static Rhythm guess_rhythm(Python *py, const Pass *pass) {
-    int64_t length = long_epoch(pass), updates[2] = {0};
+    int64_t fixed = fixed_length(py, pass), length = fixed > 1 ? fixed : long_epoch(pass);
+    int64_t updates[2] = {0};
     Player player = start_playing(py, pass, length);
     Rhythm rhythm = {0};
     for (int index = 0, found = 0; index < length && found < 2; index++) {
@@ -158,7 +167,7 @@ static Rhythm guess_rhythm(Python *py, const Pass *pass) {
         if (played.ticked && !rhythm.ticking)
             rhythm.ticking = TICK_EACH_UPDATE;
     }
-    int every = updates[1] > updates[0] ? (int)(updates[1] - updates[0]) : 1;
+    int every = (int)(updates[0] ? updates[0] + 1 : updates[1] ? updates[1] : 1);
     rhythm.accumulation = (AccumulationRule){every, .starts_at_once = !updates[0] && every > 1};
     rhythm.accumulation.ends_with_epoch = !keeps_rhythm(py, pass, &rhythm);
     return rhythm;
@@ -174,7 +183,7 @@ static bool is_as_before(const Pass *pass, EventList before) {
     return true;
 }
 
-static void check_idle(Python *py, const Pass *pass) {
+void rhythm_check_idle(Python *py, const Pass *pass) {
     FOR_EACH (event, pass->events) {
         if (event.kind == EVENT_ZERO) {
             training_of(py)->zeroed |= scalar_is(event.when, 1) && !pass->outer;
@@ -192,10 +201,7 @@ static void check_idle(Python *py, const Pass *pass) {
 
 void rhythm_check(Python *py, const Pass *pass) {
     Training *training = training_of(py);
-    if (!pass->trains) {
-        check_idle(py, pass);
-        return;
-    }
+
     objective_check_forwards(py, pass);
     Rhythm *rhythm = &training->rhythm;
     bool is_later = training->epochs.count > 1;

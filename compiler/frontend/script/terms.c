@@ -254,6 +254,7 @@ static void note_forward(Python *py, Term *term, Value module, unsigned sources)
         torch_lose_generator(py, py_unknown(py, "%s", on_tensors));
     if (is_criterion(py, module))
         return;
+    term->module_state = fingerprint_value(py, 0, module);
     Value *mode = dict_find_name(py, module.instance->attributes, "training");
     term->in_training_mode = mode && mode->kind == VALUE_BOOL && mode->integer;
     FOR_EACH (source, training->sources) {

@@ -2,6 +2,7 @@
 #include "frontend/script/training.h"
 
 #include <string.h>
+#include <unistd.h>
 
 // A script may give these the model, and they leave it as it is. docs/scripts.md has the same list.
 static const char observers[] =
@@ -10,95 +11,42 @@ static const char observers[] =
     "safetensors.torch.save_model "
     "torch.jit.save torch.jit.script torch.jit.trace torch.cuda torch.profiler";
 
-void training_object(Python *py, Failure *failure) {
-    Training *training = training_of(py);
-    if (!has_updated(training) || training->is_updating || failure->kind == FAILURE_LIMIT)
-        py_throw(py, failure);
-    mark_line(py, py->at.span, ROLE_LATE_CHANGE);
-    training->pending = training->pending ? training->pending : failure;
-}
-
-bool training_attempt(Python *py, void (*work)(Python *, void *), void *argument) {
-    Failure *failure = py_attempt(py, work, argument);
-    // The file's own exceptions, and unknowns, go their usual way.
-    if (failure &&
-        (failure->kind == FAILURE_UNKNOWN ||
-         (failure->kind == FAILURE_EXCEPTION && !py_failed_with(py, failure, "TypeError"))))
-        py_throw(py, failure);
-    if (failure)
-        training_object(py, failure);
-    return !failure;
-}
-
-static bool is_under(const char *name, const char *list, Arena *arena) {
-    for (const char *end = name; *end;) {
-        end += 1 + strcspn(end + 1, ".");
-        if (is_one_of(arena_strndup(arena, name, (size_t)(end - name)), list))
-            return true;
-    }
-    return false;
-}
-
 static bool is_harmless(Python *py, const Unknown *callee) {
     Training *training = training_of(py);
     // Before the training, a copy or a traced model may be what is trained.
     bool observes = (training->pass || has_updated(training)) && !torch_of(py)->tracing &&
-                    is_under(callee->name, observers, py->arena);
+                    torch_name_is_under(callee->name, observers);
     return training->is_harmless(py, callee) || observes;
 }
 
-static const NativeRow *native_row(Value callee) {
-    while (callee.kind == VALUE_BOUND)
-        callee = callee.bound->callee;
-    return callee.kind == VALUE_NATIVE ? callee.native->row : NULL;
-}
-
-// Once the weights have moved, the files that the script reads are those that it would have
-// written.
-static bool take_loading(Python *py, const Operation *call, Value *result) {
-    const NativeRow *row = native_row(call->first);
-    if (!row || !is_one_of(row->name, "load load_file load_state_dict state_dict deepcopy"))
+// Scripts resume from a checkpoint if there is one. Until they have saved any, the answer is the
+// one that Python would get.
+static bool take_file_test(Python *py, const Operation *call, const char *name, Value *result) {
+    if (!is_unknown(call->first) || !is_one_of(name, "exists isfile") ||
+        call->arguments.count != 1 || !torch_name_is_under(call->first.unknown->name, "os.path") ||
+        training_of(py)->has_saved)
         return false;
-    Value self =
-        call->first.kind == VALUE_BOUND ? call->first.bound->arguments.items[0].value : NONE;
-    bool is_other_model =
-        py_is_instance(self, torch_of(py)->module) && !module_data(py, self)->path;
-    if (!strcmp(row->name, "load_state_dict") && !is_other_model)
-        training_object(py, py_failure(py, py->at.span,
-                                       "this replaces the trained state, and more training "
-                                       "follows; remove it, or load once, before the loop"));
-    if (!strcmp(row->name, "deepcopy") && call->arguments.count &&
-        py_unknown_among(py, py_unknown(py, "%s", ""), call->arguments.items[0].value)
-                .unknown->alias == ALIAS_NOTHING)
+    Value path = py_to_text(py, call->arguments.items[0].value, 's');
+    const char *dot = path.kind == VALUE_STR ? strrchr(path.text, '.') : NULL;
+    if (!dot || !is_one_of(dot + 1, "pt pth ckpt tar pkl bin safetensors"))
         return false;
-    *result = UNKNOWN_VALUE(
-        py_unknown(py, "this holds trained weights, which are known only when the program runs"));
-    return true;
-}
-
-// A batch's parts are tensors, which is what a helper that moves them to a device asks.
-static bool take_type_test(Python *py, const Operation *call, Value *result) {
-    const NativeRow *row = native_row(call->first);
-    const Term *term = call->arguments.count == 2 ? term_of(call->arguments.items[0].value) : NULL;
-    if (!row || !term || strcmp(row->name, "isinstance") != 0 ||
-        (term->owner->leaf != LEAF_INPUT && term->owner->leaf != LEAF_LABELS) ||
-        (!term->leaf && !is_one_of(term_callee(py, term), "to cuda cpu float long view reshape")))
-        return false;
-    *result =
-        BOOL_VALUE(py_matches_class(py, torch_of(py)->tensor, call->arguments.items[1].value));
+    *result = BOOL_VALUE(access(path.text, F_OK) == 0);
     return true;
 }
 
 typedef struct {
     const Operation *call;
+    const char *name; // of a native or an unknown
     Value result;
 } Calling;
 
 static void make_call(Python *py, void *argument) {
     Calling *job = argument;
     const Operation *call = job->call;
-    if (event_take(py, call, &job->result) || take_type_test(py, call, &job->result) ||
-        (has_updated(training_of(py)) && take_loading(py, call, &job->result)) ||
+    if (event_take(py, call, &job->result) || batch_answer(py, call, &job->result) ||
+        take_peek(py, call, job->name, &job->result) ||
+        take_file_test(py, call, job->name, &job->result) ||
+        (has_updated(training_of(py)) && take_late_loading(py, call, job->name, &job->result)) ||
         term_record(py, call, &job->result))
         return;
     job->result = py_call_plainly(py, call->first, call->arguments);
@@ -115,18 +63,19 @@ static Value with_sources(Python *py, Value value, unsigned added, unsigned remo
 
 static bool take_call(Python *py, const Operation *call, Value *result) {
     Training *training = training_of(py);
-    const NativeRow *row = native_row(call->first);
-    const char *name = row                       ? row->name
-                       : is_unknown(call->first) ? call->first.unknown->attribute
-                                                 : "";
+    const char *name = call->first.kind == VALUE_NATIVE ? call->first.native->row->name
+                       : is_unknown(call->first)        ? call->first.unknown->attribute
+                                                        : "";
     mark_call(py, call);
-    if (row && !strcmp(name, "eval"))
+    training->has_saved |= !strcmp(name, "save");
+    if (!is_unknown(call->first) && !strcmp(name, "eval"))
         training->last_eval = py->at.span;
-    if (training->pass && call->arguments.count == 1 && is_one_of(name, "append extend"))
-        call->arguments.items[0].value =
-            with_sources(py, call->arguments.items[0].value, FROM_SUM, 0);
+    if (training->pass && call->arguments.count && is_one_of(name, "append extend")) {
+        Value *item = &call->arguments.items[call->arguments.count - 1].value;
+        *item = with_sources(py, *item, FROM_SUM, 0);
+    }
     // A refusal within the file's own function is met at the call that it comes from.
-    Calling job = {call, NONE};
+    Calling job = {call, name, NONE};
     bool is_leaf_call = call->first.kind == VALUE_NATIVE || is_unknown(call->first);
     if (!is_leaf_call || !has_updated(training))
         make_call(py, &job);
@@ -144,22 +93,9 @@ static bool take(Python *py, const Operation *operation, Value *result) {
         return false;
     if (operation->kind == OPERATION_ATTRIBUTE && !strcmp(operation->second.text, "argv"))
         training_of(py)->reader->reads_arguments = true;
-    return operation->kind == OPERATION_CALL ? take_call(py, operation, result)
-                                             : term_record(py, operation, result);
-}
-
-// A script that gives up on a NaN fails, as the program would. One that ends by choice does not.
-static void dismiss(Python *py, const Failure *exception) {
-    const Training *training = training_of(py);
-    bool is_exit = py_failed_with(py, exception, "SystemExit");
-    if ((!training->pass && !has_updated(training)) ||
-        (is_exit ? !exit_is_success(py, exception) : !py->at.trying))
-        return;
-    py->at.span = exception->span;
-    training_object(py,
-                    py_failure(py, exception->span,
-                               "this may end the training, on a value that is known only when "
-                               "the program runs; remove it, and stop with --epochs or --steps"));
+    return operation->kind == OPERATION_CALL
+               ? take_call(py, operation, result)
+               : batch_answer(py, operation, result) || term_record(py, operation, result);
 }
 
 void training_install(Reader *reader) {
@@ -176,7 +112,7 @@ void training_install(Reader *reader) {
     py->host.is_harmless = is_harmless;
     py->host.take = take;
     py->host.assume = assume_branch;
-    py->host.dismiss = dismiss;
+    py->host.dismiss = dismiss_exception;
 }
 
 bool training_has_begun(const Reader *reader) {
@@ -194,6 +130,9 @@ static void describe_notes(Python *py) {
     const Training *training = training_of(py);
     Reader *reader = training->reader;
     const Source *test = training->test;
+    if (training->holder)
+        recipe_line(reader, "note", false, "%s are saved as the parts of one model",
+                    training->holder);
     if (*training->objective.resting)
         recipe_line(reader, "in eval mode", false, "%s", training->objective.resting);
     if (test && test->forgot_eval.file && mode_matters(reader->program))

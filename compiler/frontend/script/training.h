@@ -37,7 +37,10 @@ typedef struct Mutation {
 struct Term {
     Operation operation; // unless it is a leaf
     Leaf leaf;
+    struct Source *source; // of samples and labels
     Span span;
+    Span type_test;        // an isinstance that took it for a tensor; else nowhere
+    uint64_t module_state; // a fingerprint of the module that it calls
     int64_t serial;
     bool no_grad;
     bool in_training_mode, is_trained; // of the module that it calls; it leads to the loss
@@ -69,13 +72,14 @@ typedef enum {
 } Merit;
 
 // A loader, or those that one line makes over one data set.
-typedef struct {
+typedef struct Source {
     Value loader;
     unsigned bit;
     Merit merit;
     bool was_evaluated; // since the first update
     TermList forwards;  // the calls of modules in its latest batch
     Span forgot_eval;
+    Shape sample; // rank 0 until a script asks
 } Source;
 
 // One loop over a loader.
@@ -142,7 +146,6 @@ typedef struct ScriptState {
     LIST(Source *) sources;
     Pass *pass;
     Pass *sampled; // by a generator that wraps a loader
-    int yields;    // of that generator, for one batch
     bool sampling;
 
     Objective objective;
@@ -172,6 +175,10 @@ typedef struct ScriptState {
 
     // What would have changed the training, had any followed it.
     Failure *pending;
+    const Failure *unskipped; // on its way out of the statements around it
+    NameList trainers;
+    bool has_saved;
+    const char *holder; // the names of the modules, if the script has no model that holds them
     struct Fork *fork;
     LIST(Mark) marks;
     Dict *marked;
@@ -243,6 +250,8 @@ void objective_choose_test(Python *py, void *unused);
 Source *loader_source(Python *py, Value loader);
 // Ends this reading of the script, for one with every epoch written out.
 _Noreturn void unroll_epochs(Python *py);
+// True, with a batch, if the call is next() on a loader's iterator.
+bool take_peek(Python *py, const Operation *call, const char *name, Value *result);
 void loops_install(Python *py);
 
 // ---- events.c
@@ -257,6 +266,8 @@ void events_install(Python *py);
 
 // Checks a round's events, and that they keep the rhythm of earlier rounds.
 void rhythm_check(Python *py, const Pass *pass);
+// Objects to the events of a pass that does not train.
+void rhythm_check_idle(Python *py, const Pass *pass);
 
 // ---- rates.c
 
@@ -267,13 +278,26 @@ void rates_tick(Python *py, Value scheduler, Value argument);
 bool rates_are_regular(Python *py);
 void rates_finish(Python *py);
 
-// ---- training.c
+// ---- batches.c
+
+// A loader's item: its samples and their labels.
+Value batch_of(Python *py, Source *source);
+// True, with the answer, if the operation asks for a type or a shape that is known.
+bool batch_answer(Python *py, const Operation *operation, Value *result);
+
+// ---- late.c
 
 // Refuses a change that is too late to be part of the setup; unless no update follows it.
 void training_object(Python *py, Failure *failure);
 
 // Does `work`, and treats its refusal likewise. False if it was refused.
 bool training_attempt(Python *py, void (*work)(Python *, void *), void *argument);
+
+// Likewise for a statement that failed. False if that would pass over too much.
+bool pass_over(Python *py, const Stmt *stmt, Failure *failure);
+void dismiss_exception(Python *py, const Failure *exception);
+// True, with its result, if the call loads or copies weights.
+bool take_late_loading(Python *py, const Operation *call, const char *name, Value *result);
 
 // ---- lines.c, arguments.c, helpers.c
 
