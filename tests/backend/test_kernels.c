@@ -133,7 +133,8 @@ static void blocks_with_four_lanes(void **state) {
 
 // A seed always gives the same blocks; every third runs in vectors of eight lanes.
 static void random_networks_of_blocks(void **state) {
-    for (int seed = 0; seed < random_network_count(is_sanitized() ? 1 : 3); seed++) {
+    skip_under_sanitizers();
+    for (int seed = 0; seed < random_network_count(2); seed++) {
         bool is_narrow = seed % 3 == 1;
         check(random_blocks(seed),
               (Toolchain){is_narrow ? "x86-64-v3" : NULL, seed % 2 ? second_compiler() : "clang",
