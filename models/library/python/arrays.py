@@ -11,14 +11,18 @@ from typing import Any
 
 import _gradcc
 
+LONGEST = 10000
 Function = Callable[..., Any]
 
 
 def numbers_in(values: Any) -> list[Any] | None:
-    if _gradcc.is_known(values) and isinstance(values, (Array, range)):
+    if not _gradcc.is_known(values) or not isinstance(values, (Array, range, list, tuple)):
+        return None
+    if len(values) > LONGEST:
+        return None
+    if isinstance(values, (Array, range)):
         return list(values)
-    is_flat = _gradcc.is_plain(values) and isinstance(values, (list, tuple))
-    return list(values) if is_flat and all(map(is_number, values)) else None
+    return list(values) if _gradcc.is_plain(values) and all(map(is_number, values)) else None
 
 
 def is_number(value: Any) -> bool:
@@ -117,10 +121,17 @@ for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
 
 
 def linspace(start: Any, stop: Any, num: Any = 50, **options: Any) -> Any:
-    if options or not all(map(is_number, (start, stop, num))) or not 2 <= num <= 10000:
+    if options or not all(map(is_number, (start, stop, num))) or not 2 <= num <= LONGEST:
         return _gradcc.unfollowed("numpy.linspace")
     step = (stop - start) / (num - 1)
     return Array([at * step + start for at in range(num - 1)] + [stop])
+
+
+def arange(*bounds: Any, **options: Any) -> Any:
+    are_whole = all(is_number(each) and isinstance(each, int) for each in bounds)
+    if options or not are_whole or not 0 < len(range(*bounds)) <= LONGEST:
+        return _gradcc.unfollowed("numpy.arange")
+    return Array(list(range(*bounds)))
 
 
 def unique(values: Any, *, return_counts: bool = False, **options: Any) -> Any:
@@ -136,6 +147,8 @@ cumsum = over_list("cumsum", lambda numbers: Array(list(itertools.accumulate(num
 ceil = elementwise("ceil", to_whole(math.ceil))
 floor = elementwise("floor", to_whole(math.floor))
 around = globals()["round"] = elementwise("round", to_whole(round))
+divide = elementwise("divide", operator.truediv)
+power = elementwise("power", operator.pow)
 sqrt = elementwise("sqrt", math.sqrt)
 log = elementwise("log", math.log)
 log2 = elementwise("log2", math.log2)
