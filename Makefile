@@ -30,8 +30,8 @@ BUILD_TARGET := MAKEFLAGS= MAKELEVEL= cmake --build "$(BUILD)" --parallel $(JOBS
 C_FILES = $(shell find compiler packaging runtime templates tests -name '*.[ch]' | sort)
 CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' | sort)
 # clang-tidy reads them as the simulator's compiler does.
-SIMULATOR_FLAGS := -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
-    templates/cuda/sim)
+SIMULATOR_FLAGS = -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
+    templates/cuda/sim) $(shell pkg-config --silence-errors --cflags mpi-c)
 
 .PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated \
     fresh-generated lint format test-pages package fuzz gpu-check test-gpu-check python clean
@@ -54,12 +54,12 @@ demo: all
 	"$(GRADCC)" run models/mnist_cnn.py -- --data $(FASHION_MNIST) --epochs 1
 
 test: configure
-	@.ci/install-packages data test
+	@.ci/install-packages data test mpi
 	@$(BUILD_TARGET) all
 	cd "$(BUILD)" && MAKEFLAGS= MAKELEVEL= ctest --parallel $(JOBS) --output-on-failure
 
 parity: all python
-	@.ci/install-packages data sanitize
+	@.ci/install-packages data mpi sanitize
 	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" -n $(JOBS) tests/parity
 
 parity-cuda: all python

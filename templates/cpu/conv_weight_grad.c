@@ -115,7 +115,7 @@ KERNEL void instance(instance_args a, Band band) {
                             } else if (gradient_at < gradient_end) {
                                 prefetch_floats(gradient + lines[gradient_at++], height);
                             }
-                            size_t k = (size_t)piece * PIECE;
+                            size_t k = (size_t)min_int(piece * PIECE, depth);
                             TILE_MULTIPLY(tile, a.factors + k * PITCH + row, offsets, PITCH,
                                           panel + k * PANEL, PANEL, min_int(PIECE, depth - (int)k));
                         }

@@ -35,7 +35,7 @@ KERNEL void instance(instance_args a, Band band) {
     for (int task = tasks.begin; task < tasks.end; task++) {
         int top = task / PANELS * BLOCK_ROWS, count = min_int(BLOCK_ROWS, ROWS - top);
         int col = task % PANELS * PANEL;
-        size_t offsets[BLOCK_ROWS];
+        size_t offsets[BLOCK_ROWS] = {0};
         list_offsets(offsets, patch, top, count, TILE_ROWS);
 
         _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};

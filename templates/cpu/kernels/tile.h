@@ -87,20 +87,8 @@ INLINE Matrix part_of(Matrix whole, int k, int depth, int col, int columns) {
                     whole.depth_stride, whole.column_stride};
 }
 
-// Copies a matrix into panels of `width` columns, each of which the microkernel reads in one run.
-INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) {
-    if (from.column_stride == 1) {
-        for (int k = 0; k < from.depth; k++) {
-            const float *row = from.at + k * from.depth_stride;
-            float *panel = to + (size_t)k * width;
-            for (int col = 0; col < from.columns; col += width, panel += panel_stride) {
-                UNROLL
-                for (int c = 0; c < width; c += LANES)
-                    vec_store(panel + c, vec_load(row + col + c), LANES);
-            }
-        }
-        return;
-    }
+// Not inlined: each copy of the transposition takes long to compile.
+KERNEL void pack_transposed(float *to, int width, size_t panel_stride, Matrix from) {
     for (int col = 0; col < from.columns; col += LANES) {
         float *panel = to + col / width * panel_stride + col % width;
         size_t offsets[LANES];
@@ -117,6 +105,23 @@ INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) 
                     vec_store(panel + (size_t)(k + i) * width, block[i], LANES);
         }
     }
+}
+
+// Copies a matrix into panels of `width` columns, each of which the microkernel reads in one run.
+INLINE void pack_panels(float *to, int width, size_t panel_stride, Matrix from) {
+    if (from.column_stride == 1) {
+        for (int k = 0; k < from.depth; k++) {
+            const float *row = from.at + k * from.depth_stride;
+            float *panel = to + (size_t)k * width;
+            for (int col = 0; col < from.columns; col += width, panel += panel_stride) {
+                UNROLL
+                for (int c = 0; c < width; c += LANES)
+                    vec_store(panel + c, vec_load(row + col + c), LANES);
+            }
+        }
+        return;
+    }
+    pack_transposed(to, width, panel_stride, from);
 }
 
 INLINE void prefetch_floats(const float *from, int count) {
