@@ -7,7 +7,7 @@
 #   make parity-cuda
 #                   the same for the CUDA kernels, in the simulator, in every combination
 #   make check-cuda compile the tutorials with nvcc and read their machine code; needs no GPU
-#   make bench      compare speed with PyTorch and JAX; takes MODELS, DATA and BENCH_FLAGS
+#   make bench      compare speed with PyTorch and JAX; bench/README.md also has bench-suite, bench-runs
 #   make gpu-check  pack a folder that tests and times the CUDA back end, and run it if there is a GPU
 #   make test-pages try the web pages in headless Chromium
 #   make package    a .deb and a tarball
@@ -22,6 +22,7 @@ VENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gradcc/venv
 
 FASHION_MNIST := /usr/share/datasets/fashion-mnist
 DATA ?= $(FASHION_MNIST)
+MNIST ?= data/MNIST
 MODELS ?= $(addprefix models/,fashion_linear.py mnist_mlp.py mnist_deep_mlp.py mnist_cnn.py)
 GENERATED_MODELS := mnist_cnn mnist_mlp
 
@@ -33,7 +34,8 @@ CUDA_FILES = $(shell find templates tests -name '*.cpp' -o -name '*.cu' -o -name
 SIMULATOR_FLAGS = -x c++ -std=c++17 $(addprefix -I$(CURDIR)/,. templates/common templates/cuda \
     templates/cuda/sim) $(shell pkg-config --silence-errors --cflags mpi-c)
 
-.PHONY: all configure demo test parity parity-cuda check-cuda bench generated check-generated \
+.PHONY: all configure demo test parity parity-cuda check-cuda bench bench-tools bench-suite \
+    bench-runs generated check-generated \
     fresh-generated lint format test-pages package fuzz gpu-check test-gpu-check python clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -74,10 +76,20 @@ endif
 	PATH="$$PATH:$$(echo "$(VENV)"/lib/*/site-packages/nvidia/cu13/bin)" \
 	    tests/backend/cuda/check-machine-code "$(GRADCC)"
 
-bench: all python
+bench-tools: all python
 	@.ci/install-packages data bench
 	@.ci/install-python "$(VENV)" bench/requirements.txt
+
+bench: bench-tools
 	"$(VENV)/bin/python" bench/compare.py $(MODELS) --gradcc "$(GRADCC)" --data "$(DATA)" \
+	    $(BENCH_FLAGS)
+
+bench-suite: bench-tools
+	"$(VENV)/bin/python" bench/suite.py --gradcc "$(GRADCC)" --mnist "$(MNIST)" \
+	    --fashion $(FASHION_MNIST) --out "$(BUILD)/bench" $(BENCH_FLAGS)
+
+bench-runs: bench-tools
+	"$(VENV)/bin/python" bench/whole_run.py $(MODELS) --gradcc "$(GRADCC)" --data "$(DATA)" \
 	    $(BENCH_FLAGS)
 
 gpu-check: all python

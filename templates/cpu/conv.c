@@ -36,6 +36,8 @@ KERNEL void instance(instance_args a, Band band) {
     // From one target pixel to the next, the source moves by STEP / PART.
     enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
     enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
+    enum { PIECES = KERNEL_H * KERNEL_W / RUN_TAPS * DIVIDE_UP(RUN, PIECE) };
+    enum { ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, PIECES) };
     Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
     const float *source = pad_images(a.source, border, a.padded, band);
 
@@ -80,13 +82,14 @@ KERNEL void instance(instance_args a, Band band) {
                         TILE_CLEAR(tile);
                         for (int run = 0; run < runs; run++) {
                             NO_UNROLL
-                            for (int k = 0; k < RUN; k += PIECE, asked++) {
+                            for (int k = 0; k < RUN; k += PIECE) {
                                 // For the tile below, and a few lines at a time: more would stall
                                 // the sums.
-                                for (int c = 0; c < columns && asked < TILE_ROWS; c += LINE_FLOATS)
-                                    instance_prefetch(
-                                        a, place((int)pixels[row + TILE_ROWS + asked] + first,
-                                                 col + c, OUTPUTS));
+                                for (int i = 0; i < ROWS_A_PIECE && asked < TILE_ROWS; i++, asked++)
+                                    for (int c = 0; c < columns; c += LINE_FLOATS)
+                                        instance_prefetch(
+                                            a, place((int)pixels[row + TILE_ROWS + asked] + first,
+                                                     col + c, OUTPUTS));
                                 TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
                                               weights + starts[run] + (size_t)k * PANEL, PANEL,
                                               panel_width(k, PIECE, RUN));
