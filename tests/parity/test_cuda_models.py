@@ -50,7 +50,11 @@ def test_other_data_trains_as_on_the_cpu_and_profiling_changes_no_bit(source):
     case.write()
     rows = torch.rand(100, 5, generator=case.generator).tolist()
     Path("table.csv").write_text("a,b,c,d,y\n" + "\n".join(str(row)[1:-1] for row in rows))
-    shape, data = ("4", ["table.csv", "--label", "y"]) if source == TABLE else ("1x6x6", ["data"])
+    shape, data = (
+        ("4", ["table.csv", "--label", "y", "--holdout", 0.2])
+        if source == TABLE
+        else ("1x6x6", ["data"])
+    )
     for name, flags in (("cpu", ()), ("gpu", (*SIMULATOR, "--precision", "fp32"))):
         execute(os.environ["GRADCC"], "build", "model.py", "--input", shape, "-o", name, *flags)
 

@@ -359,7 +359,7 @@ static const char *main_precision(const CudaFile *file) {
 
 const char *print_cuda_file(Arena *arena, const CudaFile *file, Outline *outline) {
     const Program *program = file->program;
-    Dialect dialect = {"templates/cuda/$0.cu", "alignas(16) __device__ const", 0, CUDA_VECTORS};
+    Dialect dialect = {"templates/cuda/$0.cu", "DEVICE_TABLE", 0, CUDA_VECTORS};
     CudaPrinter cuda = {printer_create(arena, dialect, program, file->plan), .fields.arena = arena,
                         .setters.arena = arena, .launches.arena = arena};
     FOR_EACH (launch, file->launches)

@@ -26,6 +26,9 @@ enum { WARP = 32 };
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+// Starts the definition of a constant array in global memory.
+#define DEVICE_TABLE alignas(16) __device__ const
+
 // The block's shared memory: as many bytes as the launch asked for, aligned to 16, with no
 // defined content.
 DEVICE char *shared_memory() {

@@ -9,6 +9,8 @@
 #define UNROLL
 #define NO_UNROLL
 
+#define DEVICE_TABLE alignas(16) __attribute__((section("sim_tables"))) const
+
 // A last parameter that tells where the caller is.
 #define SIM_CALLER SimSite site = sim_site()
 

@@ -25,8 +25,14 @@ UNCHECKED static bool is_inside(const Allocation *list, const void *at, size_t b
     return false;
 }
 
+// The linker's names for the ends of the section that holds every DEVICE_TABLE, if there is one.
+extern const char tables_start[] __asm__("__start_sim_tables") __attribute__((weak));
+extern const char tables_end[] __asm__("__stop_sim_tables") __attribute__((weak));
+
 bool sim_is_device_memory(const void *at, size_t bytes) {
-    return is_inside(on_device, at, bytes);
+    return is_inside(on_device, at, bytes) ||
+           ((uintptr_t)at >= (uintptr_t)tables_start && (uintptr_t)at < (uintptr_t)tables_end &&
+            bytes <= (uintptr_t)tables_end - (uintptr_t)at);
 }
 
 void sim_check_global(const void *at, size_t bytes, SimSite site) {
