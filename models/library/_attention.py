@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from _gradcc import batch_axis  # type: ignore[import-not-found]
+from _gradcc import batch_axis
 from torch import Tensor, nn
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from _gradcc import batch_axis  # type: ignore[import-not-found]
+from _gradcc import batch_axis
 from torch import Tensor, nn
 
 Names = list[str]

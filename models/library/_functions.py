@@ -205,3 +205,47 @@ class Embedding(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return embedding(input, self.weight)
+
+
+class Softmax2d(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        return input.softmax(-3)
+
+
+class Bilinear(nn.Module):
+    def __init__(
+        self, in1_features: int, in2_features: int, out_features: int, bias: bool = True
+    ) -> None:
+        super().__init__()
+        bound = in1_features**-0.5
+        shape = out_features, in1_features, in2_features
+        self.weight = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+        self.bias = (
+            nn.Parameter(torch.empty(out_features).uniform_(-bound, bound)) if bias else None
+        )
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        pairs = input1[..., None] * input2[..., None, :]
+        return F.linear(pairs.flatten(-2), self.weight.flatten(1), self.bias)
+
+
+class _Loss(nn.Module):
+    """A base for the file's own losses."""
+
+    def __init__(self, *, reduction: str = "mean") -> None:
+        super().__init__()
+        self.reduction = reduction
+
+
+class _WeightedLoss(_Loss):
+    def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
+        super().__init__(reduction=reduction)
+        self.weight = weight
+
+
+class finfo:
+    def __init__(self, type: Any = torch.float32) -> None:
+        if type is not torch.float32:
+            raise TypeError("finfo describes only torch.float32")
+        self.eps, self.tiny, self.max = 2.0**-23, 2.0**-126, (2 - 2.0**-23) * 2.0**127
+        self.min = -self.max

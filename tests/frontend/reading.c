@@ -17,6 +17,9 @@ int enter_scratch_folder(void **state) {
         "from torch.optim import lr_scheduler\n"
         "from torch.utils.data import DataLoader\n"
         "from torchvision import datasets, transforms\n"
+        "class Clipped(torch.autograd.Function):\n"
+        "    forward = staticmethod(lambda ctx, x: x.sign())\n"
+        "    backward = staticmethod(lambda ctx, g: g.clamp(-1, 1))\n"
         "def loader(train, *args, transform=transforms.ToTensor(), **kwargs):\n"
         "    return DataLoader(datasets.MNIST('data', train, transform), *args, **kwargs)\n");
     return chdir(folder);

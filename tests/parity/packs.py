@@ -52,6 +52,7 @@ ARITHMETIC = [
     "changed_through_views(x)",
     "changed_in_parts(x)",
     "without_gradient(x)",
+    "Gated.apply(x, 2.0)",
     "x * torch.linspace(0, 1, 6) + torch.tensor([1, 2, 3, 4.5]).view(4, 1, 1) + torch.eye(5, 6)",
     "x * torch.arange(1, 11, 2)[:, None].cumsum(0) + x.new_full((x.size(0), 1, 1, 1), 2)",
     "x.tril(1) + x.triu() * torch.ones_like(x) * int(torch.prod(torch.tensor(x.shape[2:])))",
@@ -104,6 +105,7 @@ WINDOWS = [
     "nn.Sequential(nn.Flatten(2), nn.ConvTranspose1d(4, 2, 4, 3), nn.AdaptiveAvgPool1d(7))",
     "nn.MaxPool2d(2, ceil_mode=True)",
     "nn.MaxPool2d(3, 2, 1, ceil_mode=True)",
+    "F.max_unpool2d(*F.max_pool2d(x + x.round().detach() * 9, 2, return_indices=True), 2, None, 0, x.shape)",
     "nn.AvgPool2d(2)",
     "nn.AvgPool2d(3, 2, 1, ceil_mode=True)",
     "nn.AvgPool2d(3, 1, 1, count_include_pad=False)",
@@ -133,6 +135,8 @@ NORMS = [
 ]
 
 SEQUENCES = [
+    ("nn.Linear(6, 6)", "with_heads_in_the_batch(m, x)"),
+    ("nn.Bilinear(6, 5, 2)", "m(x[:, 0, 0], x[:, 1, :, 1])"),
     ("nn.MultiheadAttention(6, 2)", "m(*[x[:, 0].transpose(0, 1)] * 3)[0].transpose(0, 1)"),
     (
         "nn.MultiheadAttention(6, 3, bias=False, batch_first=True)",
@@ -161,6 +165,28 @@ def changed_in_parts(x):
     y[:, 2, 1] = 7
     y[y < -1] = 0.5
     return y
+
+class Gated(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, factor):
+        ctx.save_for_backward(x)
+        ctx.factor = factor
+        return x.sign()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (x,) = ctx.saved_tensors
+        gradient = gradient.clone()
+        gradient[x.abs() > 1] = 0
+        return -gradient * ctx.factor, None
+
+def with_heads_in_the_batch(linear, x):
+    q = linear(x.reshape(-1, 6)).view(x.size(0) * 4, 5, 6)
+    k = x.flatten(0, 1)
+    weights = torch.bmm(q, k.transpose(1, 2)).softmax(2) + torch.eye(5)
+    y = torch.cat([weights @ k, k[:, :1].expand(-1, 2, -1)], 1).permute(1, 0, 2)
+    y = F.layer_norm(y + y.mean(0), [6]).transpose(0, 1)
+    return y.reshape(y.size(0) // 4, -1)
 
 def without_gradient(x):
     with torch.no_grad():

@@ -7,12 +7,15 @@
 #define METHODS "flip roll tril triu cumsum unique outer addmm"
 
 const Composite torch_composites[] = {
-    {"torch", "_functions", METHODS " eye hstack meshgrid cosine_similarity"},
+    {"torch", "_functions", METHODS " eye hstack meshgrid cosine_similarity finfo"},
     {"torch", "_axes", "einsum"},
     {"torch.nn", "_containers", "ModuleDict ParameterList ParameterDict"},
     {"torch.nn", "_functions",
      "GLU Softmin CosineSimilarity LocalResponseNorm PixelShuffle PixelUnshuffle ChannelShuffle "
-     "Unfold Embedding"},
+     "Unfold Embedding Softmax2d Bilinear"},
+    {"torch.nn", "_unpool", "MaxUnpool2d"},
+    {"torch.nn.functional", "_unpool", "max_unpool2d"},
+    {"torch.autograd", "_autograd", "Function"},
     {"torch.nn", "_attention", "MultiheadAttention TransformerEncoderLayer TransformerEncoder"},
     {"torch.nn", "_recurrent", "RNN GRU LSTM RNNCell GRUCell LSTMCell"},
     {"torch.nn.functional", "_functions",
@@ -49,8 +52,83 @@ static Value batch_axis(Python *py, const Call *call) {
     return tensor->shape.batched ? INT_VALUE(tensor->batch_axis) : NONE;
 }
 
+typedef enum { APART, SCALED, ENTANGLED } Dependence;
+
+static Dependence dependence_of(const Node *node, const Dependence *of) {
+    Dependence on[MAX_OPERANDS] = {APART};
+    int count = 0;
+    for (int i = 0; i < node->operand_count; i++) {
+        on[i] = of[node->operands[i]->id];
+        count += on[i] != APART;
+        if (on[i] == ENTANGLED ||
+            (on[i] == SCALED && !shape_equal(node->operands[i]->shape, node->shape)))
+            return ENTANGLED;
+    }
+    double other = 0;
+    switch (count ? node->op : OP_COUNT) {
+    case OP_COUNT:
+        return APART;
+    case OP_COPY:
+    case OP_DETACH:
+    case OP_NEG:
+        return SCALED;
+    case OP_MUL:
+    case OP_DIV:
+        return count == 1 && (node->op == OP_MUL || on[0]) ? SCALED : ENTANGLED;
+    case OP_ADD:
+    case OP_SUB:
+        return count == 2 ? SCALED : ENTANGLED;
+    case OP_SELECT:
+        return !on[0] && (count == 2 ||
+                          (constant_fill(node->operands[on[1] ? 2 : 1], &other) && other == 0))
+                   ? SCALED
+                   : ENTANGLED;
+    default:
+        return ENTANGLED;
+    }
+}
+
+// What a function of a gradient multiplies each of its elements by; None if it does anything else.
+static Value gradient_factor(Python *py, const Call *call) {
+    Step step = step_begin_anywhere(py, call);
+    // Not a constant, which the function's operations could fold.
+    Node *one = build_constant(step.graph, 1);
+    Node *probe =
+        build_select(step.graph, build_binary(step.graph, OP_EQUAL, step.x, step.x), one, one);
+    int first = probe->id;
+    Value factor = py_known(py, PY_CALL(py, ARG(1), step_result(&step, probe, false)));
+    const Node *result =
+        tensor_node(py, tensor_argument(py, (Argument){"a gradient", factor, py->at.span}));
+    Dependence *of = NEW_ARRAY(py->arena, Dependence, step.graph->nodes.count);
+    of[first] = SCALED;
+    for (int id = first + 1; id <= result->id; id++)
+        of[id] = dependence_of(step.graph->nodes.items[id], of);
+    return of[result->id] == SCALED ? factor : NONE;
+}
+
+// torch.nn.modules and its parts hold the same classes.
+static void define_other_homes(Python *py) {
+    static const char *const homes[] = {
+        "",      ".module",        ".activation", ".batchnorm",    ".container",
+        ".conv", ".dropout",       ".flatten",    ".instancenorm", ".linear",
+        ".loss", ".normalization", ".padding",    ".pooling",      ".upsampling"};
+    const Dict *layers = py_native_module(py, "torch.nn");
+    for (int at = 0; at < COUNT_OF(homes); at++) {
+        Dict *names =
+            py_native_module(py, arena_printf(py->arena, "torch.nn.modules%s", homes[at]));
+        FOR_EACH_ENTRY(entry, layers)
+        if (entry.value.kind == VALUE_CLASS)
+            dict_set(py, names, entry.key, entry.value);
+    }
+}
+
 void torch_install_composites(Python *py) {
-    static const NativeRow helpers[] = {{"batch_axis", "input", batch_axis, 0}};
+    static const NativeRow helpers[] = {
+        {"batch_axis", "input", batch_axis, 0},
+        {"gradient_factor", "input, function", gradient_factor, 0},
+    };
+    define_other_homes(py);
+    py_lend(py, "torch.nn.modules.loss", "_functions", "_Loss _WeightedLoss");
     PY_DEFINE(py, py_native_module(py, "_gradcc"), helpers, NATIVE_STRICT);
     for (const Composite *row = torch_composites; row->place; row++) {
         if (!strcmp(row->place, "Tensor"))

@@ -1,6 +1,7 @@
 // Computes the values that depend on no sample and no weight: masks, position tables, rates.
 // A node that has been computed becomes a table, so none is computed twice.
 #include "frontend/torch/ops.h"
+#include "frontend/torch/weights.h"
 
 #include <math.h>
 
@@ -138,8 +139,10 @@ static bool is_computable(const Node *node) {
     return !node->shape.batched && (anchors[node->op] || node_class(node) == CLASS_ELEMENTWISE);
 }
 
-static const float *compute(Python *py, Node *node, int depth) {
+static const float *compute(Python *py, Node *node, int depth, bool reads_files) {
     double value;
+    if (node->op == OP_TENSOR && reads_files && storage_read_by(py, node))
+        return weights_values(py, node->attr.tensor);
     if (node->op == OP_TABLE)
         return node->attr.table;
     if (node->op == OP_SCALAR && constant_fill(node, &value)) {
@@ -152,7 +155,7 @@ static const float *compute(Python *py, Node *node, int depth) {
     static const float none = 0;
     const float *operands[MAX_OPERANDS] = {&none, &none, &none};
     for (int i = 0; i < node->operand_count; i++) {
-        operands[i] = compute(py, node->operands[i], depth + 1);
+        operands[i] = compute(py, node->operands[i], depth + 1, reads_files);
         if (!operands[i])
             return NULL;
     }
@@ -173,5 +176,9 @@ static const float *compute(Python *py, Node *node, int depth) {
 }
 
 const float *constant_values(Python *py, Node *node) {
-    return compute(py, node, 0);
+    return compute(py, node, 0, false);
+}
+
+const float *constant_values_of_loaded(Python *py, Node *node) {
+    return compute(py, node, 0, true);
 }

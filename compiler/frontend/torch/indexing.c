@@ -16,16 +16,16 @@ static TensorData picked(Step *step, TensorData tensor, int axis, const int64_t 
                             indices, count);
     TensorData result = tensor_holding(py, node);
     result.element = tensor.element;
-    result.batch_axis = tensor.batch_axis;
+    tensor_place_batch(&result, tensor_sizes(&tensor));
     return result;
 }
 
-static bool is_whole_batch(Value slice) {
+static bool is_whole_batch(Value slice, Sizes sizes) {
     if (slice.kind != VALUE_SLICE)
         return false;
     const Value *parts = slice.list->values.items;
-    bool ends_at_batch =
-        parts[1].kind == VALUE_SYMBOL && parts[1].symbol->scalar->kind == SCALAR_ROWS;
+    bool ends_at_batch = !sizes.fold && parts[1].kind == VALUE_SYMBOL &&
+                         parts[1].symbol->scalar->kind == SCALAR_ROWS;
     return (is_none(parts[0]) || (is_integer(parts[0]) && !parts[0].integer)) &&
            (is_none(parts[1]) || ends_at_batch) && is_none(parts[2]);
 }
@@ -60,7 +60,7 @@ static int apply_item(Step *step, Indexed *so_far, int axis, Value item) {
     if (is_none(item)) {
         so_far->view = view_reshape(py, so_far->view, sizes_insert(py, sizes, axis, 1));
     } else if (length == BATCH_SIZE) {
-        if (!is_whole_batch(item))
+        if (!is_whole_batch(item, sizes))
             so_far->obstacle = "indexing the batch would mix its samples; write : for it";
     } else if (item.kind == VALUE_INT) {
         so_far->view = view_select(py, so_far->view, axis, py_index(py, item, length, "tensor"));
@@ -86,7 +86,7 @@ static int apply_item(Step *step, Indexed *so_far, int axis, Value item) {
 static Indexed indexed(Step *step, Value index) {
     Python *py = step->py;
     ValueList items = index.kind == VALUE_TUPLE ? index.list->values : (ValueList){&index, 1, 1};
-    int skipped = step->x->shape.rank, axis = 0;
+    int skipped = tensor_rank(step->tensor), axis = 0;
     FOR_EACH (item, items)
         skipped -= !is_none(item) && item.kind != VALUE_ELLIPSIS;
     if (skipped < 0)
@@ -105,10 +105,7 @@ static Indexed indexed(Step *step, Value index) {
         if (item.kind == VALUE_ELLIPSIS)
             axis += skipped, skipped = 0;
         else
-            axis = apply_item(step, &result, axis,
-                              item.kind == VALUE_SYMBOL && axis != result.view.batch_axis
-                                  ? py_known(py, item)
-                                  : item);
+            axis = apply_item(step, &result, axis, item);
     }
     if (result.view.kind == TENSOR_PARAMETER || result.view.kind == TENSOR_BUFFER)
         result.view.kind = TENSOR_PLAIN;

@@ -84,37 +84,33 @@ static const Storage *affine_source(Python *py, const Node *value, InitStep *ste
             return NULL;
         value = value->operands[is_left];
     }
-    const Torch *torch = torch_of(py);
-    for (int at = torch->read.count - 1; at >= 0; at--)
-        if (torch->read.items[at]->node == value)
-            return torch->read.items[at];
-    return NULL;
+    return storage_read_by(py, value);
 }
 
-static bool constant_step(Python *py, Node *value, InitStep *step) {
+static void constant_step(const float *values, const Node *value, InitStep *step) {
     *step = (InitStep){.kind = INIT_CONSTANT};
-    if (constant_fill(value, &step->a))
-        return true;
-    const float *values = constant_values(py, value);
-    if (!values)
-        return false;
     step->a = values[0];
     for (int64_t at = 1, count = shape_elements(value->shape); at < count; at++)
         if (values[at] != values[0])
             *step = (InitStep){.kind = INIT_VALUES, .values = values};
-    return true;
 }
 
 void tensor_initialise(Python *py, Storage *storage, Node *value) {
     torch_require_setup(py, storage->birth, "initialising a tensor");
     InitStep step;
-    if (!constant_step(py, value, &step)) {
-        const Storage *source = affine_source(py, value, &step);
-        if (!source)
-            py_depend(py, py_unknown(py, "a stored tensor starts from constants, or from one whole "
-                                         "tensor times a number plus a number; use nn.init's "
-                                         "functions, or load these values from a file"));
+    const Storage *source = affine_source(py, value, &step);
+    if (source) {
         torch_copy_values(py, storage->stored, source->stored);
+    } else if (constant_fill(value, &step.a)) {
+        step = (InitStep){.kind = INIT_CONSTANT, .a = step.a};
+    } else {
+        const float *values = constant_values_of_loaded(py, value);
+        if (!values)
+            py_depend(py,
+                      py_unknown(py, "a stored tensor starts from constants, from loaded weights, "
+                                     "or from one whole tensor times a number plus a number; "
+                                     "use nn.init's functions"));
+        constant_step(values, value, &step);
     }
     set_values(py, storage, step);
     if (step.kind == INIT_AFFINE && step.a == 1 && step.b == 0)

@@ -42,7 +42,8 @@ static Value op_join(Python *py, const Call *call) {
         Node *node = at ? step_operand(&step, part) : step.x;
         const TensorData *tensor = tensor_data(py, part.value);
         Sizes sizes = tensor_sizes(tensor);
-        bool fits = sizes.rank == first.rank && tensor->shape.batched == step.x->shape.batched;
+        bool fits = sizes.rank == first.rank && sizes.fold == first.fold &&
+                    tensor->shape.batched == step.x->shape.batched;
         for (int other = 0; fits && other < sizes.rank; other++)
             fits = sizes.dims[other] == first.dims[other] || (!VARIANT && other == axis);
         if (!fits)
@@ -52,7 +53,9 @@ static Value op_join(Python *py, const Call *call) {
         step.element = tensor->element < step.element ? tensor->element : step.element;
     }
     total.dims[axis] = length;
-    int node_axis = axis + (axis < sizes_batch_axis(total));
+    TensorData joined = {0};
+    tensor_place_batch(&joined, total);
+    int node_axis = tensor_node_axis(&joined, axis);
     return step_result_as(&step, build_join(step.graph, nodes, items.count, node_axis), total);
 }
 

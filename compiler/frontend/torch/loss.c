@@ -167,7 +167,7 @@ static Value op_element_loss(Python *py, const Call *call) {
     Step step = loss_begin(py, call);
     Node *target = step_operand(&step, py_argument(call, "target"));
     const TensorData *given = tensor_data(py, py_argument(call, "target").value);
-    if (!shape_equal(target->shape, step.x->shape) || given->batch_axis)
+    if (!shape_equal(target->shape, step.x->shape) || given->batch_axis || given->is_folded)
         step_fail(&step,
                   step_failure(&step, "%s receives %s but its target is %s", step.name,
                                step_input_text(&step), sizes_text(py, tensor_sizes(given))),

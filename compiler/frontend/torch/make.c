@@ -28,16 +28,7 @@ static Value made(Step *step, Sizes sizes, InitStep fill) {
 }
 
 static Sizes read_sizes(Python *py, Value arguments) {
-    ValueList values = torch_sizes(py, arguments);
-    Sizes sizes = {.rank = values.count};
-    int batches = 0;
-    for (int axis = 0; axis < sizes.rank; axis++) {
-        sizes.dims[axis] = torch_size(py, (Argument){"a size", values.items[axis], py->at.span}, 0);
-        batches += sizes.dims[axis] == BATCH_SIZE;
-    }
-    if (batches > torch_of(py)->tracing)
-        py_depend(py, py_unknown(py, "a tensor of this size would mix the samples of a batch"));
-    return sizes;
+    return torch_read_sizes(py, torch_sizes(py, arguments), py->at.span, 0);
 }
 
 static Element element_of(Value number) {
@@ -135,7 +126,7 @@ static Value table_result(Step *step, Shape shape, float *values) {
 
 static Value plain_item(Python *py, Value item) {
     item = py_known(py, item);
-    if (tensor_data(py, item))
+    if (item.kind == VALUE_INSTANCE && py_class_attribute(py, item.object->type, "tolist"))
         return py_known(py, py_call_method(py, item, "tolist", NULL, 0));
     return item.kind == VALUE_RANGE ? PY_CALL(py, CLASS_VALUE(py->types[VALUE_LIST]), item) : item;
 }
@@ -268,6 +259,7 @@ void torch_install_makers(Python *py) {
         {"bernoulli", "input", bernoulli, false},
         {"tensor", "data, *, " OPTIONS, op_tensor, false},
         {"as_tensor", "data, dtype=None, device=None", op_tensor, true},
+        {"from_numpy", "data", op_tensor, true},
         {"arange", "start=0, end=None, step=1, *, " OPTIONS, op_arange, 0},
         {"linspace", "start, end, steps, *, " OPTIONS, op_linspace, 0},
     };

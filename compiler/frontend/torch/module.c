@@ -375,8 +375,6 @@ void torch_install_module(Python *py) {
     Dict *names = py_native_module(py, "torch.nn");
     Class *module = torch_of(py)->module = py_native_class(py, names, "Module", NULL);
     PY_METHODS(py, module, methods, NATIVE_STRICT);
-    py_define(py, py_native_module(py, "torch.nn.modules"), "Module", CLASS_VALUE(module));
-    py_define(py, py_native_module(py, "torch.nn.modules.module"), "Module", CLASS_VALUE(module));
     torch_define_moves(py, module);
     PY_DEFINE(py, names, wrappers, NATIVE_STRICT);
 }

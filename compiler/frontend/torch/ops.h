@@ -9,6 +9,7 @@
 typedef struct {
     int rank;
     int64_t dims[MAX_RANK];
+    int64_t fold; // the rows that each sample has along the batch's axis, if several; else 0
 } Sizes;
 enum { BATCH_SIZE = 0, MAX_TENSOR_RANK = MAX_RANK - 1 };
 
@@ -23,6 +24,8 @@ typedef struct Derivation {
 } Derivation;
 
 TensorData tensor_holding(Python *py, Node *node);
+// The storage whose present values this node reads, outside a trace; or null.
+const Storage *storage_read_by(Python *py, const Node *node);
 // The storage that a view comes from in the end.
 Storage *tensor_root(const TensorData *tensor);
 void tensor_write(Python *py, TensorData *tensor, Node *value);
@@ -34,6 +37,7 @@ Value tensor_unknown(Python *py, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // ---- views.c: axes here are those that the file sees
 
+int tensor_rank(const TensorData *tensor);
 Sizes tensor_sizes(const TensorData *tensor);
 int sizes_batch_axis(Sizes sizes); // -1 if there is none
 Shape sizes_shape(Python *py, Sizes sizes);
@@ -43,6 +47,8 @@ Sizes sizes_with_rank(Sizes sizes, int rank);
 // False if sizes clash. The result may then still have the batch twice, or against a fixed size.
 bool sizes_broadcast(Sizes a, Sizes b, Sizes *result, bool *mixes);
 const char *sizes_text(Python *py, Sizes sizes);
+// Puts the batch where `sizes` has it.
+void tensor_place_batch(TensorData *tensor, Sizes sizes);
 // Which of its node's axes this is.
 int tensor_node_axis(const TensorData *tensor, int axis);
 // Its value in a shape that broadcasts to the node of a tensor of these sizes.
@@ -82,6 +88,8 @@ Node *build_greatest(Graph *graph, Node *x, int axis);
 
 // Its elements, if the compiler can tell them; else null.
 const float *constant_values(Python *py, Node *node);
+// Likewise, counting as known the weights that are just as a file gave them.
+const float *constant_values_of_loaded(Python *py, Node *node);
 // True if all its elements are one known number.
 bool constant_fill(const Node *node, double *value);
 // Room for a table whose size the file chose.
@@ -217,8 +225,8 @@ extern const Composite torch_composites[];
 
 // Sizes given one by one, or as one sequence.
 ValueList torch_sizes(Python *py, Value arguments);
-// BATCH_SIZE for x.size(0).
-int64_t torch_size(Python *py, Argument size, int64_t least);
+// A size may be x.size(0), or a multiple of it.
+Sizes torch_read_sizes(Python *py, ValueList values, Span span, int64_t least);
 // False if `dtype` is None.
 bool torch_element(Python *py, Argument dtype, Element *element);
 Node *step_pad(const Step *step, Node *x, int axis, int64_t before, int64_t after, const char *mode,

@@ -1,4 +1,5 @@
 // Max, average and adaptive pools. A variant is the number of axes.
+#include "frontend/python/packaged.h"
 #include "frontend/torch/ops.h"
 
 static Window read_window(const Step *step, int axes, const Node *images, bool is_dilated) {
@@ -27,20 +28,28 @@ static Window read_window(const Step *step, int axes, const Node *images, bool i
     return overhangs ? window : floored;
 }
 
-static Value with_indices(Step *step, Value pooled) {
+static Value with_indices(Step *step, Value pooled, Window window) {
     Python *py = step->py;
     if (!torch_flag(py, step_option(step, "return_indices")))
         return pooled;
-    return PY_TUPLE(py, pooled,
-                    tensor_unknown(py, "a pool's indices are not supported; to grow "
-                                       "images again, use nn.Upsample"));
+    bool tiles = step->x->shape.rank == 4 && !window.ceil_mode;
+    for (int axis = 0; axis < 2; axis++)
+        tiles &= window.size[axis] == window.stride[axis] && window.dilation[axis] == 1 &&
+                 !window.padding[axis];
+    Value indices =
+        tiles ? PY_CALL(py, *dict_find_name(py, py_library(py, "_unpool"), "winners"), step->input,
+                        pooled, PY_TUPLE(py, INT_VALUE(window.size[0]), INT_VALUE(window.size[1])))
+              : tensor_unknown(py, "a pool's indices are supported only where its windows "
+                                   "tile the images; to grow them again, use nn.Upsample");
+    return PY_TUPLE(py, pooled, indices);
 }
 
 static Value op_max_pool(Python *py, const Call *call) {
     Step step = step_begin(py, call);
     Node *images = step_images(&step, VARIANT, true);
-    Node *y = build_max_pool(step.graph, images, read_window(&step, VARIANT, images, true));
-    return with_indices(&step, step_images_result(&step, y, VARIANT));
+    Window window = read_window(&step, VARIANT, images, true);
+    Node *y = build_max_pool(step.graph, images, window);
+    return with_indices(&step, step_images_result(&step, y, VARIANT), window);
 }
 
 // Sums each run of `size` elements along an axis.
@@ -198,7 +207,7 @@ static Value op_adaptive_max_pool(Python *py, const Call *call) {
             step.graph, y,
             (Window){.size = {height, width}, .stride = {height, width}, .dilation = {1, 1}});
     }
-    return with_indices(&step, step_images_result(&step, y, VARIANT));
+    return with_indices(&step, step_images_result(&step, y, VARIANT), (Window){0});
 }
 
 #define WINDOW "kernel_size, stride=None, padding=0, "

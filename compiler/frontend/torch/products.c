@@ -24,7 +24,7 @@ static _Noreturn void refuse_features(const Step *step, int64_t expected) {
 static Value op_linear(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
     Shape shape = step.x->shape;
-    if (shape.rank > 1 && step.tensor->batch_axis == shape.rank - 1)
+    if (shape.batched && shape.rank > 1 && step.tensor->batch_axis == tensor_rank(step.tensor) - 1)
         step_refuse_mixing(&step, NULL, "put the features last");
     layer_materialise(&step, "in_features", shape_columns(shape), 1, shape_columns(shape));
     Node *weight = step_weight(&step, "weight", 2);
@@ -54,12 +54,12 @@ static bool strip_transpose(Node **x) {
 }
 
 static TensorData transposed(Python *py, TensorData tensor) {
-    return view_transpose(py, tensor, tensor.shape.rank - 2, tensor.shape.rank - 1);
+    return view_transpose(py, tensor, tensor_rank(&tensor) - 2, tensor_rank(&tensor) - 1);
 }
 
 static TensorData holding(Python *py, Node *node, Sizes sizes) {
     TensorData tensor = tensor_holding(py, node);
-    tensor.batch_axis = node->shape.batched ? sizes_batch_axis(sizes) : 0;
+    tensor_place_batch(&tensor, sizes);
     return tensor;
 }
 
@@ -93,8 +93,8 @@ static TensorData product(const Step *step, TensorData a, TensorData b, const Te
         return times_matrix(step, a, b);
     if (a.shape.rank == 2 && !a.shape.batched)
         return transposed(py, times_matrix(step, transposed(py, b), transposed(py, a)));
-    if ((a.shape.batched && a.batch_axis >= a.shape.rank - 2) ||
-        (b.shape.batched && b.batch_axis >= b.shape.rank - 2))
+    if ((a.shape.batched && a.batch_axis >= tensor_rank(&a) - 2) ||
+        (b.shape.batched && b.batch_axis >= tensor_rank(&b) - 2))
         step_refuse_mixing(step, NULL, "keep the batch out of the last two dimensions");
     Sizes sizes = step_broadcast(step, leading_sizes(&a), other, leading_sizes(&b));
     Node *x = spread(py, a, sizes), *y = spread(py, b, sizes);

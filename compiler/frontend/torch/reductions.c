@@ -34,6 +34,8 @@ static Reduction reduction_begin(Python *py, const Call *call, Argument dim) {
         sizes = keeps ? sizes : sizes_remove(sizes, axis);
     }
     reduction.sizes = sizes;
+    if (reduction.takes_batch && sizes.fold)
+        reduction.kept.dims[1] = 1;
     reduction.kept.batched &= !reduction.takes_batch;
     if (reduction.takes_batch)
         step->reduced = TENSOR_MEAN_LOSS;
@@ -150,7 +152,7 @@ static Value op_norm(Python *py, const Call *call) {
     Value order = py_known(py, ARG(1));
     bool is_usual = is_none(order) || (order.kind == VALUE_STR && !strcmp(order.text, "fro"));
     double p = is_usual ? 2 : py_float(py, order, "the order");
-    int axes = step->x->shape.rank - reduction.sizes.rank;
+    int axes = tensor_rank(step->tensor) - reduction.sizes.rank;
     if (VARIANT && !is_usual &&
         (axes > 1 || is_sequence(ARG(2)) || (is_none(ARG(2)) && step->x->shape.rank > 1)))
         return tensor_unknown(py, "a matrix norm is not supported; use torch.linalg.vector_norm");
@@ -196,7 +198,7 @@ static Value op_softmax(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
     torch_require_float32(py, py_argument(call, "dtype"));
     Argument dim = step_dim(&step);
-    int rank = step.x->shape.rank, last = rank - 1;
+    int rank = tensor_rank(step.tensor), last = step.x->shape.rank - 1;
     if (is_none(dim.value)) // PyTorch's old rule
         dim.value = INT_VALUE(rank == 2 || rank > 3);
     int axis = tensor_node_axis(step.tensor, step_axis(&step, dim, rank));

@@ -11,21 +11,15 @@ static int64_t product_between(Sizes sizes, int first, int end) {
 }
 
 static int64_t sample_elements(Sizes sizes) {
-    return product_between(sizes, 0, sizes.rank);
-}
-
-static Sizes read_sizes(Python *py, ValueList values, Span span) {
-    Sizes sizes = {.rank = values.count};
-    for (int axis = 0; axis < sizes.rank; axis++)
-        sizes.dims[axis] = torch_size(py, (Argument){"a size", values.items[axis], span}, -1);
-    return sizes;
+    return shape_elements(
+        SHAPE(product_between(sizes, 0, sizes.rank), sizes.fold ? sizes.fold : 1));
 }
 
 // Of `*name`, or of the one argument of that name.
 static Sizes sizes_argument(Python *py, const Call *call, const char *name) {
     Argument given = py_argument(call, name);
     Value all = given.value.kind == VALUE_TUPLE ? given.value : PY_TUPLE(py, given.value);
-    return read_sizes(py, torch_sizes(py, all), given.span);
+    return torch_read_sizes(py, torch_sizes(py, all), given.span, FREE_SIZE);
 }
 
 // `sizes` asks for another number of elements than there are. The batch axis is not counted.
@@ -36,7 +30,7 @@ static _Noreturn void refuse_reshape(const Step *step, Sizes sizes, bool has_fre
     Failure *failure = step_failure(step, "%s expects %s%lld elements%s but receives %lld",
                                     step->name, has_free ? "a multiple of " : "", (long long)wanted,
                                     batched ? " per sample" : "", (long long)held);
-    if (batched && sizes.rank == 2)
+    if (batched && sizes.rank == 2 && !sizes.fold)
         py_note(py, failure, span, "change %lld to %lld, or use flatten(1)", (long long)wanted,
                 (long long)held);
     else
@@ -57,16 +51,22 @@ static Value reshape_to(Step *step, Sizes sizes, Span span) {
     int64_t held = sample_elements(from), wanted = sample_elements(sizes);
     bool batched = step->x->shape.batched, mixes = false;
     if (batched && !batches && free_axis >= 0) {
+        // Rows of another length than the last axis's are most likely a miscounted flatten.
+        bool folds = held > wanted && held % wanted == 0 && free_axis == 0 &&
+                     (sizes.rank > 2 || (sizes.rank == 2 && wanted == from.dims[from.rank - 1]) ||
+                      (from.fold && sizes.rank == 2));
         mixes = held != wanted && (free_axis > 0 || sizes.rank == 1);
+        sizes.fold = folds ? held / wanted : 0;
         sizes.dims[free_axis] = BATCH_SIZE;
         free_axis = -1;
         batches++;
     }
     if (free_axis >= 0 && held % wanted == 0)
         sizes.dims[free_axis] = held / wanted;
+    int64_t before = product_between(from, 0, sizes_batch_axis(from));
     if (mixes || batches != batched ||
-        product_between(from, 0, sizes_batch_axis(from)) !=
-            product_between(sizes, 0, sizes_batch_axis(sizes)))
+        before != product_between(sizes, 0, sizes_batch_axis(sizes)) ||
+        (before > 1 && from.fold != sizes.fold))
         step_refuse_mixing(step, NULL, "keep the batch as the first size: x.view(x.size(0), -1)");
     if (held != sample_elements(sizes))
         refuse_reshape(step, sizes, free_axis >= 0, span);
@@ -98,8 +98,10 @@ static Value op_flatten(Python *py, const Call *call) {
     int64_t merged = product_between(sizes, first, last + 1);
     int batch_axis = sizes_batch_axis(sizes);
     bool has_batch = first <= batch_axis && batch_axis <= last;
-    if (has_batch && merged > 1)
+    if (has_batch && merged > 1 && (batch_axis > 0 || last == sizes.rank - 1))
         step_refuse_mixing(&step, "start_dim", "flatten from dimension 1: start_dim=1");
+    if (has_batch && merged > 1)
+        sizes.fold = merged * (sizes.fold ? sizes.fold : 1);
     for (int axis = first; axis < last; axis++)
         sizes = sizes_remove(sizes, first);
     sizes.dims[first] = has_batch ? BATCH_SIZE : merged;
@@ -111,8 +113,11 @@ static Value op_unflatten(Python *py, const Call *call) {
     Sizes sizes = tensor_sizes(step.tensor);
     int axis = step_sample_axis(&step, step_option(&step, "dim"));
     Argument given = step_option(&step, is_none(step.module) ? "sizes" : "unflattened_size");
-    Sizes parts = read_sizes(py, torch_sizes(py, PY_TUPLE(py, given.value)), given.span);
+    Sizes parts =
+        torch_read_sizes(py, torch_sizes(py, PY_TUPLE(py, given.value)), given.span, FREE_SIZE);
     int64_t length = sizes.dims[axis], wanted = sample_elements(parts);
+    if (sizes_batch_axis(parts) >= 0)
+        step_refuse_mixing(&step, given.name, "leave the batch out of the sizes");
     sizes = sizes_remove(sizes, axis);
     for (int at = 0; at < parts.rank; at++) {
         sizes = sizes_insert(py, sizes, axis + at, parts.dims[at]);
@@ -167,7 +172,7 @@ static Value op_permute(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
     Argument dims = py_argument(call, "dims");
     ValueList axes = torch_sizes(py, VARIANT ? PY_TUPLE(py, dims.value) : dims.value);
-    int rank = step.x->shape.rank, order[MAX_RANK] = {0}, seen = 0;
+    int rank = tensor_rank(step.tensor), order[MAX_RANK] = {0}, seen = 0;
     for (int at = 0; at < axes.count; at++) {
         order[at] = step_axis(&step, (Argument){"dims", axes.items[at], dims.span}, rank);
         seen |= 1 << order[at];
@@ -182,7 +187,7 @@ static Value op_permute(Python *py, const Call *call) {
 
 static Value op_transpose(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
-    int rank = step.x->shape.rank;
+    int rank = tensor_rank(step.tensor);
     if (!VARIANT && rank > 2)
         py_refuse(py, "t() and T take a matrix, not %s; use transpose", step_input_text(&step));
     int a = VARIANT ? step_axis(&step, py_argument(call, "dim0"), rank) : 0;
@@ -192,7 +197,7 @@ static Value op_transpose(Python *py, const Call *call) {
 
 static Value op_movedim(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
-    int rank = step.x->shape.rank, order[MAX_RANK];
+    int rank = tensor_rank(step.tensor), order[MAX_RANK];
     int from = step_axis(&step, py_argument(call, "source"), rank);
     axis_order(order, rank, from, step_axis(&step, py_argument(call, "destination"), rank));
     return step_view(&step, view_permute(py, *step.tensor, order));
@@ -205,6 +210,8 @@ static Value op_expand(Python *py, const Call *call) {
     for (int axis = 0, added = sizes.rank - from.rank; fits && axis < sizes.rank; axis++) {
         if (sizes.dims[axis] == FREE_SIZE && axis >= added)
             sizes.dims[axis] = from.dims[axis - added];
+        if (sizes.dims[axis] == BATCH_SIZE && !sizes.fold)
+            sizes.fold = from.fold;
         fits = sizes.dims[axis] != FREE_SIZE && (axis < added || from.dims[axis - added] == 1 ||
                                                  from.dims[axis - added] == sizes.dims[axis]);
     }
@@ -245,6 +252,8 @@ static Value op_repeat(Python *py, const Call *call) {
     Sizes sizes = tensor_sizes(step.tensor), times = sizes_argument(py, call, "repeats");
     if (times.rank < sizes.rank)
         times = sizes_with_rank(times, sizes.rank);
+    if (times.fold)
+        step_refuse_mixing(&step, NULL, "repeat it x.size(0) times");
     TensorData tensor = view_reshape(py, *step.tensor, sizes_with_rank(sizes, times.rank));
     for (int axis = times.rank - 1; axis >= 0; axis--)
         tensor = repeated(&step, tensor, axis, times.dims[axis], true);
@@ -253,8 +262,8 @@ static Value op_repeat(Python *py, const Call *call) {
 
 static Value op_repeat_interleave(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
-    int axis = step_axis(&step, step_dim(&step), step.x->shape.rank);
-    int64_t times = torch_size(py, py_argument(call, "repeats"), 1);
+    int axis = step_axis(&step, step_dim(&step), tensor_rank(step.tensor));
+    int64_t times = torch_int(py, py_argument(call, "repeats"), 1, MAX_ELEMENTS);
     return copy_of(&step, repeated(&step, *step.tensor, axis, times, false));
 }
 

@@ -70,6 +70,12 @@ Step step_begin_anywhere(Python *py, const Call *call) {
 
 Step step_begin(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
+    if (step.tensor->is_folded)
+        step_fail(
+            &step,
+            step_failure(&step, "%s expects one row for each sample but receives %s, with %lld",
+                         step.name, step_input_text(&step), (long long)step.x->shape.dims[1]),
+            NULL, "check the sizes of the view before it, and give it x.size(0) as the first");
     if (step.tensor->batch_axis)
         step_fail(&step,
                   step_failure(&step, "%s expects the batch first but receives %s", step.name,
@@ -125,25 +131,26 @@ static const Trail *finish(Step *step, Shape shape) {
     return matters ? trail_add(py, trail, step->name, shape) : trail;
 }
 
-static Value new_result(Step *step, Node *result, int batch_axis) {
+static Value new_result(Step *step, Node *result, Sizes like) {
     TensorData data = tensor_holding(step->py, result);
     data.trail = finish(step, result->shape);
     data.element = step->element;
     data.kind = result->shape.batched ? TENSOR_PLAIN : step->reduced;
-    data.batch_axis = result->shape.batched ? batch_axis : 0;
+    if (result->shape.batched)
+        tensor_place_batch(&data, like);
     return tensor_object(step->py, data);
 }
 
 Value step_result_as(Step *step, Node *result, Sizes sizes) {
     return new_result(step, build_reshape(step->graph, result, sizes_shape(step->py, sizes)),
-                      sizes_batch_axis(sizes));
+                      sizes);
 }
 
 Value step_result(Step *step, Node *result, bool in_place) {
     Python *py = step->py;
     TensorData *input = step->tensor;
     if (!in_place)
-        return new_result(step, result, input->batch_axis);
+        return new_result(step, result, tensor_sizes(input));
     if (!shape_equal(result->shape, input->shape))
         py_throw(py, step_failure(step, "%s in place cannot change the shape from %s to %s",
                                   step->name, shape_text(py->arena, input->shape),
@@ -199,7 +206,7 @@ int step_axis(const Step *step, Argument axis, int rank) {
 }
 
 int step_sample_axis(const Step *step, Argument axis) {
-    int at = step_axis(step, axis, step->x->shape.rank);
+    int at = step_axis(step, axis, tensor_rank(step->tensor));
     if (step->x->shape.batched && at == step->tensor->batch_axis)
         step_refuse_mixing(step, axis.name, "give it a dimension other than the batch's");
     return at;

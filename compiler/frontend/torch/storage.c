@@ -67,6 +67,14 @@ Storage *tensor_root(const TensorData *tensor) {
     return tensor->storage;
 }
 
+const Storage *storage_read_by(Python *py, const Node *node) {
+    const Torch *torch = torch_of(py);
+    for (int at = torch->read.count - 1; at >= 0; at--)
+        if (torch->read.items[at]->node == node)
+            return torch->read.items[at];
+    return NULL;
+}
+
 static _Noreturn void refuse_outsider(Python *py, const Storage *storage) {
     Failure *failure = py_failure(py, py->at.span,
                                   "this uses a tensor that is not a parameter of the model, so it "

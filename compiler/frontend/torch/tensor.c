@@ -10,11 +10,10 @@ static Value size_of(Python *py, const TensorData *tensor) {
     Sizes sizes = tensor_sizes(tensor);
     Value size = py_sequence(py, VALUE_TUPLE, NULL, 0);
     size.object->type = torch_of(py)->size;
+    Value rows = py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS));
+    rows = sizes.fold ? py_binary(py, BINARY_MUL, rows, INT_VALUE(sizes.fold)) : rows;
     for (int axis = 0; axis < sizes.rank; axis++)
-        py_append(py, size,
-                  sizes.dims[axis] == BATCH_SIZE
-                      ? py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS))
-                      : INT_VALUE(sizes.dims[axis]));
+        py_append(py, size, sizes.dims[axis] == BATCH_SIZE ? rows : INT_VALUE(sizes.dims[axis]));
     return size;
 }
 
@@ -45,18 +44,41 @@ ValueList torch_sizes(Python *py, Value arguments) {
     return sizes;
 }
 
-int64_t torch_size(Python *py, Argument size, int64_t least) {
-    if (size.value.kind == VALUE_SYMBOL && scalar_uses(size.value.symbol->scalar, SCALAR_ROWS)) {
-        if (size.value.symbol->scalar->kind != SCALAR_ROWS)
-            py_refuse_at(py, size.span,
-                         "this size would mix the samples of a batch; give the batch a dimension "
-                         "of its own, as x.size(0)");
-        return BATCH_SIZE;
+// k if this is k times the batch's size; else 0.
+static int64_t batch_multiple(const Scalar *scalar) {
+    static const double batches[] = {2, 3, 7, 64, MAX_BATCH};
+    double variables[SCALAR_KIND_COUNT];
+    for (int kind = 0; kind < SCALAR_KIND_COUNT; kind++)
+        variables[kind] = kind == SCALAR_ROWS ? 1 : NAN;
+    double k = scalar_evaluate(scalar, variables);
+    for (int at = 0; at < COUNT_OF(batches); at++) {
+        variables[SCALAR_ROWS] = batches[at];
+        k = scalar_evaluate(scalar, variables) == k * batches[at] ? k : 0;
     }
-    int64_t count = torch_int(py, size, least, MAX_ELEMENTS);
-    if (count == 0)
-        py_depend(py, py_unknown(py, "a tensor with no elements is not supported; do without it"));
-    return count;
+    return k >= 1 && k <= MAX_ELEMENTS && k == floor(k) ? (int64_t)k : 0;
+}
+
+Sizes torch_read_sizes(Python *py, ValueList values, Span span, int64_t least) {
+    Sizes sizes = {.rank = values.count};
+    bool has_batch = false;
+    for (int axis = 0; axis < sizes.rank; axis++) {
+        Value size = values.items[axis];
+        if (size.kind == VALUE_SYMBOL && scalar_uses(size.symbol->scalar, SCALAR_ROWS)) {
+            int64_t multiple = batch_multiple(size.symbol->scalar);
+            if (!multiple || has_batch || !torch_of(py)->tracing)
+                py_depend(py,
+                          py_unknown(py, "these sizes would mix the samples of a batch; give the "
+                                         "batch one dimension, as x.size(0)"));
+            has_batch = true;
+            sizes.fold = multiple > 1 ? multiple : 0;
+            continue;
+        }
+        sizes.dims[axis] = torch_int(py, (Argument){"a size", size, span}, least, MAX_ELEMENTS);
+        if (!sizes.dims[axis])
+            py_depend(py,
+                      py_unknown(py, "a tensor with no elements is not supported; do without it"));
+    }
+    return sizes;
 }
 
 static TensorData *self_tensor(Python *py, const Call *call) {
@@ -73,7 +95,7 @@ static Value tensor_len(Python *py, const Call *call) {
 }
 
 static Value tensor_dim(Python *py, const Call *call) {
-    return INT_VALUE(self_tensor(py, call)->shape.rank);
+    return INT_VALUE(tensor_rank(self_tensor(py, call)));
 }
 
 static Value tensor_numel(Python *py, const Call *call) {
@@ -211,7 +233,7 @@ static Value tensor_getattr(Python *py, const Call *call) {
     if (!strcmp(name, "shape"))
         return size_of(py, tensor);
     if (!strcmp(name, "ndim"))
-        return INT_VALUE(tensor->shape.rank);
+        return INT_VALUE(tensor_rank(tensor));
     if (!strcmp(name, "data"))
         return tensor_detach(py, call);
     if (!strcmp(name, "T"))
@@ -302,6 +324,7 @@ void torch_install_tensor(Python *py) {
         {"tolist", "self", tensor_tolist, 0},
         {"__bool__", "self", tensor_item, VALUE_BOOL},
         {"__int__", "self", tensor_item, VALUE_INT},
+        {"__index__", "self", tensor_item, VALUE_INT},
         {"__float__", "self", tensor_item, VALUE_FLOAT},
         {"__len__", "self", tensor_len, 0},
         {"__getattr__", "self, name", tensor_getattr, 0},

@@ -52,6 +52,8 @@ typedef struct {
     Node *reshaped; // the storage's node in this shape, as of the last use
     Element element;
     int batch_axis; // where the file sees the batch
+    // The file sees the first two axes of `shape` as one, as after x.view(batch * heads, ...).
+    bool is_folded;
 } TensorData;
 
 // A draw or fill of a stored tensor, or a new seed.

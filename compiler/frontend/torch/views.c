@@ -1,17 +1,28 @@
 // Sizes, and tensors that share another's elements.
 #include "frontend/torch/ops.h"
 
+int tensor_rank(const TensorData *tensor) {
+    return tensor->shape.rank - tensor->is_folded;
+}
+
 int tensor_node_axis(const TensorData *tensor, int axis) {
-    return axis == tensor->batch_axis ? 0 : axis + (axis < tensor->batch_axis);
+    return axis == tensor->batch_axis ? 0 : axis + (axis < tensor->batch_axis) + tensor->is_folded;
 }
 
 Sizes tensor_sizes(const TensorData *tensor) {
-    Sizes sizes = {.rank = tensor->shape.rank};
+    Sizes sizes = {.rank = tensor_rank(tensor),
+                   .fold = tensor->is_folded ? tensor->shape.dims[1] : 0};
     for (int axis = 0; axis < sizes.rank; axis++)
         sizes.dims[axis] = tensor->shape.dims[tensor_node_axis(tensor, axis)];
     if (tensor->shape.batched)
         sizes.dims[tensor->batch_axis] = BATCH_SIZE;
     return sizes;
+}
+
+void tensor_place_batch(TensorData *tensor, Sizes sizes) {
+    int axis = sizes_batch_axis(sizes);
+    tensor->batch_axis = axis < 0 ? 0 : axis;
+    tensor->is_folded = axis >= 0 && sizes.fold;
 }
 
 int sizes_batch_axis(Sizes sizes) {
@@ -38,31 +49,38 @@ Sizes sizes_remove(Sizes sizes, int axis) {
 }
 
 Sizes sizes_with_rank(Sizes sizes, int rank) {
-    Sizes result = {.rank = rank};
+    Sizes result = {.rank = rank, .fold = sizes.fold};
     for (int axis = 0, added = rank - sizes.rank; axis < rank; axis++)
         result.dims[axis] = axis < added ? 1 : sizes.dims[axis - added];
     return result;
 }
 
-// With `first` moved to the front, unless it is negative.
-static Shape shape_from(Python *py, Sizes sizes, int first) {
-    Shape shape = {.rank = sizes.rank, .batched = sizes_batch_axis(sizes) >= 0};
+// The node's shape for `sizes`, with its axes laid out as those of `like`, which is of its rank.
+static Shape shape_like(Python *py, Sizes sizes, Sizes like) {
+    TensorData tensor = {0};
+    tensor_place_batch(&tensor, like);
+    if (tensor.is_folded && sizes.rank == MAX_TENSOR_RANK)
+        py_refuse(py, "this tensor has too many dimensions; merge some");
+    Shape shape = {.rank = sizes.rank + tensor.is_folded, .batched = sizes_batch_axis(sizes) >= 0};
+    if (tensor.is_folded)
+        shape.dims[1] = shape.batched ? like.fold : 1;
     for (int axis = 0; axis < sizes.rank; axis++)
-        shape.dims[axis == first ? 0 : axis + (axis < first)] = sizes.dims[axis];
-    if (shape.batched)
-        shape.dims[0] = torch_of(py)->graph->batch;
+        shape.dims[tensor_node_axis(&tensor, axis)] =
+            sizes.dims[axis] == BATCH_SIZE ? torch_of(py)->graph->batch : sizes.dims[axis];
     return shape;
 }
 
 Shape sizes_shape(Python *py, Sizes sizes) {
-    return shape_from(py, sizes, sizes_batch_axis(sizes));
+    return shape_like(py, sizes, sizes);
 }
 
 bool sizes_broadcast(Sizes a, Sizes b, Sizes *result, bool *mixes) {
     int rank = a.rank > b.rank ? a.rank : b.rank, batches = 0;
     *result = a = sizes_with_rank(a, rank);
     b = sizes_with_rank(b, rank);
-    *mixes = false;
+    bool a_batched = sizes_batch_axis(a) >= 0, b_batched = sizes_batch_axis(b) >= 0;
+    result->fold = a_batched ? a.fold : b.fold;
+    *mixes = a_batched && b_batched && a.fold != b.fold;
     for (int axis = 0; axis < rank; axis++) {
         int64_t x = a.dims[axis], y = b.dims[axis];
         bool clash = x != y && x != 1 && y != 1;
@@ -77,9 +95,9 @@ bool sizes_broadcast(Sizes a, Sizes b, Sizes *result, bool *mixes) {
 
 const char *sizes_text(Python *py, Sizes sizes) {
     Shape shape = {.rank = sizes.rank};
+    int64_t rows = torch_of(py)->graph->batch * (sizes.fold ? sizes.fold : 1);
     for (int axis = 0; axis < sizes.rank; axis++)
-        shape.dims[axis] =
-            sizes.dims[axis] == BATCH_SIZE ? torch_of(py)->graph->batch : sizes.dims[axis];
+        shape.dims[axis] = sizes.dims[axis] == BATCH_SIZE ? rows : sizes.dims[axis];
     return shape_text(py->arena, shape);
 }
 
@@ -89,7 +107,7 @@ Node *tensor_node_for(Python *py, TensorData *tensor, Sizes sizes) {
     if (!node->shape.batched && (batch_axis <= 0 || !node->shape.rank))
         return node;
     Sizes padded = sizes_with_rank(tensor_sizes(tensor), sizes.rank);
-    return build_reshape(torch_of(py)->graph, node, shape_from(py, padded, batch_axis));
+    return build_reshape(torch_of(py)->graph, node, shape_like(py, padded, sizes));
 }
 
 // The strides of the same elements in another shape. False if there are none.
@@ -137,7 +155,7 @@ TensorData view_reshape(Python *py, TensorData tensor, Sizes sizes) {
     int64_t strides[MAX_RANK];
     if (!strides_as(&tensor, shape, strides))
         tensor.storage = tensor_holding(py, tensor_node(py, &tensor)).storage;
-    tensor.batch_axis = shape.batched ? sizes_batch_axis(sizes) : 0;
+    tensor_place_batch(&tensor, sizes);
     return as_view(tensor, shape);
 }
 
@@ -154,7 +172,8 @@ static TensorData derived(Python *py, TensorData base, Node recipe, int64_t **st
 
 TensorData view_permute(Python *py, TensorData tensor, const int *order) {
     Node recipe = {.op = OP_PERMUTE};
-    int rank = tensor.shape.rank, next = tensor.shape.batched, batch_axis = 0;
+    int rank = tensor_rank(&tensor), next = tensor.shape.batched + tensor.is_folded, batch_axis = 0;
+    recipe.attr.order[1] = tensor.is_folded;
     bool moves = false;
     for (int axis = 0; axis < rank; axis++) {
         int source = tensor_node_axis(&tensor, order[axis]);
@@ -171,7 +190,7 @@ TensorData view_permute(Python *py, TensorData tensor, const int *order) {
         int64_t *strides, before[MAX_RANK];
         view = derived(py, tensor, recipe, &strides);
         strides_as(&tensor, tensor.shape, before);
-        for (int axis = 0; axis < rank; axis++)
+        for (int axis = 0; axis < tensor.shape.rank; axis++)
             strides[axis] = before[recipe.attr.order[axis]];
     }
     view.batch_axis = batch_axis;
@@ -202,12 +221,11 @@ TensorData view_slice(Python *py, TensorData tensor, int axis, int64_t start, in
 }
 
 TensorData view_expand(Python *py, TensorData tensor, Sizes sizes) {
-    int batch_axis = sizes_batch_axis(sizes);
     Shape shape = sizes_shape(py, sizes);
     torch_check_size(py, shape, "the expanded tensor");
     Sizes padded = sizes_with_rank(tensor_sizes(&tensor), sizes.rank);
-    tensor = as_view(tensor, shape_from(py, padded, batch_axis));
-    tensor.batch_axis = shape.batched ? batch_axis : 0;
+    tensor = as_view(tensor, shape_like(py, padded, sizes));
+    tensor_place_batch(&tensor, sizes);
     if (shape_equal(tensor.shape, shape))
         return tensor;
     int64_t *strides;
