@@ -53,6 +53,10 @@ def cumsum(input: Tensor, dim: int) -> Tensor:
     return sums if input.is_floating_point() else sums.long()
 
 
+def diff(input: Tensor, *, dim: int = -1) -> Tensor:
+    return _along(input, dim, slice(1, None)) - _along(input, dim, slice(-1))
+
+
 def unique(input: Tensor) -> Tensor:
     """Of constants."""
     return torch.tensor(sorted(set(input.flatten().tolist())), dtype=input.dtype)

@@ -6,10 +6,10 @@
 
 #include <math.h>
 
-// Without a loader, and with a first layer that undoes ToTensor's division.
+// Without a loader, a short input is a row of numbers.
 static Program *read_forward(const char *body, const char *after, Shape input) {
     const char *source = formatted("class Net(nn.Module):\n"
-                                   "    def forward(self, x): x = x * 255; %s\n"
+                                   "    def forward(self, x): %s\n"
                                    "model = Net(); %s",
                                    body, after);
     return must_succeed(read_snippet(source, (FrontendOptions){.input = input}));

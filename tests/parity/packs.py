@@ -59,7 +59,7 @@ ARITHMETIC = [
 ]
 
 SHAPES = [
-    "torch.cat([x, x[:, 1:3] * 2, x[:, :1]], 1)",
+    "torch.cat([x, x[:, 1:3] * 2, x[:, 4:], x[:, :1]], 1).diff()",
     "torch.cat(x.split([1, 3, 2], dim=3)[::-1], -1) * torch.cat(x.chunk(3, 2)[::-1], 2)",
     "torch.stack(x.unbind(1)[::-1], -1)",
     "torch.stack([x, x * x, x.flip(1, 3)]).mean(0)",

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define METHODS "flip roll tril triu cumsum unique outer addmm"
+#define METHODS "flip roll tril triu cumsum diff unique outer addmm"
 
 const Composite torch_composites[] = {
     {"torch", "_functions", METHODS " eye hstack meshgrid cosine_similarity finfo"},

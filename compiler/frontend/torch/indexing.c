@@ -30,6 +30,8 @@ static bool is_whole_batch(Value slice, Sizes sizes) {
            (is_none(parts[1]) || ends_at_batch) && is_none(parts[2]);
 }
 
+static const char no_elements[] = "this slice has no elements";
+
 typedef struct {
     TensorData view;
     bool is_copy;
@@ -74,7 +76,7 @@ static int apply_item(Step *step, Indexed *so_far, int axis, Value item) {
             so_far->view =
                 view_slice(py, so_far->view, axis, range->start, range->step, range_length(range));
         else
-            so_far->obstacle = "this slice has no elements, which is not supported";
+            so_far->obstacle = no_elements;
     } else if (is_sequence(item)) {
         apply_list(step, so_far, axis, item);
     } else {
@@ -135,6 +137,8 @@ static Value op_getitem(Python *py, const Call *call) {
         (index->shape.rank > 1 || is_unknown(py_call_method(py, ARG(1), "tolist", NULL, 0))))
         return look_up(&step, py_argument(call, "index"));
     Indexed result = indexed(&step, ARG(1));
+    if (result.obstacle == no_elements)
+        return tensor_empty(py);
     return result.obstacle ? tensor_unknown(py, "%s", result.obstacle)
                            : step_view(&step, result.view);
 }
@@ -170,6 +174,8 @@ static Value set_item(Python *py, const Call *call) {
         is_number(tensor_as_number(py, ARG(2))))
         return py_call_method(py, ARG(0), "masked_fill_", &ARG(1), 2);
     Indexed target = indexed(&step, ARG(1));
+    if (target.obstacle == no_elements)
+        return NONE;
     if (target.obstacle || target.is_copy)
         py_depend(py,
                   py_unknown(py, "%s",

@@ -20,10 +20,14 @@ static _Noreturn void refuse_misfit(const Step *step, const TensorData *other, i
 static Value op_join(Python *py, const Call *call) {
     if (is_unknown(py_current(ARG(0))))
         return py_derived(py, py_current(ARG(0)).unknown, ALIAS_DATA);
-    ValueList items = py_collect(py, ARG(0));
-    FOR_EACH (item, items)
+    ValueList given = py_collect(py, ARG(0)), items = {0};
+    FOR_EACH (item, given) {
+        if (tensor_is_empty(item) && !VARIANT)
+            continue;
         if (is_unknown(py_current(item)))
             return py_derived(py, py_current(item).unknown, ALIAS_DATA);
+        PUSH(py->arena, items, item);
+    }
     if (!items.count)
         return tensor_unknown(py, "there are no tensors to join");
     Argument part = {"each item", items.items[0], call->spans[0]};

@@ -161,7 +161,7 @@ static Value from_literal(Python *py, const Call *call, Value data, const Elemen
          item = plain_item(py, item.list->values.items[0])) {
         literal.shape.dims[literal.shape.rank++] = item.list->values.count;
         if (!item.list->values.count)
-            return UNKNOWN_VALUE(py_unknown(py, "a tensor with no elements is not supported"));
+            return tensor_empty(py);
     }
     Step step = step_begin_on(py, call, (Argument){0});
     float *values = literal.next = constant_table(py, shape_elements(literal.shape));
@@ -187,7 +187,7 @@ Value tensor_new(Python *py, const Call *call) {
     ValueList given = ARG(0).list->values;
     Element element = VARIANT;
     if (!given.count)
-        return UNKNOWN_VALUE(py_unknown(py, "a tensor with no elements is not supported"));
+        return tensor_empty(py);
     Value first =
         given.items[0].kind == VALUE_SYMBOL ? given.items[0] : py_known(py, given.items[0]);
     if (tensor_data(py, first))
@@ -203,7 +203,7 @@ Value tensor_new(Python *py, const Call *call) {
 static Value progression(Python *py, const Call *call, double first, double stride, double count,
                          Element element) {
     if (!(count >= 1))
-        return UNKNOWN_VALUE(py_unknown(py, "a tensor with no elements is not supported"));
+        return tensor_empty(py);
     Step step = step_begin_on(py, call, (Argument){0});
     int64_t length = (int64_t)fmin(count, MAX_ELEMENTS);
     float *values = constant_table(py, length);

@@ -34,6 +34,9 @@ void tensor_write(Python *py, TensorData *tensor, Node *value);
 Value tensor_change(Python *py, const Call *call, Value (*change)(Python *, const Call *));
 // An unknown that stands for a tensor's numbers.
 Value tensor_unknown(Python *py, const char *format, ...) PRINTF_LIKE(2, 3);
+// An unknown that torch.cat passes over.
+Value tensor_empty(Python *py);
+bool tensor_is_empty(Value value);
 
 // ---- views.c: axes here are those that the file sees
 

@@ -55,6 +55,19 @@ Value tensor_unknown(Python *py, const char *format, ...) {
     return UNKNOWN_VALUE(unknown);
 }
 
+// What is computed from an unknown does not keep its attribute.
+static const char no_elements[] = "<no elements>";
+
+Value tensor_empty(Python *py) {
+    Unknown *unknown = py_unknown(py, "a tensor with no elements is supported only in torch.cat");
+    unknown->attribute = no_elements;
+    return UNKNOWN_VALUE(unknown);
+}
+
+bool tensor_is_empty(Value value) {
+    return is_unknown(value) && value.unknown->attribute == no_elements;
+}
+
 void torch_check_size(Python *py, Shape shape, const char *what) {
     if (shape_elements(shape) > MAX_ELEMENTS)
         py_refuse(py, "%s would be %s, over the limit of %lld elements; make it smaller", what,
