@@ -7,6 +7,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
@@ -16,9 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Adds a goal for the runtime's objects, of which the Makefile may leave some out.
-#define RUNTIME_MAKEFILE "runtime.mk"
-#define RUNTIME_GOAL "runtime-objects"
+#define COMMANDS_FILE OBJECTS_FOLDER "/commands"
+#define SHARED_RUNTIME "runtime/"
 
 typedef struct {
     const SourceFolder *sources;
@@ -33,6 +33,7 @@ typedef struct {
 } Object;
 
 typedef LIST(Object) Objects;
+typedef LIST(const char *) Words;
 
 static int usable_cores(void) {
     cpu_set_t cores;
@@ -55,17 +56,29 @@ static char **environment_for_make(Arena *arena) {
     return kept.items;
 }
 
-static bool run_make(Session *session, const char *folder, const char *makefile, const char *goal) {
-    char *jobs = arena_printf(session->arena, "-j%d", usable_cores());
-    char *arguments[] = {"make", "--silent", jobs, "--file", (char *)makefile, (char *)goal, NULL};
+// `words` ends with null. What make prints goes to the file `output`, or else to standard error.
+static bool run_make(Session *session, const char *folder, const char *const *words,
+                     const char *output) {
+    Arena *arena = session->arena;
+    Words arguments = {0};
+    PUSH(arena, arguments, "make");
+    PUSH(arena, arguments, "--silent");
+    PUSH(arena, arguments, arena_printf(arena, "-j%d", usable_cores()));
+    do
+        PUSH(arena, arguments, *words);
+    while (*words++);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, folder);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    if (output)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output, O_WRONLY | O_CREAT,
+                                         PLAIN_FILE);
+    else
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     signal(SIGCHLD, SIG_DFL); // if our parent had it ignored, make's status would be lost
     pid_t child;
-    int reason = posix_spawnp(&child, arguments[0], &actions, NULL, arguments,
-                              environment_for_make(session->arena));
+    int reason = posix_spawnp(&child, "make", &actions, NULL, (char *const *)arguments.items,
+                              environment_for_make(arena));
     posix_spawn_file_actions_destroy(&actions);
     if (reason)
         fail_at(session, (Span){0}, "cannot run make: %s", strerror(reason));
@@ -88,7 +101,7 @@ static void write_source(Session *session, const Build *build, EmittedFile file)
 // The compiler's version and every flag, as the Makefile sees them.
 static const char *identify_toolchain(Session *session, const Build *build) {
     write_source(session, build, build->sources->makefile);
-    if (!run_make(session, build->scratch, build->sources->makefile.path, TOOLCHAIN_FILE))
+    if (!run_make(session, build->scratch, (const char *[]){TOOLCHAIN_FILE, NULL}, NULL))
         fail_at(session, (Span){0}, "%s", build->sources->no_compiler);
     return read_product(session, join_path(session->arena, build->scratch, TOOLCHAIN_FILE)).data;
 }
@@ -101,26 +114,76 @@ static const char *digest_inputs(Arena *arena, const char *toolchain, FileList f
     return sha256_text(arena, bytes_of(text_string(&inputs)));
 }
 
-static void make_or_fail(Session *session, const Build *build, const char *makefile,
-                         const char *goal) {
-    if (run_make(session, build->scratch, makefile, goal))
+static void make_or_fail(Session *session, const Build *build, const char *const *words,
+                         const char *output) {
+    if (run_make(session, build->scratch, words, output))
         return;
     report(session, SEVERITY_ERROR, (Span){0}, "the C compiler could not build the program");
     report(session, SEVERITY_NOTE, (Span){0}, "%s", build->sources->needs);
     session_fail(session);
 }
 
-static Objects runtime_objects(Arena *arena, const Build *build, const char *toolchain) {
-    const SourceFolder *sources = build->sources;
-    const char *rules = arena_printf(arena, "%s%s", toolchain, sources->makefile.text);
-    const char *inputs = digest_inputs(arena, rules, sources->runtime);
+// What decides an object besides its command and its sources. The toolchain's last line, of flags,
+// is left out: most of them are for the kernels or the linker.
+static const char *identify_compilers(Arena *arena, const char *toolchain) {
+    static const char *const variables[] = {
+        "CPATH",      "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH",
+        "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
+    Text text = {.arena = arena};
+    const char *last_line = memrchr(toolchain, '\n', strlen(toolchain) - 1);
+    text_append(&text, toolchain, last_line ? (size_t)(last_line - toolchain) : 0);
+    for (int at = 0; at < COUNT_OF(variables); at++) {
+        const char *value = environment_value(variables[at]);
+        text_printf(&text, "\n%s", value ? value : "");
+    }
+    return text_string(&text);
+}
+
+// Of all that make would run, the command that writes `object`; null if it has no use for it.
+static const char *command_for(Arena *arena, const char *commands, const char *object) {
+    const char *begin = strstr(commands, arena_printf(arena, " -o %s ", object));
+    if (!begin)
+        return NULL;
+    const char *end = strchrnul(begin, '\n');
+    while (*end && end[-1] == '\\')
+        end = strchrnul(end + 1, '\n');
+    while (begin > commands + 1 && (begin[-1] != '\n' || begin[-2] == '\\'))
+        begin--;
+    return arena_strndup(arena, begin, (size_t)(end - begin));
+}
+
+static bool is_shared(EmittedFile file) {
+    return strncmp(file.path, SHARED_RUNTIME, strlen(SHARED_RUNTIME)) == 0;
+}
+
+// The shared runtime includes nothing that a target adds, so one's objects may serve another.
+static const char *digest_headers(Arena *arena, const Build *build, const char *compilers,
+                                  bool only_shared) {
+    FileList headers = {0};
+    FOR_EACH (file, build->sources->runtime)
+        if (!object_path(arena, file) && (is_shared(file) || !only_shared))
+            PUSH(arena, headers, file);
+    return digest_inputs(arena, compilers, headers);
+}
+
+static Objects runtime_objects(Session *session, const Build *build, const char *toolchain) {
+    Arena *arena = session->arena;
+    make_or_fail(session, build, (const char *[]){"--dry-run", NULL}, COMMANDS_FILE);
+    const char *commands =
+        read_product(session, join_path(arena, build->scratch, COMMANDS_FILE)).data;
+    const char *compilers = identify_compilers(arena, toolchain);
+    const char *shared_headers = digest_headers(arena, build, compilers, true);
+    const char *all_headers = digest_headers(arena, build, compilers, false);
     Objects objects = {0};
-    FOR_EACH (file, sources->runtime) {
+    FOR_EACH (file, build->sources->runtime) {
         const char *path = object_path(arena, file);
-        if (!path)
+        const char *command = path ? command_for(arena, commands, path) : NULL;
+        if (!command)
             continue;
-        const char *key = arena_printf(arena, "%s %s", inputs, path);
-        PUSH(arena, objects, (Object){path, cache_entry(arena, build->cache, key)});
+        const char *inputs =
+            arena_printf(arena, "%s\n%s\n%s", is_shared(file) ? shared_headers : all_headers,
+                         command, file.text);
+        PUSH(arena, objects, (Object){path, cache_entry(arena, build->cache, inputs)});
     }
     return objects;
 }
@@ -138,27 +201,22 @@ static Objects restore(Session *session, const Build *build, Objects objects) {
     return missing;
 }
 
-// An object that this toolchain doesn't use, as nvcc doesn't the simulator's, gets an empty entry.
 static void compile_runtime(Session *session, const Build *build, Objects missing) {
     Arena *arena = session->arena;
-    Text rule = {.arena = arena};
-    text_printf(&rule, "include %s\n" RUNTIME_GOAL ": $(filter $(OBJECTS),",
-                build->sources->makefile.path);
+    Words goals = {0};
     FOR_EACH (object, missing)
-        text_printf(&rule, " %s", object.path);
-    text_puts(&rule, ")\n");
-    write_source(session, build, (EmittedFile){RUNTIME_MAKEFILE, text_string(&rule)});
-    make_or_fail(session, build, RUNTIME_MAKEFILE, RUNTIME_GOAL);
-    FOR_EACH (object, missing) {
-        const char *path = join_path(arena, build->scratch, object.path);
+        PUSH(arena, goals, object.path);
+    PUSH(arena, goals, NULL);
+    make_or_fail(session, build, goals.items, NULL);
+    FOR_EACH (object, missing)
         replace_file(session, object.entry,
-                     path_exists(path) ? read_product(session, path) : bytes_of(""), PLAIN_FILE);
-    }
+                     read_product(session, join_path(arena, build->scratch, object.path)),
+                     PLAIN_FILE);
 }
 
 // Of builds that start together, one compiles the runtime and the others wait for it.
 static void provide_runtime(Session *session, Build *build, const char *toolchain) {
-    Objects missing = restore(session, build, runtime_objects(session->arena, build, toolchain));
+    Objects missing = restore(session, build, runtime_objects(session, build, toolchain));
     if (!missing.count)
         return;
     build->lock = lock_cache(build->cache);
@@ -187,7 +245,7 @@ static void build_in_scratch(Session *session, void *argument) {
     bool is_program = strcmp(build->goal, PROGRAM_FILE) == 0;
     if (is_program)
         provide_runtime(session, build, toolchain);
-    make_or_fail(session, build, build->sources->makefile.path, build->goal);
+    make_or_fail(session, build, (const char *[]){build->goal, NULL}, NULL);
     product->contents = read_product(session, join_path(arena, build->scratch, build->goal));
     replace_file(session, product->path, product->contents,
                  is_program ? EXECUTABLE_FILE : PLAIN_FILE);

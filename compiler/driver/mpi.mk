@@ -4,6 +4,8 @@ MPI_COMMAND := $(shell $(MPICC) -show 2>/dev/null)
 ifeq ($(MPI_COMMAND),)
 $(error cannot run $(MPICC))
 endif
-override CPPFLAGS += $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_COMMAND)))
+MPI_INCLUDES := $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_COMMAND)))
+objects/mpi/%.o: override CPPFLAGS += $(MPI_INCLUDES)
+objects/mpi/%.o: CUDA_COMPILER += $(MPI_INCLUDES)
 override LDLIBS += $(filter -L% -l% -Wl%,$(MPI_COMMAND)) $(if $(ARCHS),$(if $(SIM),,-lnccl))
 

@@ -82,8 +82,11 @@ static void the_cache_serves_only_what_is_unchanged(void **state) {
     assert_contains(RUN(path_in(folder, "train"), "--help").out, "epochs 5");
 
     assert_contains(logged_build(folder, NULL, "--no-fuse"), " step.c");
+    const char *relinked = logged_build(folder, "LDLIBS=-lc", NULL);
+    assert_contains(relinked, " -lc");
+    assert_lacks(relinked, " runtime/");
     assert_contains(logged_build(folder, "VERSION=2", NULL), " runtime/program/main.c");
-    assert_contains(logged_build(folder, "CFLAGS=-O0 -DMARK", NULL), "-DMARK");
+    assert_contains(logged_build(folder, "CFLAGS=-O0 -DTRACER", NULL), "-DTRACER");
     assert_string_equal(logged_build(folder, NULL, NULL), "");
 }
 
