@@ -12,6 +12,7 @@ typedef enum {
     OPTIMIZER_ADAMW,
     OPTIMIZER_RMSPROP,
     OPTIMIZER_ADADELTA,
+    OPTIMIZER_ADAGRAD,
 } OptimizerKind;
 
 // A schedule is no more than `lr` (and for one-cycle, `momentum`) written in terms of SCALAR_STEP
@@ -19,7 +20,7 @@ typedef enum {
 // SCALAR_LR_SCALE.
 typedef struct {
     const Scalar *lr;
-    const Scalar *momentum; // SGD's and RMSprop's momentum, Adam's first beta; 0 for Adadelta
+    const Scalar *momentum; // SGD's and RMSprop's momentum, Adam's first beta; else 0
     double square_decay;    // Adam's second beta, RMSprop's alpha, Adadelta's rho
     double eps, weight_decay, dampening;
     bool nesterov, amsgrad, centered, maximize;

@@ -155,6 +155,12 @@ static Node *adadelta(Update *u, Node *g) {
     return times(u, delta, "lr", u->rate);
 }
 
+static Node *adagrad(Update *u, Node *g) {
+    Node *past = state(u, "sum");
+    Node *sum = store(u, past, add(u, past, mul(u, g, g)));
+    return times(u, divide(u, g, plus(u, root(u, sum), u->group->eps)), "lr", u->rate);
+}
+
 static const struct {
     const char *name;
     Node *(*rule)(Update *u, Node *g);
@@ -165,6 +171,7 @@ static const struct {
     [OPTIMIZER_ADAMW] = {"AdamW", adam, true},
     [OPTIMIZER_RMSPROP] = {"RMSprop", rmsprop, false},
     [OPTIMIZER_ADADELTA] = {"Adadelta", adadelta, false},
+    [OPTIMIZER_ADAGRAD] = {"Adagrad", adagrad, false},
 };
 
 const char *optimizer_name(OptimizerKind kind) {

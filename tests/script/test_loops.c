@@ -68,7 +68,7 @@ static void rates_follow_the_script(void **state) {
         {SETUP LOOPS "  " SET "1 / (1 + i)\n" UPDATE, false, {1, 0.25, 1, 0.5}},
         {SETUP LOOPS "  " SET "epoch * len(train_loader) + i\n" UPDATE, true, {0, 3, 4, 17}},
         {SETUP
-         "def rule(t):\n if t < 2 or t == 17: return 0.5\n return math.exp(-t) * math.e ** t\n"
+         "import numpy\ndef rule(t):\n if t < 2 or t == 17: return 0.5\n return numpy.exp(-t) * math.e ** t\n"
          "s = lr_scheduler.LambdaLR(opt, rule)\n" LOOPS UPDATE "  s.step()",
          false,
          {0.5, 1, 1, 0.5}},
@@ -216,6 +216,17 @@ static void a_batch_tells_its_shape_and_type(void **state) {
     assert_true(shape_equal(find_tensor(program, "weight")->shape, SHAPE(10, 784)));
 }
 
+static void the_prediction_is_what_the_loss_reads(void **state) {
+    (void)state;
+    const Program *program = must_read(
+        SETUP "class Net(nn.Sequential):\n def forward(self, x):\n"
+              "  flat = x.view(32, -1); scores = self[2](flat)\n"
+              "  return {'flat': flat, 'unused': scores[:, :3], 'scores': scores}\n"
+              "model = Net(*model)\n" LOOPS
+              "  opt.zero_grad(); f(model(x)['scores'], y).backward(); opt.step()\n");
+    assert_int_equal(program->recipe.classes, 10);
+}
+
 static void separate_modules_are_saved_as_one(void **state) {
     (void)state;
     const Program *program =
@@ -266,7 +277,8 @@ int main(void) {
         cmocka_unit_test(the_test_split_is_the_one_evaluated_between_epochs),
         cmocka_unit_test(replaced_lines_are_listed),
         cmocka_unit_test(a_batch_tells_its_shape_and_type),
-        cmocka_unit_test(separate_modules_are_saved_as_one),
+        cmocka_unit_test(the_prediction_is_what_the_loss_reads),
+cmocka_unit_test(separate_modules_are_saved_as_one),
         cmocka_unit_test(a_checkpoint_that_is_not_there_is_not_resumed),
         cmocka_unit_test(a_fixed_subset_accumulates_to_its_end),
         cmocka_unit_test(the_model_alone_is_read_from_any_script),

@@ -69,7 +69,7 @@ static void gradients_out_of_order(void **state) {
            "call optimizer.zero_grad()"},
           {LOOPS "  f(model(x), y).backward()\n  opt.zero_grad(); opt.step()", 6,
            "move it before backward()"},
-          {LOOPS "  model[0].zero_grad(); f(model(x), y).backward(); opt.step()", 5,
+          {LOOPS "  model[1].zero_grad(); f(model(x), y).backward(); opt.step()", 5,
            "use optimizer.zero_grad()"},
           {LOOPS BACKWARD " opt.step()", 5, "call optimizer.step() after backward()"},
           {LOOPS BACKWARD "  f(model(x), y).backward(); opt.step()", 6, "add the losses"},

@@ -147,16 +147,29 @@ static void check_clipped(Python *py) {
     }
 }
 
+static bool holds_all_trained(Python *py, Value module) {
+    MemberList parameters = module_parameters(py, module);
+    int missing = 0;
+    FOR_EACH (tensor, training_of(py)->reader->program->tensors)
+        missing += is_trained(tensor) && tensor->group >= 0;
+    FOR_EACH (parameter, parameters) {
+        const Tensor *tensor = tensor_data(py, parameter.value)->storage->stored;
+        missing -= is_trained(tensor) && tensor->group >= 0 && tensor->names.count;
+    }
+    return !missing;
+}
+
 static void check_zeroers(Python *py, Value optimizer) {
-    const Training *training = training_of(py);
-    FOR_EACH (zeroer, training->zeroers)
-        if (!py_identical(zeroer.value, optimizer) &&
-            !py_identical(zeroer.value, training->reader->model))
-            py_refuse_at(py, zeroer.span, "%s",
-                         py_is_instance(zeroer.value, torch_of(py)->optimizer)
-                             ? "this is a second optimizer; gradcc trains with one, so merge them "
-                               "as parameter groups"
-                             : "this clears only some gradients; use optimizer.zero_grad()");
+    Training *training = training_of(py);
+    FOR_EACH (zeroer, training->zeroers) {
+        bool is_optimizer = py_is_instance(zeroer.value, torch_of(py)->optimizer);
+        if (is_optimizer && !py_identical(zeroer.value, optimizer))
+            py_refuse_at(py, zeroer.span, "this is a second optimizer; gradcc trains with one, so "
+                                          "merge them as parameter groups");
+        if (!is_optimizer && !py_identical(zeroer.value, training->reader->model) &&
+            !holds_all_trained(py, zeroer.value))
+            py_refuse_at(py, zeroer.span, "this clears only some gradients; use optimizer.zero_grad()");
+    }
 }
 
 int count_initializers(Python *py) {

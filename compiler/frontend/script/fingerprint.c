@@ -56,11 +56,14 @@ static uint64_t digest(Python *py, uint64_t hash, Value value) {
             hash = digest(py, hash, argument.value);
         return digest(py, hash, value.bound->callee);
     }
-    // A tuple or a list that is written in the loop is a new object each time.
-    if (!is_sequence(value) && value.kind != VALUE_SLICE)
+    // A loop may make these anew each time, so only their contents count.
+    if (!is_sequence(value) && value.kind != VALUE_SLICE && value.kind != VALUE_DICT &&
+        !py_is_instance(value, torch_of(py)->module) && !py_is_instance(value, torch_of(py)->loader))
         hash = stir(hash, (uint64_t)value.integer);
-    if (!is_object(value) || (value.object->visited == py->searches && value.kind != VALUE_TUPLE))
+    if (!is_object(value))
         return hash;
+    if (value.object->visited == py->searches && value.kind != VALUE_TUPLE)
+        return stir(hash, (uint64_t)value.object->birth);
     value.object->visited = py->searches;
     py_enter(py);
     py->steps--; // this is the compiler's work, not the file's

@@ -120,11 +120,9 @@ static Outcome replay(Reader *reader, void *data, Value input, Value labels) {
     const Replay *job = data;
     Python *py = reader->py;
     terms_replay(py, job->objective, job->stand_in, input, labels);
-    Value output = job->objective->output->value;
     py->at.span = job->objective->loss->span;
-    if (is_sequence(output) && output.list->values.count)
-        output = output.list->values.items[0];
-    return (Outcome){output, py_known(py, job->objective->loss->value)};
+    Value loss = py_known(py, job->objective->loss->value);
+    return (Outcome){choose_prediction(py, job->objective->output->value, loss), loss};
 }
 
 static const char *identity_of(Python *py, const Graph *graph, const Feed *feed) {
@@ -161,6 +159,7 @@ static void trace_training(Python *py, void *argument) {
     ReadLog *reads = NEW(py->arena, ReadLog);
     reads->birth = py->births;
     py->at.reads = reads;
+    training_of(py)->traced_batch = job->feed->split.batch_size;
     job->trace = model_trace_graph(training_of(py)->reader, job->feed, true, replay,
                                    &(Replay){objective, NULL});
     py->at.reads = NULL;
@@ -288,6 +287,7 @@ typedef struct {
 static void trace_evaluation(Python *py, void *argument) {
     Evaluating *job = argument;
     Reader *reader = training_of(py)->reader;
+    training_of(py)->traced_batch = job->feed.split.batch_size;
     Trace trace = model_trace_graph(reader, &job->feed, false, replay, &job->replay);
     model_keep_evaluation(reader, &trace);
 }

@@ -89,19 +89,22 @@ static ArgumentList replayed_arguments(Python *py, const Term *call) {
     return arguments;
 }
 
-// Scripts write the loader's batch size where they mean this batch's. PyTorch would fail on a
-// shorter batch, so reading it as the batch's own size changes no run that works.
-static void free_batch_size(Python *py, const Term *term, ArgumentList arguments) {
-    const Term *method = term_of(term->operation.first);
-    if (!method || !is_one_of(term_callee(py, term), "view reshape resize_") || !arguments.count)
+void free_batch_size(Python *py, const Operation *call) {
+    const Training *training = training_of(py);
+    if (!training->traced_batch || call->first.kind != VALUE_NATIVE || call->arguments.count < 2 ||
+        !is_one_of(call->first.native->row->name, "view reshape"))
         return;
-    const TensorData *tensor = tensor_data(py, replayed(py, method->operation.first));
-    Value *size = &arguments.items[0].value;
-    if (is_sequence(*size) && size->list->values.count)
+    const TensorData *tensor = tensor_data(py, call->arguments.items[0].value);
+    Value *size = &call->arguments.items[1].value;
+    if (is_sequence(*size) && size->list->values.count) {
+        *size = py_sequence(py, VALUE_TUPLE, size->list->values.items, size->list->values.count);
         size = &size->list->values.items[0];
-    Value loader = term->pass ? term->pass->source->loader : NONE;
-    if (!is_none(loader) && tensor && tensor->shape.batched && size->kind == VALUE_INT &&
-        py_identical(*size, torch_option(py, loader, "batch_size").value))
+    }
+    // The evaluation also replays what the training loop wrote.
+    if (tensor && tensor->shape.batched && !tensor->batch_axis && size->kind == VALUE_INT &&
+        
+        (size->integer == training->traced_batch ||
+         size->integer == training->reader->train.split.batch_size))
         *size = py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS));
 }
 
@@ -111,9 +114,7 @@ static Value reshape_in_place(Python *py, const Term *term) {
     Value method = py_get_attribute(
         py, tensor,
         !strcmp(name, "resize_") ? "view" : arena_strndup(py->arena, name, strlen(name) - 1));
-    ArgumentList arguments = replayed_arguments(py, term);
-    free_batch_size(py, term, arguments);
-    Argument view = {name, py_call(py, method, arguments), term->span};
+    Argument view = {name, py_call(py, method, replayed_arguments(py, term)), term->span};
     *tensor_argument(py, (Argument){name, tensor, term->span}) = *tensor_argument(py, view);
     return tensor;
 }
@@ -125,11 +126,8 @@ static Value compute(Python *py, const Term *term) {
         return reshape_in_place(py, term);
     Value a = replayed(py, operation->first), b = replayed(py, operation->second);
     switch (operation->kind) {
-    case OPERATION_CALL: {
-        ArgumentList arguments = replayed_arguments(py, term);
-        free_batch_size(py, term, arguments);
-        return py_call(py, a, arguments);
-    }
+    case OPERATION_CALL:
+        return py_call(py, a, replayed_arguments(py, term));
     case OPERATION_ATTRIBUTE:
         return py_get_attribute(py, a, b.text);
     case OPERATION_ITEM:

@@ -42,6 +42,10 @@ bool term_was_lost(Value value) {
            (value.unknown->reason == on_tensors || value.unknown->reason == on_index);
 }
 
+bool term_is_count(Value value) {
+    return term_of(value) && value.unknown->reason == on_index;
+}
+
 Value term_leaf(Python *py, Leaf leaf, unsigned sources) {
     return make_term(py, (Term){.leaf = leaf}, sources, leaf == LEAF_INDEX ? on_index : on_tensors);
 }

@@ -1,8 +1,11 @@
 // Puts the parts together: sees each operation of the script, and completes the recipe.
 #include "frontend/script/training.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MAX_EXPONENT = 700 }; // past it, math.exp raises where NumPy only warns
 
 // A script may give these the model, and they leave it as it is. docs/scripts.md has the same list.
 static const char observers[] =
@@ -34,6 +37,19 @@ static bool take_file_test(Python *py, const Operation *call, const char *name, 
     return true;
 }
 
+// Schedules are often written with NumPy's functions, which on one number are math's.
+static bool take_numpy_math(Python *py, const Operation *call, const char *name, Value *result) {
+    if (!is_unknown(call->first) || !call->first.unknown->is_name || call->arguments.count != 1 ||
+        !is_one_of(call->first.unknown->name, "numpy.cos numpy.sin numpy.exp numpy.sqrt"))
+        return false;
+    Value x = call->arguments.items[0].value;
+    if (is_number(x) ? !(fabs(number_of(x)) < MAX_EXPONENT) || (!strcmp(name, "sqrt") && number_of(x) < 0)
+                     : x.kind != VALUE_SYMBOL && !term_is_count(x))
+        return false;
+    *result = PY_CALL(py, *dict_find_name(py, py_native_module(py, "math"), name), x);
+    return true;
+}
+
 typedef struct {
     const Operation *call;
     const char *name; // of a native or an unknown
@@ -44,7 +60,7 @@ static void make_call(Python *py, void *argument) {
     Calling *job = argument;
     const Operation *call = job->call;
     if (event_take(py, call, &job->result) || batch_answer(py, call, &job->result) ||
-        take_peek(py, call, job->name, &job->result) ||
+        take_peek(py, call, job->name, &job->result) || take_numpy_math(py, call, job->name, &job->result) ||
         take_file_test(py, call, job->name, &job->result) ||
         (has_updated(training_of(py)) && take_late_loading(py, call, job->name, &job->result)) ||
         term_record(py, call, &job->result))
@@ -89,6 +105,8 @@ static bool take_call(Python *py, const Operation *call, Value *result) {
 }
 
 static bool take(Python *py, const Operation *operation, Value *result) {
+    if (torch_of(py)->tracing && operation->kind == OPERATION_CALL)
+        free_batch_size(py, operation);
     if (torch_of(py)->tracing)
         return false;
     if (operation->kind == OPERATION_ATTRIBUTE && !strcmp(operation->second.text, "argv"))

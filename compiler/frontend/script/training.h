@@ -149,6 +149,7 @@ typedef struct ScriptState {
     bool sampling;
 
     Objective objective;
+    int traced_batch; // the loader's batch size in the latest replay
     const Source *training, *test;
     bool test_is_traced_alone; // the test loop's own input could not be compiled
     Value optimizer, scheduler;
@@ -201,6 +202,8 @@ static inline bool has_updated(const Training *training) {
 Value term_leaf(Python *py, Leaf leaf, unsigned sources);
 // Whether it comes from a term, but by a way that was not recorded, such as a branch.
 bool term_was_lost(Value value);
+// Whether it is computed from a batch's index, and from no tensor.
+bool term_is_count(Value value);
 // True, with its result, if the operation is recorded rather than done.
 bool term_record(Python *py, const Operation *operation, Value *result);
 // The terms among its operands, and within their tuples and lists.
@@ -220,6 +223,15 @@ TermList terms_needed(Python *py, Term *result, const Mutation *mutations, const
 // Sets each term's value. If `stand_in` is set, `output` is called with its arguments.
 void terms_replay(Python *py, const Objective *objective, Term *stand_in, Value input,
                   Value labels);
+
+// Scripts write the loader's batch size in a view where they mean this batch's. PyTorch would fail
+// on a shorter batch, so reading it as the batch's own size changes no run that works.
+void free_batch_size(Python *py, const Operation *call);
+
+// ---- output.c
+
+// The first of them that leads to the loss, other than by way of another.
+Value choose_prediction(Python *py, Value outputs, Value loss);
 
 // ---- scalars.c
 

@@ -117,6 +117,8 @@ static OptimizerGroup read_group(const GroupReader *group) {
     };
     if (read.nesterov && (momentum == 0 || read.dampening != 0))
         py_refuse(py, "nesterov=True needs a momentum and no dampening");
+    if (flag(group, "lr_decay") || flag(group, "initial_accumulator_value"))
+        py_refuse(py, "Adagrad's lr_decay and initial_accumulator_value must be 0; remove them");
     if (flag(group, "differentiable"))
         py_refuse(py, "differentiable=True is not supported; remove it");
     return read;
@@ -252,6 +254,10 @@ void torch_install_optimizers(Python *py) {
          "self, params, lr=1.0, rho=0.9, eps=1e-6, weight_decay=0, foreach=None, *, "
          "capturable=False, maximize=False, differentiable=False",
          optimizer_init, OPTIMIZER_ADADELTA},
+        {"Adagrad",
+         "self, params, lr=0.01, lr_decay=0, weight_decay=0, initial_accumulator_value=0, "
+         "eps=1e-10, foreach=None, *, maximize=False, differentiable=False, fused=None",
+         optimizer_init, OPTIMIZER_ADAGRAD},
     };
     static const NativeRow methods[] = {
         {"add_param_group", "self, param_group", optimizer_add_group, 0},

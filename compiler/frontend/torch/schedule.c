@@ -368,8 +368,8 @@ static void apply_one_cycle(const Schedule *schedule, Recipe *recipe, int index)
         recipe->nominal_lr = peak->value;
     if (!torch_flag(schedule->py, option(schedule, "cycle_momentum")))
         return;
-    if (recipe->optimizer == OPTIMIZER_ADADELTA)
-        py_refuse(schedule->py, "Adadelta has no momentum to cycle; pass cycle_momentum=False");
+    if (recipe->optimizer == OPTIMIZER_ADADELTA || recipe->optimizer == OPTIMIZER_ADAGRAD)
+ py_refuse(schedule->py, "this optimizer has no momentum to cycle; pass cycle_momentum=False");
     const Scalar *most = per_group(schedule, "max_momentum", index, groups);
     group->momentum =
         cycle(schedule, most, per_group(schedule, "base_momentum", index, groups), most);

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from parts import make_loader, make_net
 
 model, loader = make_net(), make_loader(True)
-optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+optimizer = torch.optim.Adagrad(model.parameters(), lr=0.002, weight_decay=0.01)
 per_class = torch.zeros(10)
 for _epoch in range(3):
     for images, labels in loader:
