@@ -67,9 +67,10 @@ static void rates_follow_the_script(void **state) {
         {SETUP LOOPS UPDATE " opt.param_groups[0]['lr'] *= 0.5", true, {1, 1, 0.5, 0.0625}},
         {SETUP LOOPS "  " SET "1 / (1 + i)\n" UPDATE, false, {1, 0.25, 1, 0.5}},
         {SETUP LOOPS "  " SET "epoch * len(train_loader) + i\n" UPDATE, true, {0, 3, 4, 17}},
-        {SETUP
-         "import numpy\ndef rule(t):\n if t < 2 or t == 17: return 0.5\n return numpy.exp(-t) * math.e ** t\n"
-         "s = lr_scheduler.LambdaLR(opt, rule)\n" LOOPS UPDATE "  s.step()",
+        {SETUP "n = 2\n" LOOPS "  n += 3; " SET "n\n" UPDATE, true, {5, 14, 17, 56}},
+        {SETUP "import numpy\ndef rule(t):\n if t < 2 or t == 17: return 0.5\n return "
+               "numpy.exp(-t) * math.e ** t\n"
+               "s = lr_scheduler.LambdaLR(opt, rule)\n" LOOPS UPDATE "  s.step()",
          false,
          {0.5, 1, 1, 0.5}},
         {SETUP "s = lr_scheduler.ConstantLR(opt, 0.25, 1)\n" LOOPS UPDATE " s.step()",
@@ -116,6 +117,9 @@ static void epochs_are_counted(void **state) {
         {SETUP "for epoch in range(3, 1000003):\n for x, y in train_loader:\n" UPDATE, 1000000},
         {SETUP LOOPS UPDATE " if epoch == 2: break", 3},
         {SETUP LOOPS UPDATE LOOPS UPDATE, 10},
+        {SETUP "n = 0\nfor epoch in range(300):\n for x, y in train_loader:\n  n += 1; " SET
+               "min(1, n / 500)\n" UPDATE,
+         300},
         {SETUP "def fit():\n for x, y in train_loader:\n" UPDATE
                "for a in range(2):\n for b in range(3): fit()",
          6},
@@ -218,12 +222,12 @@ static void a_batch_tells_its_shape_and_type(void **state) {
 
 static void the_prediction_is_what_the_loss_reads(void **state) {
     (void)state;
-    const Program *program = must_read(
-        SETUP "class Net(nn.Sequential):\n def forward(self, x):\n"
-              "  flat = x.view(32, -1); scores = self[2](flat)\n"
-              "  return {'flat': flat, 'unused': scores[:, :3], 'scores': scores}\n"
-              "model = Net(*model)\n" LOOPS
-              "  opt.zero_grad(); f(model(x)['scores'], y).backward(); opt.step()\n");
+    const Program *program =
+        must_read(SETUP "class Net(nn.Sequential):\n def forward(self, x):\n"
+                        "  flat = x.view(32, -1); scores = self[2](flat)\n"
+                        "  return {'flat': flat, 'unused': scores[:, :3], 'scores': scores}\n"
+                        "model = Net(*model)\n" LOOPS
+                        "  opt.zero_grad(); f(model(x)['scores'], y).backward(); opt.step()\n");
     assert_int_equal(program->recipe.classes, 10);
 }
 
@@ -278,7 +282,7 @@ int main(void) {
         cmocka_unit_test(replaced_lines_are_listed),
         cmocka_unit_test(a_batch_tells_its_shape_and_type),
         cmocka_unit_test(the_prediction_is_what_the_loss_reads),
-cmocka_unit_test(separate_modules_are_saved_as_one),
+        cmocka_unit_test(separate_modules_are_saved_as_one),
         cmocka_unit_test(a_checkpoint_that_is_not_there_is_not_resumed),
         cmocka_unit_test(a_fixed_subset_accumulates_to_its_end),
         cmocka_unit_test(the_model_alone_is_read_from_any_script),

@@ -104,7 +104,14 @@ static void a_condition_that_changes_the_update(void **state) {
     CHECK({LOOPS BACKWARD "  if model(x).sum() > 0: opt.step()", 6, "make it unconditional"},
           {LOOPS BACKWARD "  if i != 500: opt.step()", 6, "step and zero_grad on every batch"},
           {LOOPS BACKWARD "  if i % 2: opt.step()", 6, "step and zero_grad on every batch"},
-          {"n = 0\n" LOOPS BACKWARD "  n += 1\n  if n < 900: opt.step()", 8, "enumerate's index"},
+          {"n = 0\n" LOOPS BACKWARD "  n += 1\n  if n < 900: opt.step()", 8, "on every batch"},
+          {"n = 1\n" LOOPS BACKWARD "  n *= 2\n  if n < 900: opt.step()", 8, "enumerate's index"},
+          {"n = 0\n" LOOPS "  opt.param_groups[0]['lr'] = n\n" UPDATE
+           "  n += 1\n  if loss > 9: n = 0",
+           7, "use a scheduler"},
+          {"n = 0\n" LOOPS
+           "  f(model(x), y).backward(); n += 1\n  if n % 3 == 0: opt.step(); opt.zero_grad()",
+           7, "in every epoch when (index + 1) % k"},
           {LOOPS "  if i < 900: x *= 2\n" UPDATE, 5, "make it unconditional"},
           {LOOPS "  x = x * i\n" UPDATE, 4, "use a constant"},
           {LOOPS "  if epoch == 4: x = x * 2\n" UPDATE, 6, "make them the same"},

@@ -83,11 +83,16 @@ static void end_round(Scope *scope, Flow flow) {
     scope->may_have_broken = scope->may_have_left;
 }
 
-bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause) {
+bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause,
+                  void (*finish)(Python *)) {
     const Region *outer = py->at.region;
     Block block = {loop->stmt->for_loop.body, loop->stmt->for_loop.target, .item = item};
     py_open_region(py, cause, false);
+    const Region *own = py->at.region;
     run_block(py, &block);
+    py_close_regions(py, own);
+    if (finish)
+        finish(py);
     loop->flow = block.flow;
     loop->rounds_done++;
     end_round(py->at.scope, block.flow);

@@ -250,8 +250,10 @@ Value py_comprehension(Python *py, const Expr *expr);
 const Unknown *py_evaluate_arguments(Python *py, const Arguments *syntax, ArgumentList *arguments);
 Value py_make_function(Python *py, const char *name, ParameterList parameters, Function function);
 
-// Runs a loop's body in a region of its own. True if that made something known unknown.
-bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause);
+// Runs a loop's body, and then the optional `finish`, in a region of their own. True if closing it
+// made something known unknown.
+bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause,
+                  void (*finish)(Python *));
 Flow py_execute(Python *py, StmtList block);
 Flow py_execute_compound(Python *py, const Stmt *stmt);
 // Includes those in nested blocks, and with `into_definitions` in functions and classes.

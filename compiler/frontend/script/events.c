@@ -164,11 +164,13 @@ static void check_zeroers(Python *py, Value optimizer) {
     FOR_EACH (zeroer, training->zeroers) {
         bool is_optimizer = py_is_instance(zeroer.value, torch_of(py)->optimizer);
         if (is_optimizer && !py_identical(zeroer.value, optimizer))
-            py_refuse_at(py, zeroer.span, "this is a second optimizer; gradcc trains with one, so "
-                                          "merge them as parameter groups");
+            py_refuse_at(py, zeroer.span,
+                         "this is a second optimizer; gradcc trains with one, so "
+                         "merge them as parameter groups");
         if (!is_optimizer && !py_identical(zeroer.value, training->reader->model) &&
             !holds_all_trained(py, zeroer.value))
-            py_refuse_at(py, zeroer.span, "this clears only some gradients; use optimizer.zero_grad()");
+            py_refuse_at(py, zeroer.span,
+                         "this clears only some gradients; use optimizer.zero_grad()");
     }
 }
 

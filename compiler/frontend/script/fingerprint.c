@@ -58,7 +58,8 @@ static uint64_t digest(Python *py, uint64_t hash, Value value) {
     }
     // A loop may make these anew each time, so only their contents count.
     if (!is_sequence(value) && value.kind != VALUE_SLICE && value.kind != VALUE_DICT &&
-        !py_is_instance(value, torch_of(py)->module) && !py_is_instance(value, torch_of(py)->loader))
+        !py_is_instance(value, torch_of(py)->module) &&
+        !py_is_instance(value, torch_of(py)->loader))
         hash = stir(hash, (uint64_t)value.integer);
     if (!is_object(value))
         return hash;

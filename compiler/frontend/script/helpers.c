@@ -147,11 +147,14 @@ bool exit_is_success(Python *py, const Failure *exit) {
 
 static Value current_accelerator(Python *py, const Call *call) {
     (void)call;
-    return training_of(py)->reader->options->has_cuda ? PY_CALL(py, CLASS_VALUE(torch_of(py)->device), py_str("cuda")) : NONE;
+    return training_of(py)->reader->options->has_cuda
+               ? PY_CALL(py, CLASS_VALUE(torch_of(py)->device), py_str("cuda"))
+               : NONE;
 }
 
 void helpers_install(Python *py) {
-    static const NativeRow accelerator[] = {{"current_accelerator", "check_available=False", current_accelerator, 0}};
+    static const NativeRow accelerator[] = {
+        {"current_accelerator", "check_available=False", current_accelerator, 0}};
     static const NativeRow exits[] = {{"exit", "status=None, /", exit_script, 0},
                                       {"quit", "status=None, /", exit_script, 0}};
     PY_DEFINE(py, py_native_module(py, "torch.accelerator"), accelerator, NATIVE_STRICT);

@@ -191,6 +191,7 @@ static void run_batches(Python *py, void *argument) {
     const Mutation *mutations = training->mutations;
     bool yields = training->sampling && !is_none(scope->yielded);
     Value yielded = scope->yielded; // of the rounds, only the last one's items join it
+    counters_begin(py, pass, loop->stmt);
     // A second update meets whatever was done after the first.
     for (bool changed = true; changed || (pass->trains && loop->rounds_done < 2);) {
         if (loop->rounds_done == MAX_ROUNDS)
@@ -202,7 +203,7 @@ static void run_batches(Python *py, void *argument) {
             scope->yielded = py_list(py);
             scope->yielded.object->birth++; // as young as the round, so only a doubt loses it
         }
-        changed = py_run_round(py, loop, item, cause);
+        changed = py_run_round(py, loop, item, cause, counters_check);
         if (pass->trains) {
             refuse_leaving(py, loop);
             rhythm_check(py, pass);
@@ -210,13 +211,14 @@ static void run_batches(Python *py, void *argument) {
         if (loop->flow == FLOW_BREAK || loop->flow == FLOW_RETURN)
             break;
     }
+    bool is_whole = !scope->may_have_left && !scope->may_have_returned &&
+                    loop->flow != FLOW_BREAK && loop->flow != FLOW_RETURN;
+    counters_end(py, pass, is_whole);
     if (!pass->trains)
         rhythm_check_idle(py, pass);
     if (!yields)
         return;
-    bool is_whole = !scope->yielded.object->lost && !scope->may_have_left &&
-                    !scope->may_have_returned && loop->flow == FLOW_NEXT;
-    if (!is_whole || scope->yielded.list->values.count != 1)
+    if (!is_whole || scope->yielded.object->lost || scope->yielded.list->values.count != 1)
         refuse_generator(py);
     py_in_place(py, BINARY_ADD, yielded, scope->yielded);
     scope->yielded = yielded;
@@ -283,7 +285,7 @@ static void run_later_epochs(Python *py, void *argument) {
     const Unknown *epoch = py_unknown(py, "this changes from one epoch to the next");
     for (bool changed = true; changed || loop->rounds_done < 3;) {
         int before = training->epochs.count;
-        changed = py_run_round(py, loop, UNKNOWN_VALUE(epoch), epoch);
+        changed = py_run_round(py, loop, UNKNOWN_VALUE(epoch), epoch, NULL);
         const Scope *scope = py->at.scope;
         if (training->epochs.count != before + 1 || loop->rounds_done > MAX_ROUNDS ||
             (loop->flow != FLOW_NEXT && loop->flow != FLOW_CONTINUE) || scope->may_have_left ||

@@ -102,7 +102,7 @@ void free_batch_size(Python *py, const Operation *call) {
     }
     // The evaluation also replays what the training loop wrote.
     if (tensor && tensor->shape.batched && !tensor->batch_axis && size->kind == VALUE_INT &&
-        
+
         (size->integer == training->traced_batch ||
          size->integer == training->reader->train.split.batch_size))
         *size = py_symbol(py, scalar_variable(py->arena, SCALAR_ROWS));

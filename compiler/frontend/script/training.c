@@ -43,8 +43,9 @@ static bool take_numpy_math(Python *py, const Operation *call, const char *name,
         !is_one_of(call->first.unknown->name, "numpy.cos numpy.sin numpy.exp numpy.sqrt"))
         return false;
     Value x = call->arguments.items[0].value;
-    if (is_number(x) ? !(fabs(number_of(x)) < MAX_EXPONENT) || (!strcmp(name, "sqrt") && number_of(x) < 0)
-                     : x.kind != VALUE_SYMBOL && !term_is_count(x))
+    if (is_number(x)
+            ? !(fabs(number_of(x)) < MAX_EXPONENT) || (!strcmp(name, "sqrt") && number_of(x) < 0)
+            : x.kind != VALUE_SYMBOL && !term_is_count(x))
         return false;
     *result = PY_CALL(py, *dict_find_name(py, py_native_module(py, "math"), name), x);
     return true;
@@ -60,7 +61,8 @@ static void make_call(Python *py, void *argument) {
     Calling *job = argument;
     const Operation *call = job->call;
     if (event_take(py, call, &job->result) || batch_answer(py, call, &job->result) ||
-        take_peek(py, call, job->name, &job->result) || take_numpy_math(py, call, job->name, &job->result) ||
+        take_peek(py, call, job->name, &job->result) ||
+        take_numpy_math(py, call, job->name, &job->result) ||
         take_file_test(py, call, job->name, &job->result) ||
         (has_updated(training_of(py)) && take_late_loading(py, call, job->name, &job->result)) ||
         term_record(py, call, &job->result))

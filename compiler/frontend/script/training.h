@@ -82,6 +82,19 @@ typedef struct Source {
     Shape sample; // rank 0 until a script asks
 } Source;
 
+// A variable that each batch adds a constant to.
+typedef struct {
+    const Expr *place;
+    Value start, stride;
+    Value value; // as a batch begins
+} Counter;
+
+// What a counter held after some epoch: base + multiple * length.
+typedef struct {
+    Value value, base, multiple;
+    const Scalar *length;
+} Total;
+
 // One loop over a loader.
 typedef struct Pass {
     struct Pass *outer;
@@ -90,6 +103,7 @@ typedef struct Pass {
     int64_t birth;
     Value batch, index;
     EventList events; // of the current round
+    LIST(Counter) counters;
     bool trains;
 } Pass;
 
@@ -162,6 +176,7 @@ typedef struct ScriptState {
     Span last_eval, autocast;
 
     LIST(Epoch) epochs;
+    LIST(Total) totals;
     Span epoch_loop;
     int64_t last_training; // the birth of the latest pass that trained
     int64_t epoch_count;   // if the later epochs were not written out; else 0
@@ -265,6 +280,13 @@ _Noreturn void unroll_epochs(Python *py);
 // True, with a batch, if the call is next() on a loader's iterator.
 bool take_peek(Python *py, const Operation *call, const char *name, Value *result);
 void loops_install(Python *py);
+
+// ---- counters.c
+
+void counters_begin(Python *py, Pass *pass, const Stmt *loop);
+// At the end of a round.
+void counters_check(Python *py);
+void counters_end(Python *py, const Pass *pass, bool is_whole);
 
 // ---- events.c
 
