@@ -27,6 +27,7 @@ static void print_transform(Text *out, const GcTransform *step) {
     print_count(out, "members", step->members);
     print_count(out, "longest", step->longest);
     print_count(out, "pads_if_needed", step->pads_if_needed);
+    print_count(out, "effect", (int)step->effect);
     if (step->filter)
         text_printf(out, ", .filter = GC_%s", filters[step->filter]);
     if (step->padding)

@@ -3,6 +3,7 @@
 #include "driver/compiling.h"
 #include "driver/data_views.h"
 #include "driver/fetch.h"
+#include "driver/weights.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,12 +37,25 @@ static bool can_be_fetched(const Split *split) {
 
 void data_fetch(Session *session, const Options *options) {
     const char *name = options->frontend.path;
+    if (is_weights_address(name)) {
+        if (options->output)
+            fail_at(session, (Span){0}, "weights go to gradcc's cache, so -o does not apply");
+        puts(find_weights(session, &options->frontend.weights, name));
+        return;
+    }
     if (find_dataset(name) || !(path_exists(name) || strpbrk(name, "./"))) {
         fetch_and_say(session, options, name, DEFAULT_DATA_ROOT);
         return;
     }
-    const Recipe *recipe = &read_model(session, options)->recipe;
-    const Split *train = &recipe->train, *test = &recipe->test;
+    const Program *program = read_model(session, options); // which downloads its weights
+    const Split *train = &program->recipe.train, *test = &program->recipe.test;
+    const char *weights = NULL;
+    FOR_EACH (step, program->init)
+        weights = step.source && step.source->view ? step.source->path : weights;
+    if (weights)
+        printf("the weights are in %s\n", weights);
+    if (weights && !can_be_fetched(train))
+        return;
     if (!can_be_fetched(train))
         fail_at(session, (Span){0}, "%s names no data set%s; give one by name: %s", name,
                 train->dataset ? " that can be downloaded" : "", dataset_names(session->arena));

@@ -21,7 +21,11 @@ typedef enum {
     ROW(GRAYSCALE, false) /* 0 channels keeps their number */                                      \
     ROW(FLIP_HORIZONTAL, false)                                                                    \
     ROW(FLIP_VERTICAL, false)                                                                      \
-    ROW(GROUP, false) /* its chance is that of the `members` after it, together */                 \
+    ROW(GROUP, false)          /* its chance is that of the `members` after it, together */        \
+    ROW(EFFECT, false)         /* ranges: its amount */                                            \
+    ROW(BLUR, true)            /* ranges: sigma, the radii in x and y */                           \
+    ROW(RAND_AUGMENT, true)    /* one operation; ranges: its bin, the last bin */                  \
+    ROW(TRIVIAL_AUGMENT, true) /* likewise, and stronger */                                        \
     ROW(RANDOM_CROP, true)                                                                         \
     ROW(RANDOM_RESIZED_CROP, true) /* ranges: area, aspect ratio */                                \
     ROW(ERASE, true)               /* likewise */                                                  \
@@ -38,6 +42,18 @@ typedef enum {
 typedef enum { GC_NEAREST, GC_LANCZOS, GC_BILINEAR, GC_BICUBIC, GC_BOX, GC_HAMMING } GcFilter;
 typedef enum { GC_PAD_CONSTANT, GC_PAD_EDGE, GC_PAD_REFLECT, GC_PAD_SYMMETRIC } GcPadding;
 
+typedef enum {
+    GC_BRIGHTNESS,
+    GC_CONTRAST,
+    GC_SATURATION,
+    GC_HUE,
+    GC_SHARPNESS,
+    GC_POSTERIZE,
+    GC_SOLARIZE,
+    GC_AUTOCONTRAST,
+    GC_EQUALIZE,
+} GcEffect;
+
 enum { GC_RANGES = 6 };
 
 // A step from an image of bytes to another. ToTensor and Normalize are in the model's graph.
@@ -48,7 +64,9 @@ typedef struct {
     int edges[4]; // padding: left, top, right, bottom
     GcFilter filter;
     GcPadding padding;
+    GcEffect effect;
     bool pads_if_needed;
+    bool shears_from_corner; // rather than from the centre
     uint8_t fill[3];
     double chance;
     double ranges[GC_RANGES][2];

@@ -5,8 +5,10 @@
 #include "runtime/data/pixels/pixels.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { ATTEMPTS = 10 }; // at a random window that fits
+enum { JITTERS = GC_HUE + 1 };
 
 static const double RADIANS = 3.14159265358979323846 / 180;
 
@@ -73,6 +75,7 @@ GcImage gc_transformed_shape(const GcTransform *transform, GcImage shape) {
 
 typedef struct {
     uint64_t key, draws;
+    bool is_plain; // crops then take the middle
 } Dice;
 
 static double uniform(Dice *dice, double low, double high) {
@@ -101,7 +104,7 @@ static bool place_crop(const GcTransform *transform, Dice *dice, int side, int a
         room = -room;
         before += room;
     }
-    *first = (room < 0 || !dice ? room / 2 : up_to(dice, room)) - before;
+    *first = (room < 0 || dice->is_plain ? room / 2 : up_to(dice, room)) - before;
     return room >= 0;
 }
 
@@ -110,7 +113,7 @@ static bool draw_window(const GcTransform *transform, Dice *dice, const GcImage 
                         GcWindow *window) {
     bool erases = transform->kind == GC_ERASE;
     const double *ratios = transform->ranges[1];
-    for (int attempt = 0; dice && attempt < ATTEMPTS; attempt++) {
+    for (int attempt = 0; !dice->is_plain && attempt < ATTEMPTS; attempt++) {
         double area = (double)image->height * image->width * within(dice, transform->ranges[0]);
         double ratio = exp((erases ? -1 : 1) * uniform(dice, log(ratios[0]), log(ratios[1])));
         double height = nearbyint(sqrt(area / ratio)), width = nearbyint(sqrt(area * ratio));
@@ -148,7 +151,8 @@ static void draw_matrix(const GcTransform *transform, Dice *dice, const GcImage 
     m[1] = (sin(angle) + along * slant) / scale;
     m[3] = -down / scale;
     m[4] = along / scale;
-    double centre_x = image->width / 2.0, centre_y = image->height / 2.0;
+    double middle = transform->shears_from_corner ? 0 : 0.5;
+    double centre_x = image->width * middle, centre_y = image->height * middle;
     double x = -centre_x - nearbyint(drawn[1] * image->width);
     double y = -centre_y - nearbyint(drawn[2] * image->height);
     m[2] = m[0] * x + m[1] * y + centre_x;
@@ -156,17 +160,50 @@ static void draw_matrix(const GcTransform *transform, Dice *dice, const GcImage 
 }
 
 static void jitter(const GcTransform *transform, Dice *dice, GcImage *image) {
-    int32_t order[GC_ADJUSTMENTS];
-    gc_shuffle(order, GC_ADJUSTMENTS, dice->key, 0);
-    for (int i = 0; i < GC_ADJUSTMENTS; i++) {
+    int32_t order[JITTERS];
+    gc_shuffle(order, JITTERS, dice->key, 0);
+    for (int i = 0; i < JITTERS; i++) {
         const double *range = transform->ranges[order[i]];
         double unchanged = order[i] != GC_HUE;
         if (range[0] != unchanged || range[1] != unchanged)
-            gc_adjust(image, (GcAdjustment)order[i], within(dice, range));
+            gc_adjust(image, (GcEffect)order[i], within(dice, range));
     }
 }
 
-// `dice` is null only for transforms that need none, and for crops.
+// One of RandAugment's fourteen operations, at a strength from 0 to 1. The first changes nothing.
+static GcTransform draw_operation(const GcTransform *policy, Dice *dice, const GcImage *image) {
+    enum { TURN = 1, SHIFT_X, SHIFT_Y, SHEAR_X, SHEAR_Y, FIRST_EFFECT, LAST = 13 };
+    static const GcEffect effects[] = {GC_BRIGHTNESS, GC_CONTRAST, GC_SATURATION,   GC_SHARPNESS,
+                                       GC_POSTERIZE,  GC_SOLARIZE, GC_AUTOCONTRAST, GC_EQUALIZE};
+    bool wide = policy->kind == GC_TRIVIAL_AUGMENT;
+    int operation = up_to(dice, LAST);
+    const double *bins = policy->ranges[0];
+    double strength = (bins[0] + up_to(dice, (int)(bins[1] - bins[0]))) / policy->ranges[1][0];
+    double swing = up_to(dice, 1) ? strength : -strength, amount = 0;
+    GcTransform step = {.kind = GC_AFFINE, .filter = policy->filter, .ranges[3] = {1, 1}};
+    memcpy(step.fill, policy->fill, sizeof step.fill);
+    double *range = step.ranges[0];
+    if (operation >= FIRST_EFFECT) {
+        step.kind = GC_EFFECT;
+        step.effect = effects[operation - FIRST_EFFECT];
+        amount = step.effect == GC_POSTERIZE  ? 8 - nearbyint(strength * (wide ? 6 : 4))
+                 : step.effect == GC_SOLARIZE ? UINT8_MAX * (1 - strength)
+                                              : 1.0 + (float)(swing * (wide ? 0.99 : 0.9));
+    } else if (operation >= SHEAR_X) {
+        step.shears_from_corner = true;
+        range = step.ranges[operation];
+        amount = atan(swing * (wide ? 0.99 : 0.3)) / RADIANS;
+    } else if (operation >= SHIFT_X) {
+        double side = operation == SHIFT_X ? image->width : image->height;
+        range = step.ranges[operation - 1];
+        amount = trunc(swing * (wide ? 32 : side * 150 / 331)) / side;
+    } else if (operation == TURN) {
+        amount = swing * (wide ? 135 : 30);
+    }
+    range[0] = range[1] = amount;
+    return step;
+}
+
 static bool apply(const GcTransform *transform, Dice *dice, const GcImage *image, GcImage *result,
                   GcImage *scratch, GcError *error) {
     GcImage shape = gc_transformed_shape(transform, *image);
@@ -189,6 +226,16 @@ static bool apply(const GcTransform *transform, Dice *dice, const GcImage *image
     case GC_AFFINE:
         draw_matrix(transform, dice, image, matrix);
         return gc_warp(result, image, matrix, transform->filter, transform->fill, error);
+    case GC_EFFECT:
+        return gc_apply_effect(result, image, transform->effect, transform->ranges[0][0], error);
+    case GC_BLUR:
+        return gc_blur(result, image, (int)transform->ranges[1][0], (int)transform->ranges[1][1],
+                       within(dice, transform->ranges[0]), scratch, error);
+    case GC_RAND_AUGMENT:
+    case GC_TRIVIAL_AUGMENT: {
+        GcTransform operation = draw_operation(transform, dice, image);
+        return apply(&operation, dice, image, result, scratch, error);
+    }
     case GC_CENTER_CROP:
         window.top = centred(image->height, shape.height);
         window.left = centred(image->width, shape.width);
@@ -224,7 +271,7 @@ bool gc_transform(GcEasel *easel, const GcTransform *transforms, int first, int 
                   const uint64_t *key, GcError *error) {
     for (int at = first; at < end; at++) {
         const GcTransform *transform = &transforms[at];
-        Dice dice = {.key = key ? gc_keyed_bits(*key, (uint64_t)at) : 0};
+        Dice dice = {.key = key ? gc_keyed_bits(*key, (uint64_t)at) : 0, .is_plain = !key};
         bool applies = key ? uniform(&dice, 0, 1) < transform->chance
                            : !is_random(transform) || (transform->height && transform->chance == 1);
         if (!applies)
@@ -232,7 +279,7 @@ bool gc_transform(GcEasel *easel, const GcTransform *transforms, int first, int 
         if (!applies || changes_nothing(transform, &easel->image))
             continue;
         GcImage *result = gc_easel_spare(easel);
-        if (!apply(transform, key ? &dice : NULL, &easel->image, result, &easel->buffers[2], error))
+        if (!apply(transform, &dice, &easel->image, result, &easel->buffers[2], error))
             return false;
         gc_easel_show(easel, result);
     }

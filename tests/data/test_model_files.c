@@ -41,6 +41,9 @@ static void the_recipe_says_what_is_fed(void **state) {
         {OVER(FOLDER("here", "T.Lambda(lambda x: x.convert('L')), ")), "input: [1,20,30]"},
         {CIFAR("T.ToTensor(), T.Resize(8)"), "Resize(size=8) rounded to bytes"},
         {CIFAR("T.ToTensor(), T.Normalize(0.5, 0.2), T.RandomErasing()"), "() rounded to bytes"},
+        {"import numpy\n" CIFAR("T.ToTensor(), T.Normalize(numpy.array([0.1, 0.2, 0.3]), "
+                                "torch.tensor([1.0, 2, 3]))"),
+         "input: [3,32,32]"},
         {CIFAR("T.ToTensor(), T.RandomCrop(8, 2)"), "padding=2), batch 8"},
         {OVER("Subset(datasets.STL10('d', transform=T.ToTensor()), range(5, 9))"),
          "Subset(5 to 9)"},

@@ -20,11 +20,16 @@ static void the_folder_builds_alone_and_follows_cc_and_cflags(void **state) {
     assert_status(GRADCC("emit", model(), "-o", folder), 0);
     assert_lacks(RUN("make", "-C", folder).out, " -o ");
 
-    Outcome remade = RUN("make", "-j2", "-C", folder, "CC=gcc",
-                         "CFLAGS=-Werror -fsanitize=address,undefined -fno-sanitize-recover=all");
+    Outcome remade =
+        RUN("make", "-j2", "-C", folder, "CC=gcc",
+            "PARTS=", "CFLAGS=-Werror -fsanitize=address,undefined -fno-sanitize-recover=all");
     assert_status(remade, 0);
     assert_contains(remade.out, "-o objects/model.o");
     assert_learns(program);
+    assert_lacks(remade.out, "-lcsv");
+    Outcome lacking = RUN(program, "predict", write_text(path_in(folder, "rows.csv"), "1,2\n"));
+    assert_status(lacking, 1);
+    assert_contains(lacking.err, "built without its csv part");
 }
 
 static void a_named_cpu_gives_the_same_text_from_any_folder(void **state) {

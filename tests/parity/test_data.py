@@ -8,6 +8,7 @@ import os
 import pickle
 import runpy
 import subprocess
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,10 @@ TRANSFORMS = {
         T.ToTensor(), T.Normalize([0.4, 0.5, 0.6], [0.2, 0.25, 0.5]), T.RandomVerticalFlip(1),
     ]""",
     "second spelling": """[
-        v2.Resize((9, 12)), v2.Grayscale(), v2.ToImage(), v2.ToDtype(torch.float32, scale=True),
+        v2.Resize((19, 22)), v2.RandomPosterize(6, 1), v2.RandomSolarize(99, 1), v2.RandomInvert(1),
+        v2.RandomAdjustSharpness(2, 1), v2.RandomEqualize(1), v2.RandomAutocontrast(1),
+        v2.Grayscale(),
+        v2.ToImage(), v2.ToDtype(torch.float32, scale=True),
         v2.Pad(1), v2.Lambda(lambda x: x.repeat(3, 1, 1)), v2.Normalize([0, 0.5, 1], [1, 0.5, 2]),
         lambda x: (2 * x - 1).permute(1, 2, 0).reshape(-1),
     ]""",
@@ -105,6 +109,41 @@ model = Echo()
     within = 1.01 / 255 / 0.2 if name == "geometry" else 1e-6
     assert_fed(names["folder"], within=within)
     assert_fed(names["folder"], "--threads", 3, within=within)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        "RandAugment(1, 11, fill=77)",
+        pytest.param("TrivialAugmentWide(3)", marks=pytest.mark.exhaustive),
+        pytest.param("RandomCrop(9, 2, padding_mode='edge')", marks=pytest.mark.exhaustive),
+        pytest.param("RandomErasing(0.7, (0.3, 0.4), (1, 2))", marks=pytest.mark.exhaustive),
+        pytest.param("RandomResizedCrop(4, (0.6, 1), (1, 2))", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_random_transforms_have_torchvisions_outcomes(transform: str) -> None:
+    count, pixels = 4000, np.random.default_rng(0).integers(9, 240, (8, 11, 3), np.uint8)
+    np.savez("same.npz", X=np.repeat(pixels[None], count, 0), y=np.zeros(count))
+    steps = [f"T.{transform}", "T.ToTensor()"][:: -1 if "Erasing" in transform else 1]
+    body = f"""
+steps = T.Compose([T.CenterCrop((8, 11)), {", ".join(steps)}])
+model = Echo()
+def loader(): return DataLoader(datasets.ImageFolder("unused", steps), 64)
+"""
+    Path("model.py").write_text(HEAD + body + "train_loader, test_loader = loader(), loader()")
+    gradcc("build", "model.py", "-o", "train")
+    execute("./train", "eval", "--data", "same.npz", "--save-outputs", "fed.safetensors")
+    names: dict[str, Any] = {}
+    exec(HEAD + body, names)
+    torch.manual_seed(0)
+    wanted = torch.stack([names["steps"](Image.fromarray(pixels)).flatten() for _ in range(count)])
+
+    def shares(samples: torch.Tensor) -> Counter[bytes]:
+        return Counter(row.numpy().tobytes() for row in (samples * 255).round().byte())
+
+    found, expected = shares(read_tensors("fed.safetensors")["outputs"]), shares(wanted)
+    for outcome in found | expected:
+        assert abs(found[outcome] - expected[outcome]) < 5 * (found + expected)[outcome] ** 0.5
 
 
 def write_published_sets() -> None:

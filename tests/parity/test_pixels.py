@@ -103,15 +103,37 @@ def test_padding(pixels: Pixels, mode: int) -> None:
         assert_same(found, functional.pad(as_image(image), [left, top, right, bottom], 9, name), 0)
 
 
-@pytest.mark.parametrize("index", range(4))
-def test_colour_adjustments(pixels: Pixels, index: int) -> None:
-    name = ["brightness", "contrast", "saturation", "hue"][index]
+# In the order of GcEffect, each with the range of its amount.
+EFFECTS = {
+    "adjust_brightness": (0, 2.5),
+    "adjust_contrast": (0, 2.5),
+    "adjust_saturation": (0, 2.5),
+    "adjust_hue": (-0.5, 0.5),
+    "adjust_sharpness": (0, 2.5),
+    "posterize": (1, 9),
+    "solarize": (0, 256),
+    "autocontrast": (),
+    "equalize": (),
+}
+
+
+@pytest.mark.parametrize("name", EFFECTS)
+def test_effects(pixels: Pixels, name: str) -> None:
+    index = list(EFFECTS).index(name)
     random = np.random.default_rng(index)
-    for amount in random.uniform(*((-0.5, 0.5) if name == "hue" else (0, 2.5)), 24):
-        image = noise(random, 90, 110)
-        wanted = getattr(functional, f"adjust_{name}")(as_image(image.copy()), amount)
-        pixels.library.gc_adjust(view(image), index, ctypes.c_double(amount))
-        assert_same(image, wanted, amount)
+    for amount in random.uniform(*EFFECTS[name], size=24):
+        image = noise(random, *random.integers(1, 120, 2)) // np.uint8(random.integers(1, 4))
+        amounts = [int(amount) if name == "posterize" else amount] if EFFECTS[name] else []
+        found = pixels.call("gc_apply_effect", view(image), index, ctypes.c_double(amount))
+        assert_same(found, getattr(functional, name)(as_image(image), *amounts), amount)
+
+
+def test_blur(pixels: Pixels) -> None:
+    image = noise(np.random.default_rng(0), 40, 50)
+    scratch = ctypes.byref(pixels.scratch)
+    found = pixels.call("gc_blur", view(image), 1, 4, ctypes.c_double(1.7), scratch)
+    wanted = np.atleast_3d(functional.gaussian_blur(as_image(image), [3, 9], [1.7]))
+    assert abs(wanted.astype(int) - found).sum() <= 2  # sums that are within rounding of a half
 
 
 def sixteen_bits(image: Image.Image) -> Image.Image:

@@ -12,7 +12,9 @@ double *normalize_values(Python *py, Value normalize, const char *name, int chan
     Value given = py_known(py, argument.value);
     if (tensor_data(py, given))
         given = py_known(py, py_call_method(py, given, "tolist", NULL, 0));
-    ValueList items = is_sequence(given) ? given.list->values : (ValueList){&given, 1, 1};
+    ValueList items = is_sequence(given) || given.kind == VALUE_INSTANCE
+                          ? py_collect(py, given)
+                          : (ValueList){&given, 1, 1};
     if (!items.count || (checked && items.count != 1 && items.count != channels))
         py_refuse_at(py, argument.span,
                      "Normalize is given %d values of %s but the images have %d channel%s; give "

@@ -204,16 +204,20 @@ static GcTransform read_color_jitter(StepReader *reader) {
     return step;
 }
 
+static void read_warping(StepReader *reader, GcTransform *step) {
+    step->filter = read_filter(reader);
+    if (step->filter != GC_NEAREST && step->filter != GC_BILINEAR)
+        py_refuse_at(reader->py, option(reader, "interpolation").span,
+                     "this interpolation is not supported here; use NEAREST or BILINEAR");
+    reader->is_exact &= step->filter == GC_NEAREST;
+    read_fill(reader, "fill", step);
+}
+
 static GcTransform read_turning(StepReader *reader) {
     GcTransform step = {.kind = GC_AFFINE, .chance = 1, .ranges[3] = {1, 1}};
     read_spread(reader->py, option(reader, "degrees"), 0, -1e6, 1e6, step.ranges[0]);
     torch_require_none(reader->py, option(reader, "center"));
-    step.filter = read_filter(reader);
-    if (step.filter != GC_NEAREST && step.filter != GC_BILINEAR)
-        py_refuse_at(reader->py, option(reader, "interpolation").span,
-                     "this interpolation is not supported here; use NEAREST or BILINEAR");
-    reader->is_exact = step.filter == GC_NEAREST;
-    read_fill(reader, "fill", &step);
+    read_warping(reader, &step);
     return step;
 }
 
@@ -250,6 +254,57 @@ static GcTransform read_affine(StepReader *reader) {
     return step;
 }
 
+// Its constructor's variant is the effect, and it has at most one argument before its chance.
+static GcTransform read_effect(StepReader *reader) {
+    Python *py = reader->py;
+    const Native *init = py_class_attribute(py, reader->transform.object->type, "__init__")->native;
+    GcTransform step = by_chance(reader, GC_EFFECT);
+    step.effect = (GcEffect)init->row->variant;
+    if (init->signature.parameters.count < 3)
+        return step;
+    Argument amount = option(reader, init->signature.parameters.items[1].name);
+    step.ranges[0][0] = step.effect == GC_POSTERIZE ? (double)torch_int(py, amount, 0, 8)
+                                                    : torch_float(py, amount, 0, UINT16_MAX);
+    if (step.effect == GC_SOLARIZE)
+        step.ranges[0][0] /= reader->scale[0];
+    return step;
+}
+
+static GcTransform read_blur(StepReader *reader) {
+    Python *py = reader->py;
+    GcTransform step = {.kind = GC_BLUR, .chance = 1};
+    double sizes[2];
+    int count = read_numbers(py, option(reader, "kernel_size"), ONE | TWO, 1, LONGEST_SIDE, sizes);
+    for (int axis = 0; axis < 2; axis++)
+        if (fmod(step.ranges[1][axis] = (sizes[axis % count] - 1) / 2, 1) != 0)
+            py_refuse(py, "kernel_size must be odd");
+    double *sigma = step.ranges[0];
+    if (read_numbers(py, option(reader, "sigma"), ONE | TWO, 1e-6, LONGEST_SIDE, sigma) == 1)
+        sigma[1] = sigma[0];
+    reader->is_exact = false;
+    return step;
+}
+
+static GcTransform read_trivial_augment(StepReader *reader) {
+    GcTransform step = {.kind = GC_TRIVIAL_AUGMENT, .chance = 1};
+    step.ranges[0][1] = step.ranges[1][0] =
+        (double)torch_int(reader->py, option(reader, "num_magnitude_bins"), 2, UINT16_MAX) - 1;
+    read_warping(reader, &step);
+    return step;
+}
+
+static GcTransform read_rand_augment(StepReader *reader) {
+    GcTransform step = read_trivial_augment(reader);
+    step.kind = GC_RAND_AUGMENT;
+    step.ranges[0][0] = step.ranges[0][1] =
+        (double)torch_int(reader->py, option(reader, "magnitude"), 0, (int64_t)step.ranges[1][0]);
+    reader->repeats = (int)torch_int(reader->py, option(reader, "num_ops"), 0, 64);
+    return step;
+}
+
+#define EFFECT(name, parameters, effect)                                                           \
+    { {name, "self, " parameters "p=0.5", NULL, effect}, read_effect, true }
+#define POLICY "num_magnitude_bins=31, interpolation='nearest', fill=None"
 #define ROW(name, parameters, read, changes_colours)                                               \
     { {name, "self, " parameters, NULL, 0}, read, changes_colours }
 #define PADDING "fill=0, padding_mode='constant'"
@@ -276,5 +331,14 @@ const TransformRow pixel_transforms[] = {
     ROW("Grayscale", "num_output_channels=1", read_grayscale, true),
     ROW("RandomGrayscale", "p=0.1", read_random_grayscale, true),
     ROW("ColorJitter", "brightness=0, contrast=0, saturation=0, hue=0", read_color_jitter, true),
+    ROW("GaussianBlur", "kernel_size, sigma=(0.1, 2.0)", read_blur, false),
+    ROW("RandAugment", "num_ops=2, magnitude=9, " POLICY, read_rand_augment, true),
+    ROW("TrivialAugmentWide", POLICY, read_trivial_augment, true),
+    EFFECT("RandomAdjustSharpness", "sharpness_factor, ", GC_SHARPNESS),
+    EFFECT("RandomPosterize", "bits, ", GC_POSTERIZE),
+    EFFECT("RandomSolarize", "threshold, ", GC_SOLARIZE),
+    EFFECT("RandomInvert", "", GC_SOLARIZE),
+    EFFECT("RandomAutocontrast", "", GC_AUTOCONTRAST),
+    EFFECT("RandomEqualize", "", GC_EQUALIZE),
 };
 const int pixel_transform_count = COUNT_OF(pixel_transforms);

@@ -47,9 +47,11 @@ static void read_pixel_step(Reader *reader, const TransformRow *row, Value trans
     reader->step.transform = transform;
     reader->step.on_tensor = reader->form != AS_PICTURE;
     reader->step.is_exact = !row->changes_colours;
+    reader->step.repeats = 1;
     GcTransform step = row->read(&reader->step);
     py->at.span = transform.instance->definition;
-    add_pixel_step(reader, step);
+    for (int at = 0; at < reader->step.repeats; at++)
+        add_pixel_step(reader, step);
     describe(reader, torch_object_text(py, transform));
     if (reader->step.on_tensor && !reader->step.is_exact)
         text_puts(&reader->text, " rounded to bytes");

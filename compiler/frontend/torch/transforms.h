@@ -28,6 +28,7 @@ typedef struct {
     // The transform's fill is scale * byte + shift, for each channel.
     double scale[3], shift[3];
     bool is_exact; // a reader clears it if the result on bytes is rounded from that on floats
+    int repeats;   // 1, unless a reader sets it
 } StepReader;
 
 // The constructor's row has the class's name. `read` is null for one that is no step on pixels.

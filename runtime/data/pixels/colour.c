@@ -89,14 +89,14 @@ static void shift_hue(uint8_t *rgb, uint8_t shift) {
         rgb[c] = levels[sectors[sector % 6][c]];
 }
 
-void gc_adjust(GcImage *image, GcAdjustment adjustment, double amount) {
-    if (adjustment == GC_BRIGHTNESS || adjustment == GC_CONTRAST) {
-        blend_with_level(image, adjustment == GC_CONTRAST ? mean_luma(image) : 0, (float)amount);
+void gc_adjust(GcImage *image, GcEffect effect, double amount) {
+    if (effect == GC_BRIGHTNESS || effect == GC_CONTRAST) {
+        blend_with_level(image, effect == GC_CONTRAST ? mean_luma(image) : 0, (float)amount);
         return;
     }
     uint8_t *pixel = image->pixels;
     for (size_t left = image->channels == 3 ? pixel_count(image) : 0; left; left--, pixel += 3)
-        if (adjustment == GC_HUE)
+        if (effect == GC_HUE)
             shift_hue(pixel, (uint8_t)(int)(amount * 255));
         else
             for (int c = 0, grey = luma(pixel, 3); c < 3; c++)

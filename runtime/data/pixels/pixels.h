@@ -32,8 +32,15 @@ void gc_paint(GcImage *image, GcWindow window, const uint8_t fill[3]);
 bool gc_is_grey(const GcImage *image);
 bool gc_to_grey(GcImage *result, const GcImage *image, int channels, GcError *error);
 
-typedef enum { GC_BRIGHTNESS, GC_CONTRAST, GC_SATURATION, GC_HUE, GC_ADJUSTMENTS } GcAdjustment;
-// In place. The hue moves by a share of its circle; the others are scaled.
-void gc_adjust(GcImage *image, GcAdjustment adjustment, double amount);
+// In place, for ColorJitter's four. The hue moves by a share of its circle; the others are scaled.
+void gc_adjust(GcImage *image, GcEffect effect, double amount);
+
+// ---- filters.c
+
+// The amount of GC_POSTERIZE is the bits to keep, and of GC_SOLARIZE the first level to invert.
+bool gc_apply_effect(GcImage *result, const GcImage *image, GcEffect effect, double amount,
+                     GcError *error);
+bool gc_blur(GcImage *result, const GcImage *image, int radius_x, int radius_y, double sigma,
+             GcImage *scratch, GcError *error);
 
 #endif
