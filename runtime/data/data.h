@@ -13,7 +13,6 @@ typedef struct {
     int64_t cache_bytes; // for keeping decoded images, in both splits together
 } GcDataRequest;
 
-// It must not move once it is open.
 typedef struct {
     GcDataset train, test;
     json_t *classes;  // an array of names, by label; null if they have none
