@@ -98,7 +98,7 @@ static json_t *contender_json(Arena *arena, const Contender *contender) {
                      "step_ms", milliseconds, "rounds_ms", contender->rounds, "samples_per_second",
                      1e3 * plan->graph->batch / milliseconds, "kernels", plan->kernels.count,
                      "kernels_ms", in_kernels, "state_bytes", (json_int_t)emitted->state_bytes,
-                     "working_bytes", (json_int_t)(plan->workspace_bytes + for_workers));
+                     "working_bytes", (json_int_t)plan->workspace_bytes + for_workers);
 }
 
 // Both plans are of the same graph. An unfused stage goes where fusion put its anchor, or else the

@@ -1,5 +1,7 @@
 #include "inspect/layer_graph.h"
 
+#include <assert.h>
+
 struct LayerKey {
     const void *address;
     int call;
@@ -35,6 +37,7 @@ LayerGraph trace_layers(Arena *arena, const Program *program) {
             PUSH(arena, graph.calls, (LayerCall){.origin = node->origin});
         }
         int at = call_at(&graph, node->origin);
+        assert(graph.calls.items);
         LayerCall *call = &graph.calls.items[at];
         if (node->shape.batched || !call->output.batched)
             call->output = node->shape;

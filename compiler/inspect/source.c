@@ -256,9 +256,9 @@ json_t *find_definitions(Session *session, const EmittedFile *files, int file_co
         fail_at(session, (Span){0}, "libclang could not find %s in the emitted code", missing);
 
     json_t *definitions = json_array();
-    FOR_EACH (declaration, r.declarations)
-        if (declaration.json)
-            json_array_append_new(definitions, declaration.json);
+    for (int i = 0; r.declarations.items && i < r.declarations.count; i++)
+        if (r.declarations.items[i].json)
+            json_array_append_new(definitions, r.declarations.items[i].json);
     return definitions;
 }
 

@@ -264,10 +264,12 @@ static bool report_checks(Bench *bench, json_t *report, double *seconds) {
 // Takes two steps, of which the second is warm, and works out how many make a round.
 static bool warm_up(Bench *bench, json_t *report, int64_t *round_steps) {
     GcNumber asked = bench->options->steps;
-    double seconds;
-    if (bench->options->paced ? !report_checks(bench, report, &seconds)
-                              : !take_steps(bench, 1, &seconds) || !take_steps(bench, 1, &seconds))
+    double seconds = 0;
+    if (bench->options->paced && !report_checks(bench, report, &seconds))
         return false;
+    for (int step = 0; !bench->options->paced && step < 2; step++)
+        if (!take_steps(bench, 1, &seconds))
+            return false;
     // A step on its own takes longer than one of many.
     if (!asked.given && seconds < SECONDS_PER_ROUND &&
         !take_steps(bench, (int64_t)ceil(SECONDS_PER_ROUND / seconds), &seconds))
