@@ -25,12 +25,21 @@ static const Node *value_passed(const Plan *plan, const Stage *earlier, const St
     return passed;
 }
 
+static bool assigns(const Stage *stage) {
+    FOR_EACH (write, stage->writes)
+        if (write->op == OP_ASSIGN)
+            return true;
+    return false;
+}
+
 static const char *why_it_waits(Arena *arena, const Outline *outline, const Stage *stage,
                                 const Stage *earlier) {
     const char *name = name_of(outline, stage), *other = name_of(outline, earlier);
     const Node *value = value_passed(outline->plan, earlier, stage);
-    if (!value)
+    if (!value && assigns(stage))
         return arena_printf(arena, "%s overwrites a tensor that %s must read first", name, other);
+    if (!value)
+        return arena_printf(arena, "%s must wait for %s", name, other);
     if (value->attr.partial)
         return arena_printf(arena, "%s adds up every worker's part of %s", name, other);
     return arena_printf(arena, "%s reads the result of %s, which %s", name, other,
@@ -69,6 +78,9 @@ const char *why_new_kernel(Arena *arena, const Outline *outline, int number) {
     const Node *passed = awaited ? value_passed(plan, awaited, first) : NULL;
     if (awaited && (!before->band || !passed || !passed->shape.batched))
         return why_it_waits(arena, outline, first, awaited);
+    if (!before->band && !kernel->band) // only a GPU parts stages that are ready together
+        return arena_printf(arena, "%s or %s is large enough to fill the GPU by itself",
+                            name_of(outline, before->stages.items[0]), name_of(outline, first));
     if (before->band)
         return arena_printf(arena,
                             "the two chains' values would not stay in cache together: %s takes %d "
@@ -86,7 +98,7 @@ const char *why_own_stage(Arena *arena, const Outline *outline, const Stage *sta
     if (!last)
         return "it reads no other stage's result, so it has none to join";
     const char *other = name_of(outline, last);
-    if (!value_passed(outline->plan, last, stage))
+    if (assigns(stage) && !value_passed(outline->plan, last, stage))
         return arena_printf(arena, "it overwrites a tensor that %s must read first", other);
     if (!shape_same_size(stage->shape, last->shape))
         return arena_printf(arena, "it covers %s, but %s covers %s",
@@ -95,8 +107,7 @@ const char *why_own_stage(Arena *arena, const Outline *outline, const Stage *sta
     if (last->phase == PHASE_FORWARD && stage->phase != PHASE_FORWARD)
         return arena_printf(arena, "in %s, its result would hold memory through the forward pass",
                             other);
-    FOR_EACH (write, stage->writes)
-        if (write->op == OP_ASSIGN)
-            return arena_printf(arena, "it overwrites a tensor that the loops of %s read", other);
+    if (assigns(stage))
+        return arena_printf(arena, "it overwrites a tensor that the loops of %s read", other);
     return arena_printf(arena, "its inputs are not all ready while %s runs", other);
 }
