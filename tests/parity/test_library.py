@@ -147,6 +147,7 @@ def test_the_api_gives_the_training_program_s_bits():
         library.net_destroy(model.handle)
 
 
+@pytest.mark.exhaustive
 def test_a_regression_model_carries_the_weights_that_its_file_loads():
     weights = {"fc.weight": torch.tensor([[1.0, 2, 3]]), "fc.bias": torch.tensor([0.5])}
     torch.save(weights, "start.pt")
