@@ -143,13 +143,13 @@ static uint64_t take_number(Reader *reader, int bytes) {
 
 // `size` is a list's capacity.
 static bool append(Reader *reader, GcObject *list, GcObject *item) {
-    if (list->count == list->size) {
+    if (!list->items || list->count == list->size) {
         list->size = 2 * list->size + 4;
         GcObject **items = allocate(reader, (size_t)list->size * sizeof(GcObject *));
         if (!items)
             return false;
-        for (int at = 0; at < list->count; at++)
-            items[at] = list->items[at];
+        if (list->items)
+            memcpy(items, list->items, (size_t)list->count * sizeof(GcObject *));
         list->items = items;
     }
     list->items[list->count++] = item;

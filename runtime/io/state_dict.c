@@ -144,11 +144,13 @@ bool gc_state_dict_find(const GcTensorFile *file, GcStateDict *found, GcError *e
     const GcObject *chosen = choose(file, error);
     if (!chosen)
         return false;
-    Listing listing = {.repeated = true};
-    for (int attempt = 0; attempt < 2 && listing.repeated && !listing.failed; attempt++) {
-        gc_state_dict_free(found);
-        *found = (GcStateDict){.indices = json_object(), .unwraps = attempt == 0};
-        listing = (Listing){.dict = found};
+    *found = (GcStateDict){.indices = json_object(), .unwraps = true};
+    Listing listing = {.dict = found};
+    list_tensors(&listing, chosen, "", 0);
+    if (listing.repeated) {
+        json_object_clear(found->indices);
+        found->unwraps = false;
+        listing.visits = 0;
         list_tensors(&listing, chosen, "", 0);
     }
     if (listing.failed)
