@@ -23,6 +23,10 @@ script = script_method = export = ignore = unused = _overload = _overload_method
 wrap = register_model = register_notrace_function = unchanged
 
 
+def register_custom_op_symbolic(*arguments: Any) -> None:
+    pass
+
+
 def annotate(the_type: Any, the_value: Any) -> Any:
     return the_value
 

@@ -127,7 +127,7 @@ def gradients(model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> T
 
 def failures(found: Tensors, wanted: Tensors, noisy: Tensors) -> list[str]:
     """Rounding flips ReLUs in a deep network. So each tensor may be off by 1%, or by three times
-    what PyTorch's own result moves by under a little noise."""
+    what PyTorch's own result moves by in float32, under a little noise."""
     assert sorted(found) == sorted(wanted)
     # A bias that feeds BatchNorm has no gradient, and a tiny change is lost in float32.
     live = [name for name in wanted if wanted[name].abs().max() > 1e-6]
@@ -135,14 +135,18 @@ def failures(found: Tensors, wanted: Tensors, noisy: Tensors) -> list[str]:
     assert all(found[name].abs().max() < 1e-4 for name in wanted if name not in live)
     allowed = {name: max(0.01, 3 * relative_error(noisy[name], wanted[name])) for name in live}
     errors = {name: relative_error(found[name], wanted[name]) for name in live}
-    print(f"worst error {max(errors.values()):.1e}")
+    worst = max(errors, key=errors.get)
+    print(
+        f"{worst} is off by {errors[worst]:.1e} of {wanted[worst].norm():.1e}; {allowed[worst]:.1e} is allowed"
+    )
     return [f"{name} by {errors[name]:.2g}" for name in live if not errors[name] <= allowed[name]]
 
 
 def check_update(run: Run, model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:
     found = change(run.weights(), model.state_dict())
     wanted = gradients(model, images, labels)
-    noisy = gradients(model, images + 1e-5 * torch.randn_like(images), labels)
+    noise = 1e-5 * torch.randn_like(images)
+    noisy = gradients(copy.deepcopy(model).float(), (images + noise).float(), labels)
     assert failures(found, wanted, noisy) == []
     first = next(iter(wanted))
     assert len(failures(found | {first: found[first] / 2}, wanted, noisy)) == 1
@@ -219,7 +223,7 @@ def test_torchvisions_own_source_compiles(module, expression, size):
     with torch.device("meta"):
         model = eval(expression, vars(importlib.import_module(f"torchvision.models.{module}")))
     count = sum(parameter.numel() for parameter in model.parameters())
-    options = ["--model", expression, "--input", f"3x{size}x{size}"]
+    options = ["--set", f"model={expression}", "--input", f"3x{size}x{size}"]
     assert f"{count:,} parameters" in gradcc("check", SOURCES / f"{module}.py", *options)
 
 

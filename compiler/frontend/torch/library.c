@@ -17,7 +17,7 @@ void torch_install_library(Python *py) {
          "_overload _overload_method annotate export ignore is_scripting is_tracing script "
          "script_method unused"},
         {"torch.nn.modules.utils", "_helpers", "_ntuple _single _pair _triple _quadruple"},
-        {"torch.onnx", "_helpers", "is_in_onnx_export"},
+        {"torch.onnx", "_helpers", "is_in_onnx_export register_custom_op_symbolic"},
         {"torchvision.models._utils", "_ops", "_make_divisible"},
         {"torchvision.ops", "_ops", BLOCKS " StochasticDepth stochastic_depth"},
         {"torchvision.ops.misc", "_ops", BLOCKS},
