@@ -136,9 +136,7 @@ def failures(found: Tensors, wanted: Tensors, noisy: Tensors) -> list[str]:
     allowed = {name: max(0.01, 3 * relative_error(noisy[name], wanted[name])) for name in live}
     errors = {name: relative_error(found[name], wanted[name]) for name in live}
     worst = max(errors, key=errors.get)
-    print(
-        f"{worst} is off by {errors[worst]:.1e} of {wanted[worst].norm():.1e}; {allowed[worst]:.1e} is allowed"
-    )
+    print(f"{worst} is off by {errors[worst]:.1e}; {allowed[worst]:.1e} is allowed")
     return [f"{name} by {errors[name]:.2g}" for name in live if not errors[name] <= allowed[name]]
 
 
