@@ -227,11 +227,12 @@ void objective_check_forwards(Python *py, const Pass *pass) {
 void objective_backward(Python *py, Value loss) {
     Training *training = training_of(py);
     require_traceable(py, loss);
-    if (!term_of(loss))
+    Term *result = term_of(loss);
+    if (!result)
         py_known(py, loss);
-    if (!term_of(loss) || term_of(loss)->pass != training->pass)
+    if (!result || result->pass != training->pass)
         py_refuse(py, "this loss is not computed from the batch; compute it inside the loop");
-    Objective objective = {.loss = term_of(loss), .mutations = training->mutations, .scale = 1};
+    Objective objective = {.loss = result, .mutations = training->mutations, .scale = 1};
     if (objective.loss->no_grad)
         py_refuse(py, "this loss is computed with gradients off; move it out of torch.no_grad()");
     mark_line(py, objective.loss->span, ROLE_TRAINING);

@@ -54,7 +54,8 @@ TermList terms_needed(Python *py, Term *result, const Mutation *mutations, const
         reach_term(py, &search, mutations->term, 0);
         explore(py, &search);
     }
-    qsort((void *)search.found.items, (size_t)search.found.count, sizeof(Term *), by_serial);
+    if (search.found.items)
+        qsort((void *)search.found.items, (size_t)search.found.count, sizeof(Term *), by_serial);
     return search.found;
 }
 

@@ -155,49 +155,55 @@ typedef struct ScriptState {
     Dict *deferred;                                         // the natives that compute on tensors
     Value loader_iter;
 
+    // Terms and passes.
     int64_t serials, searches;
     const Mutation *mutations;
     LIST(Source *) sources;
+    LIST(Total) totals;
     Pass *pass;
     Pass *sampled; // by a generator that wraps a loader
-    bool sampling;
+    struct Fork *fork;
 
+    // What is trained.
     Objective objective;
-    int traced_batch; // the loader's batch size in the latest replay
     const Source *training, *test;
-    bool test_is_traced_alone; // the test loop's own input could not be compiled
+    const char *holder; // the names of the modules, if the script has no model that holds them
+    int traced_batch;   // the loader's batch size in the latest replay
+    int initializers;
+
+    // The update.
     Value optimizer, scheduler;
     uint64_t settings;    // a fingerprint of the optimizer's, but for the rates
     ArgumentList zeroers; // what zero_grad was called on
     const bool *clipped;  // by tensor
     Span clipping;
-    bool is_updating; // a refusal now cannot wait for the next update
-    int initializers;
-    Span last_eval, autocast;
+    Rhythm rhythm;
+    EventList events; // of the last round that was checked against the rhythm
 
+    // The epochs.
     LIST(Epoch) epochs;
-    LIST(Total) totals;
     Span epoch_loop;
     int64_t last_training; // the birth of the latest pass that trained
     int64_t epoch_count;   // if the later epochs were not written out; else 0
-    Rhythm rhythm;
-    EventList events;        // of the last round that was checked against it
-    bool zeroed, was_zeroed; // between the last pass that trained and this one; as of that round
     int64_t ticks;
     Scalar *schedule_clock; // the node that stands for the scheduler's steps so far
     const char *scheduler_text;
     const Scalar *schedule_end;
-    unsigned watched; // the sources of a plateau's figure
 
-    // What would have changed the training, had any followed it.
-    Failure *pending;
+    // Messages.
+    Failure *pending;         // would have changed the training, had any followed it
     const Failure *unskipped; // on its way out of the statements around it
     NameList trainers;
-    bool has_saved;
-    const char *holder; // the names of the modules, if the script has no model that holds them
-    struct Fork *fork;
+    Span last_eval, autocast;
     LIST(Mark) marks;
     Dict *marked;
+
+    unsigned watched;          // the sources of a plateau's figure
+    bool sampling;             // a generator runs, to give `sampled`
+    bool is_updating;          // a refusal now cannot wait for the next update
+    bool zeroed, was_zeroed;   // since the last pass that trained; as of `events`
+    bool test_is_traced_alone; // the test loop's own input could not be compiled
+    bool has_saved;
 } Training;
 
 static inline Training *training_of(Python *py) {
