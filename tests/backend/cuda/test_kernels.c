@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+// Such kernels are slow to compile, so that build takes fewer.
+#define SANITIZED (*EMITTED_CODE_FLAGS != 0)
+
 // Channels in fours, so that every copy is 16 bytes. A pool inside its convolution, with rows and
 // columns left over; strides that leave pixels unreached, or share a factor with the dilation.
 static Node *aligned(Network *net, Node *x) {
@@ -123,8 +126,7 @@ static void a_large_mean_costs_a_variance_no_accuracy(void **state) {
 static void grouped_branching_and_attending_layers(void **state) {
     (void)state;
     const NetworkSpec specs[] = {separable, branching, attending};
-    bool is_sanitized = *EMITTED_CODE_FLAGS != 0; // and so slow to compile
-    for (int i = 0; i < (is_sanitized ? 1 : COUNT_OF(specs)); i++) {
+    for (int i = 0; i < (SANITIZED ? 1 : COUNT_OF(specs)); i++) {
         NetworkSpec spec = specs[i];
         spec.batch = 3;
         check_variants(spec, (Toolchain){.precision = PRECISION_FP32}, 2);
@@ -146,6 +148,8 @@ static Node *smooth(Network *net, Node *x) {
 
 static void images_lie_in_bf16(void **state) {
     (void)state;
+    if (SANITIZED)
+        skip();
     NetworkSpec spec = {smooth, 2, SHAPE(17, 18, 3), .optimizer = OPTIMIZER_SGD};
     Toolchain tools = {.precision = PRECISION_BF16, .rotate_tiles = true};
     Compiled compiled = check_variants(spec, tools, 3);
