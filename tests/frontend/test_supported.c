@@ -29,7 +29,8 @@ static const char *second_cells(const char *text, const char *end) {
 
 static const char *with_keys(const char *names, const Dict *dict, ValueKind other_kind) {
     FOR_EACH_ENTRY(entry, dict)
-    if (entry.key.text[0] != '_' && (entry.value.kind == VALUE_NATIVE || entry.value.kind == other_kind))
+    if (entry.key.text[0] != '_' &&
+        (entry.value.kind == VALUE_NATIVE || entry.value.kind == other_kind))
         names = formatted("%s%s ", names, entry.key.text);
     return names;
 }
@@ -54,7 +55,8 @@ static bool is_documented(const Names *names, const char *name) {
     static const char elsewhere[] = " FloatTensor LongTensor IntTensor BoolTensor Function compile "
                                     "manual_seed Optimizer LRScheduler ";
     int length = (int)strlen(name);
-    const char *twin = name[length - 1] == '_' ? formatted("%.*s", length - 1, name) : formatted("%s_", name);
+    const char *twin =
+        name[length - 1] == '_' ? formatted("%.*s", length - 1, name) : formatted("%s_", name);
     return has(names->listed, name) || has(names->listed, twin) || has(elsewhere, name);
 }
 

@@ -5,7 +5,11 @@ import pytest
 from compare import check_model
 from packs import PACKS
 
+IN_CI = ("corners", "arithmetic", "shapes", "reductions", "windows", "norms")
 
-@pytest.mark.parametrize("name", PACKS)
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n in IN_CI else pytest.mark.exhaustive) for n in PACKS]
+)
 def test_pack(name):
     check_model(PACKS[name]())

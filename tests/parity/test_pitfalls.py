@@ -101,6 +101,7 @@ def test_batch_norm_statistics():
     assert "tiny" in message and "drop_last" in message
 
 
+@pytest.mark.exhaustive
 def test_random_numbers_in_forward():
     layers = "self.fc = nn.Linear(4, 3000)"
     forward = """

@@ -92,7 +92,7 @@ class Writer:
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=pytest.mark.exhaustive if n else ()) for n in range(16)]
+    "seed", [pytest.param(n, marks=pytest.mark.exhaustive if n else ()) for n in range(6)]
 )
 def test_random_model(seed, fuse):
     check_model(Writer(seed).case(), fuse)

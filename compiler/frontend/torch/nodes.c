@@ -86,22 +86,34 @@ Node *build_repeat(Graph *graph, Node *x, int axis, int64_t times) {
     return build_reshape(graph, x, shape);
 }
 
+// [N, the axes before, the axis, the axes after]
+static Shape around_axis(Shape shape, int axis) {
+    return SHAPE_OF(shape.batched, shape.batched ? shape.dims[0] : 1,
+                    shape_product(shape, shape.batched, axis), shape.dims[axis],
+                    shape_product(shape, axis + 1, shape.rank));
+}
+
 Node *build_mix(Graph *graph, Node *x, int axis, const float *weights, int64_t outputs) {
-    int last = x->shape.rank - 1;
-    Node *table = build_table(graph, SHAPE(outputs, x->shape.dims[axis]), weights);
-    Node *mixed = build_linear(graph, move_axis(graph, x, axis, last), table);
-    return move_axis(graph, mixed, last, axis);
+    Shape shape = x->shape, parts = around_axis(shape, axis);
+    Node *table = build_table(graph, SHAPE(outputs, shape.dims[axis]), weights);
+    if (parts.dims[3] < parts.dims[2]) {
+        int last = shape.rank - 1;
+        return move_axis(graph, build_linear(graph, move_axis(graph, x, axis, last), table), last,
+                         axis);
+    }
+    // A copy of the table for each matrix is no larger than the result, and saves two transposes.
+    table =
+        build_expand(graph, table,
+                     SHAPE_OF(shape.batched, parts.dims[0], parts.dims[1], outputs, parts.dims[2]));
+    Node *mixed = build_batch_matmul(graph, table, false, build_reshape(graph, x, parts), false);
+    shape.dims[axis] = outputs;
+    return build_reshape(graph, mixed, shape);
 }
 
 Node *build_greatest(Graph *graph, Node *x, int axis) {
-    Shape shape = x->shape, image = shape;
+    Shape shape = x->shape, image = around_axis(shape, axis);
     if (shape.dims[axis] == 1)
         return x;
-    image.rank = 4;
-    image.dims[0] = shape.batched ? shape.dims[0] : 1;
-    image.dims[1] = shape_product(shape, shape.batched, axis);
-    image.dims[2] = shape.dims[axis];
-    image.dims[3] = shape_product(shape, axis + 1, shape.rank);
     int length = (int)shape.dims[axis];
     Window window = {.size = {1, length}, .stride = {1, length}, .dilation = {1, 1}};
     shape.dims[axis] = 1;
