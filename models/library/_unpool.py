@@ -25,7 +25,7 @@ def winners(x: Tensor, pooled: Tensor, window: Pair) -> Tensor:
     best = _spread(pooled.detach(), window)
     is_best = x[:, :, : best.size(2), : best.size(3)] == best
     ranks = torch.where(is_best, -_places(best, x.size(3)), float("-inf"))
-    indices = (-F.max_pool2d(ranks, window)).long()
+    indices = (-F.max_pool2d(ranks, _pair(window))).long()
     indices.__dict__["_pooled"] = x.size(3), _pair(window)
     return indices
 

@@ -188,7 +188,7 @@ static void the_recipe_is_followed_or_refused(void **state) {
         {"criterion = nn.NLLLoss(reduction='all')", 3, "'mean', 'sum' or 'none'"},
         {"criterion = lambda y, t: F.nll_loss(y, t, reduction='none')", 2, "must return"},
         {"a, b = nn.NLLLoss(), nn.CrossEntropyLoss()", 0, "a and b"},
-        {"optimizer = optim.Adagrad(model.parameters())", 3, "Adagrad is not supported"},
+        {"optimizer = optim.LBFGS(model.parameters())", 3, "LBFGS is not supported"},
         {"optimizer = optim.SGD(model.parameters(), momentun=0.9)", 3, "'momentun'"},
         {"optimizer = optim.SGD(model.parameters(), lr=-1)", 3, "lr must be at least 0"},
         {"optimizer = optim.SGD(model.parameters(), lr=foo.lr)", 3, "foo.lr"},

@@ -1,6 +1,8 @@
 // Small compositions of the IR's ops.
 #include "frontend/torch/ops.h"
 
+#include <assert.h>
+
 void axis_order(int *order, int rank, int from, int to) {
     for (int axis = 0; axis < rank; axis++) {
         int among_rest = axis - (axis > to);
@@ -54,6 +56,7 @@ Node *build_one_hot(Graph *graph, Node *index, int64_t classes) {
 // A few parts join in a chain, so that a list which grows a part at a time shares its beginning.
 Node *build_join(Graph *graph, Node *const *parts, int count, int axis) {
     enum { LONGEST_CHAIN = 4 };
+    assert(count > 0);
     if (count == 1)
         return parts[0];
     int first = count > LONGEST_CHAIN ? count / 2 : count - 1;

@@ -1,6 +1,7 @@
 // What every tensor operation shares: its origin, its operands, and shape errors.
 #include "frontend/torch/ops.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { SHOWN_TRAIL_ENDS = 12 };
@@ -70,6 +71,7 @@ Step step_begin_anywhere(Python *py, const Call *call) {
 
 Step step_begin(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
+    assert(step.tensor);
     if (step.tensor->is_folded)
         step_fail(
             &step,
