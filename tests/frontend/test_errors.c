@@ -74,6 +74,7 @@ static void forward_is_followed_or_refused(void **state) {
         {"return x.flatten(1) + x.view(-1, 1, 784)", 4, "would mix the samples"},
         {"return x.flatten(1) / x.size(0)", 4, "batch size is known only"},
         {"return F.grid_sample(x, x)", 4, "torch.nn.functional.grid_sample is not supported"},
+        {"return nn.ELU(self.fc.bias)(x)", 4, "alpha must be a number"},
         {"return F.gelu(x, approximate='fast')", 4, "approximate cannot be 'fast'"},
         {"x.cumsum_(1); return self.fc(x.flatten(1))", 4, "Tensor.cumsum_ is not supported"},
         {"x[0] = 1; return self.fc(x.flatten(1))", 4, "indexing the batch would mix"},

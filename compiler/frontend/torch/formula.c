@@ -77,8 +77,8 @@ static Node *node_of(const Step *step, Term term) {
         py_refuse(step->py, "%s cannot be %s; check its spelling",
                   term.name ? term.name : "the argument", py_describe(step->py, term.value));
     if (!is_number(term.value))
-        py_refuse(step->py, "%s must be a number or a tensor, not %s",
-                  term.name ? term.name : "the argument", py_describe(step->py, term.value));
+        py_refuse(step->py, "%s must be a number, not %s", term.name ? term.name : "the argument",
+                  py_describe(step->py, term.value));
     return build_constant(step->graph, number_of(term.value));
 }
 
@@ -89,8 +89,7 @@ static Term look_up(const Frame *frame, const char *name) {
             return frame->terms[at];
     Argument option = step_option(step, name);
     assert(option.name);
-    if (tensor_data(step->py, option.value))
-        return built(step_operand(step, option));
+    option.value = tensor_as_number(step->py, option.value);
     return (Term){.name = name, .value = py_known(step->py, option.value)};
 }
 
