@@ -106,6 +106,7 @@ static bool choose(Opening *opening, const GcSplit *split, bool decides) {
     if (!record->classes && decides)
         record->classes = json_incref(source->classes);
     free(opening->chosen.indices);
+    opening->chosen.indices = NULL;
     return gc_select(&opening->chosen, split, source->count, source->path.text, opening->error) &&
            check_class_count(opening, split);
 }

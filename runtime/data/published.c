@@ -44,13 +44,31 @@ typedef struct {
     const GcObject *pixels, *labels;
 } Batch;
 
+// Before protocol 3, Python 3 spells bytes as a call that encodes a text in Latin-1.
+static const GcObject *undo_encoding(GcPickle *pickle, const GcObject *text) {
+    GcObject *bytes = gc_object_is(text, GC_OBJECT_TEXT)
+                          ? gc_pickle_allocate(pickle, sizeof *bytes + (size_t)text->size)
+                          : NULL;
+    if (!bytes)
+        return NULL;
+    uint8_t *out = (uint8_t *)(bytes + 1);
+    *bytes = (GcObject){.kind = GC_OBJECT_BYTES, .text = (const char *)out};
+    for (int64_t at = 0; at < text->size; at++) {
+        unsigned code = (uint8_t)text->text[at];
+        out[bytes->size++] = (uint8_t)(code < 0x80 ? code : code << 6 | (text->text[++at] & 0x3f));
+    }
+    return bytes;
+}
+
 // NumPy pickles an array as a call whose state ends with its bytes, or in protocol 5 as a call
-// that takes them. Before protocol 3, Python 3 spells bytes as a call that encodes text in Latin-1.
-static const GcObject *bytes_of_array(const GcObject *array) {
+// that takes them.
+static const GcObject *bytes_of_array(GcPickle *pickle, const GcObject *array) {
     if (!gc_object_is(array, GC_OBJECT_CALL))
         return NULL;
     const GcObject *bytes =
         array->state ? gc_object_at(array->state, 4) : gc_object_at(array->arguments, 0);
+    if (gc_object_is(bytes, GC_OBJECT_CALL) && strcmp(bytes->text, "_codecs.encode") == 0)
+        return undo_encoding(pickle, gc_object_at(bytes->arguments, 0));
     return gc_object_is(bytes, GC_OBJECT_TEXT) || gc_object_is(bytes, GC_OBJECT_BYTES) ? bytes
                                                                                        : NULL;
 }
@@ -60,7 +78,7 @@ static bool open_pickled(Batch *batch, int64_t size, GcError *error) {
         gc_pickle_read(&batch->pickle, batch->file, size, batch->path.text, error);
     if (!root)
         return false;
-    batch->pixels = bytes_of_array(gc_object_get(root, "data"));
+    batch->pixels = bytes_of_array(&batch->pickle, gc_object_get(root, "data"));
     batch->labels = gc_object_get(root, "labels");
     batch->labels = batch->labels ? batch->labels : gc_object_get(root, "fine_labels");
     batch->count = gc_object_is(batch->labels, GC_OBJECT_LIST) ? batch->labels->count : 0;

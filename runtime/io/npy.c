@@ -93,7 +93,7 @@ static void swap_bytes(GcArray *array) {
 
 static bool make_row_major(GcArray *array) {
     uint8_t *rows = gc_block_allocate(array->count * array->item_bytes);
-    size_t strides[GC_MAX_RANK], from = 0;
+    size_t strides[GC_MAX_RANK] = {0}, from = 0;
     int64_t place[GC_MAX_RANK] = {0};
     for (int axis = 0; axis < array->rank; axis++)
         strides[axis] = axis ? strides[axis - 1] * (size_t)array->shape[axis - 1] : 1;

@@ -68,8 +68,8 @@ static void saved_forms_read_as_the_clean_one(void **state) {
         "size\ttown\tKIND\n1,5\tUlm\tcat\n2,5\tAachen\tdog\n5\tUlm\tcat\n",
         "\"size\",\"town\",\"kind\"\n\"1,5\",\"Ulm\",cat\n\"2,5\",\" Aachen\",dog\n5,Ulm,cat\n",
         "\nsize, town, kind\n\n+1.50 , Ulm, cat\n,,\n25e-1, Aachen, dog\n  \n5., Ulm, cat\n\n",
-        "Pets, by size and town\n\n" CLEAN,
-        "Pets of 2024,,\nexported by me,,\n,,\n" CLEAN,
+        ("Pets, by size and town\n\n" CLEAN),
+        ("Pets of 2024,,\nexported by me,,\n,,\n" CLEAN),
         "kind|size|town\ncat|1.5|Ulm\ndog|2.5|Aachen\ncat|5|Ulm\n",
     };
     for (int at = 0; at < COUNT_OF(forms); at++)

@@ -3,6 +3,7 @@
 The models here return their input, so that `eval --save-outputs` shows what they were given.
 """
 
+import itertools
 import json
 import os
 import pickle
@@ -149,15 +150,22 @@ def loader(): return DataLoader(datasets.ImageFolder("unused", steps), 64)
 def write_published_sets() -> None:
     random = np.random.default_rng(0)
 
+    protocols = itertools.cycle([2, 3, 4, 5])
+
     def dump(path: str, contents: object) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(pickle.dumps(contents, 3 + len(path) % 3))
+        Path(path).write_bytes(pickle.dumps(contents, next(protocols)))
 
     for name in [f"data_batch_{number}" for number in range(1, 6)] + ["test_batch"]:
         pixels, labels = random.integers(0, 256, (5, 3072), np.uint8), random.integers(0, 10, 5)
         dump(f"data/cifar-10-batches-py/{name}", {"data": pixels, "labels": labels.tolist()})
         Path("binary").mkdir(exist_ok=True)
         np.column_stack([labels.astype(np.uint8), pixels]).tofile(f"binary/{name}.bin")
+    # The published files are Python 2's, in which the bytes of an array are a string.
+    first = Path("data/cifar-10-batches-py/data_batch_2")
+    size = (5 * 3072).to_bytes(4, "little")
+    assert first.read_bytes().count(b"B" + size) == 1
+    first.write_bytes(first.read_bytes().replace(b"B" + size, b"T" + size))
     dump("data/cifar-10-batches-py/batches.meta", {"label_names": list("abcdefghij")})
     for name in ("train", "test"):
         pixels, labels = random.integers(0, 256, (25, 3072), np.uint8), random.integers(0, 100, 25)
@@ -216,7 +224,8 @@ def test_training_on_photographs_and_classifying_new_ones() -> None:
     names = build("""
 finish = [T.ToTensor(), T.Normalize([0.4], [0.3])]
 train_set = datasets.ImageFolder("photos/train", T.Compose(
-    [T.Resize(16), T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.ColorJitter(0.1, 0.1)] + finish))
+    [T.Resize(16), T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.ColorJitter(0.1, 0.1)]
+    + finish))
 plain = T.Compose([T.Resize(9), T.CenterCrop(8)] + finish)
 train_loader = DataLoader(train_set, 8, shuffle=True)
 val_loader = DataLoader(datasets.ImageFolder("photos/val", plain), 4)

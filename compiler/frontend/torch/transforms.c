@@ -181,9 +181,7 @@ static void read_transform(Reader *reader, Value transform) {
         convert_picture(reader, "RGB");
     else if (is_a(py, transform, "ToImage") || is_a(py, transform, "PILToTensor"))
         reader->form = reader->form == AS_PICTURE ? AS_BYTES : reader->form;
-    else if (is_a(py, transform, "ToTensor") && reader->form == AS_PICTURE)
-        become_floats(reader, transform, true);
-    else if (is_a(py, transform, "ConvertImageDtype") && reader->form != AS_PICTURE)
+    else if (is_a(py, transform, reader->form == AS_PICTURE ? "ToTensor" : "ConvertImageDtype"))
         become_floats(reader, transform, true);
     else if (is_a(py, transform, "ToDtype") && reader->form != AS_PICTURE) {
         Value dtype = torch_option(py, transform, "dtype").value;

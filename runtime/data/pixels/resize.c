@@ -41,7 +41,7 @@ static Taps make_taps(int inputs, int outputs, GcFilter filter) {
     double scale = (double)inputs / outputs, widening = fmax(scale, 1), narrowing = 1 / widening;
     double radius = RADII[filter] * widening, nearest = scale / 2;
     Taps taps = {.stride = 2 * (size_t)ceil(radius) + 3};
-    taps.numbers = malloc((size_t)outputs * taps.stride * sizeof(int32_t));
+    taps.numbers = calloc((size_t)outputs * taps.stride, sizeof(int32_t));
     for (int at = 0; taps.numbers && at < outputs; at++) {
         int32_t *tap = taps.numbers + (size_t)at * taps.stride;
         if (filter == GC_NEAREST) {

@@ -130,7 +130,7 @@ size_t gc_table_add_plain_rows(GcTable *table, const char *text, size_t length, 
     size_t count = 1 + length / LEAST_PART_BYTES, cpus = (size_t)table->reading->cpus, started = 1;
     count = count > MOST_PARTS ? MOST_PARTS : count;
     count = count > cpus ? cpus + !cpus : count;
-    Part parts[MOST_PARTS];
+    Part parts[MOST_PARTS] = {0};
     pthread_t threads[MOST_PARTS];
     int64_t rows = divide(table, text, length, parts, count) - table->count;
     // Blank lines must not make room for rows.
