@@ -170,6 +170,12 @@ static void jitter(const GcTransform *transform, Dice *dice, GcImage *image) {
     }
 }
 
+// torch.linspace(0, most, last + 1)[bin], to the bit: its rounding decides ties between bytes.
+static double magnitude(float most, double bin, double last) {
+    float step = most / (float)last;
+    return bin < floor((last + 1) / 2) ? step * (float)bin : most - step * (float)(last - bin);
+}
+
 // One of RandAugment's fourteen operations, at a strength from 0 to 1. The first changes nothing.
 static GcTransform draw_operation(const GcTransform *policy, Dice *dice, const GcImage *image) {
     enum { TURN = 1, SHIFT_X, SHIFT_Y, SHEAR_X, SHEAR_Y, FIRST_EFFECT, LAST = 13 };
@@ -178,17 +184,19 @@ static GcTransform draw_operation(const GcTransform *policy, Dice *dice, const G
     bool wide = policy->kind == GC_TRIVIAL_AUGMENT;
     int operation = up_to(dice, LAST);
     const double *bins = policy->ranges[0];
-    double strength = (bins[0] + up_to(dice, (int)(bins[1] - bins[0]))) / policy->ranges[1][0];
-    double swing = up_to(dice, 1) ? strength : -strength, amount = 0;
+    double bin = bins[0] + up_to(dice, (int)(bins[1] - bins[0])), last = policy->ranges[1][0];
+    double strength = bin / last, sign = up_to(dice, 1) ? 1 : -1;
+    double swing = sign * strength, amount = 0;
     GcTransform step = {.kind = GC_AFFINE, .filter = policy->filter, .ranges[3] = {1, 1}};
     memcpy(step.fill, policy->fill, sizeof step.fill);
     double *range = step.ranges[0];
     if (operation >= FIRST_EFFECT) {
         step.kind = GC_EFFECT;
         step.effect = effects[operation - FIRST_EFFECT];
-        amount = step.effect == GC_POSTERIZE  ? 8 - nearbyint(strength * (wide ? 6 : 4))
-                 : step.effect == GC_SOLARIZE ? UINT8_MAX * (1 - strength)
-                                              : 1.0 + (float)(swing * (wide ? 0.99 : 0.9));
+        amount = step.effect == GC_POSTERIZE ? 8 - nearbyint(strength * (wide ? 6 : 4))
+                 : step.effect == GC_SOLARIZE
+                     ? UINT8_MAX * (1 - strength)
+                     : 1 + sign * magnitude(wide ? 0.99F : 0.9F, bin, last);
     } else if (operation >= SHEAR_X) {
         step.shears_from_corner = true;
         range = step.ranges[operation];

@@ -44,6 +44,9 @@ static void the_recipe_says_what_is_fed(void **state) {
         {"import numpy\n" CIFAR("T.ToTensor(), T.Normalize(numpy.array([0.1, 0.2, 0.3]), "
                                 "torch.tensor([1.0, 2, 3]))"),
          "input: [3,32,32]"},
+        {CIFAR("T.v2.ToImage(), T.v2.ToDtype(torch.uint8, scale=True), T.v2.RandomCrop(8), "
+               "T.v2.ToDtype(torch.float32, scale=True)"),
+         "RandomCrop(size=8), ToTensor"},
         {CIFAR("T.ToTensor(), T.RandomCrop(8, 2)"), "padding=2), batch 8"},
         {OVER("Subset(datasets.STL10('d', transform=T.ToTensor()), range(5, 9))"),
          "Subset(5 to 9)"},
