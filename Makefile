@@ -66,7 +66,8 @@ parity: all python
 
 parity-cuda: all python
 	@.ci/install-packages sanitize
-	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" tests/parity/test_cuda.py --exhaustive
+	GRADCC="$$(realpath "$(GRADCC)")" "$(VENV)/bin/pytest" -n $(JOBS) tests/parity/test_cuda*.py \
+	    --exhaustive
 
 check-cuda: all
 ifneq ($(shell command -v nvcc),)

@@ -26,13 +26,17 @@ typedef struct {
 INLINE void input_forward_store(input_forward_args a, Place at) {
     unsigned i = at.row * 784 + at.col;
     vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
+    vec_store(a.output + i, samples * 0.003921569f, at.lanes);
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void input_forward(input_forward_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void input_forward(input_forward_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 784 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { input_forward_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        input_forward_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ==== Kernel 1: each block takes one sample through these stages.
@@ -58,7 +62,7 @@ const Variant kernel1_variants[] = {
 typedef struct {
     const float *image;
     const float *weight;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } conv1_forward_args;
 
@@ -69,24 +73,36 @@ INLINE void conv1_forward_store(conv1_forward_args a, Place at, vec value) {
 }
 
 // Convolution as a matrix product: each output pixel's patch times the weight.
-template <class T> INLINE void conv1_forward(conv1_forward_args a, Band band, Split split = {}) {
+template <class T, class Riders = NoRiders>
+INLINE void conv1_forward(conv1_forward_args a, Band band, Split split = {}, Riders riders = {}) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
+    enum { AT_ONCE = 1 };
     enum { PRECISION = TF32 };
-    constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS;
+    using B = BUNDLES;
     unsigned pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
-    auto patches = operand<DEPTH_IS_INNER, CHANNELS>(a.image, pixels, [](unsigned row, unsigned k) {
-        return PATCHES.find(pixel_at(row, OUT_HEIGHT, OUT_WIDTH), k);
-    });
-    auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
-    Job job = job_of<T>(band, OUTPUTS);
-    Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
-    for_each_result<OUTPUTS>(tile, job, pixels, [&](Place at, vec x) { conv1_forward_store(a, at, x); });
+    Job job = job_of<T>(band, B::OUTPUTS, B::COUNT);
+    auto patches = operand<DEPTH_IS_INNER, B::CHANNELS>(
+        a.image + job.product * B::CHANNELS, pixels, [](unsigned row, unsigned k) {
+            return PATCHES.find(pixel_at(row, OUT_HEIGHT, OUT_WIDTH), k);
+        });
+    auto weight = operand < B::OUT_LAST ? LINE_IS_INNER : DEPTH_IS_INNER,
+         B::OUT_LAST ? B::GROUP_OUTPUTS : B::PATCH,
+         false > (a.weight, B::OUTPUTS,
+                  [=](unsigned col, unsigned k) { return B::weight(job.product, col, k); });
+    Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, B::PATCH, split);
+    auto store = [&](Place at, vec value) {
+        conv1_forward_store(a, at, value);
+        riders.add(at);
+    };
+    for_each_result<B::OUTPUTS, AT_ONCE>(tile, job, pixels, store, riders,
+                                         {job.product * B::OUTPUTS});
 }
 
 // ==== Kernel 2: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv1_forward_tiles = OneOf<V,
     Tiling<128, 32, 32, 32, 32, 2, 1, 265>,
     Tiling<64, 32, 64, 32, 32, 2, 1, 529>>;
@@ -120,7 +136,7 @@ const Variant kernel2_variants[] = {
 typedef struct {
     const float *image;
     const float *weight;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } conv2_forward_args;
 
@@ -141,6 +157,7 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
     enum { POOL_H = 2, POOL_W = 2 };
     enum { PRECISION = TF32 };
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS, LANES = LANES_FOR(OUTPUTS);
@@ -155,16 +172,14 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
     };
     auto patches = operand<DEPTH_IS_INNER, CHANNELS>(a.image, windows * CELLS, find);
     auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
-    Job job = job_of<T>(band, OUTPUTS, TILE_WINDOWS * CELLS);
+    Job job = job_of<T>(band, OUTPUTS, 1, TILE_WINDOWS * CELLS);
     Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
     if (!tile.exists)
         return;
 
     unsigned first = job.top / CELLS, count = min(windows - first, +TILE_WINDOWS);
-    for_each_in_tile<T, LANES>(count, [&](unsigned row, unsigned col) {
+    for_each_in_tile<T, LANES>(count, OUTPUTS - job.left, [&](unsigned row, unsigned col) {
         Place at = {first + row, job.left + col, LANES};
-        if (at.col >= OUTPUTS)
-            return;
         Maximum maximum;
         for (unsigned cell = 0; cell < CELLS; cell++) {
             Place from = {pixel_index(pixel(at.row, cell), OUT_HEIGHT, OUT_WIDTH), at.col, LANES};
@@ -176,7 +191,7 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
 }
 
 // ==== Kernel 3: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv2_forward_tiles = OneOf<V,
     Tiling<128, 64, 32, 32, 32, 3, 1, 225>,
     Tiling<64, 64, 32, 32, 32, 4, 1, 450>>;
@@ -210,7 +225,7 @@ const Variant kernel3_variants[] = {
 typedef struct {
     const float *left;
     const float *right;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } fc1_forward_args;
 
@@ -235,10 +250,10 @@ template <class T> INLINE void fc1_forward(fc1_forward_args a, Band band, Split 
 }
 
 // ==== Kernel 4: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using fc1_forward_tiles = OneOf<V,
     Tiling<32, 16, 128, 32, 16, 3, 8, 128>,
-    Tiling<32, 32, 64, 32, 16, 4, 16, 128>>;
+    Tiling<32, 32, 64, 32, 16, 4, 16, 128, 4>>;
 template <int V> using kernel4_needs = Needs<fc1_forward_tiles<V>>;
 
 template <int V>
@@ -248,7 +263,7 @@ kernel4_fc1_forward(Step step) {
     float *relu_out_2 = (float *)(step.workspace + 4326528);
     float *fc1_weight = (float *)(step.state + 75520);
     float *fc1_bias = (float *)(step.state + 4794240);
-    float *relu_out_3 = (float *)(step.workspace + 950400);
+    float *relu_out_3 = (float *)(step.workspace + 983168);
 
     Ranges blocks;
     if (blocks.take(fc1_forward_tiles<V>::BLOCKS))
@@ -315,7 +330,7 @@ INLINE void fc2_forward(fc2_forward_args a, Band band) {
 }
 
 // ---- log_softmax_forward (mnist_cnn.py:31)
-// [N,10] -> log_softmax [N,10]
+// [N,10] -> log_softmax [N,10], then CrossEntropyLoss
 typedef struct {
     const float *input;
     float *output;
@@ -351,16 +366,16 @@ INLINE void log_softmax_forward(log_softmax_forward_args a, Band band) {
 // ---- loss_forward (mnist_cnn.py:41)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_args;
 
 INLINE vec loss_forward_load(loss_forward_args a, Place at) {
     unsigned i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i, at.lanes);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -374,12 +389,9 @@ INLINE void loss_forward_store(loss_forward_args a, Place at, vec value) {
 INLINE void loss_forward(loss_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
     enum { GROUP = 16 };
-    constexpr int LANES = LANES_FOR(COLUMNS);
     for_each_task_in_groups<GROUP>(band, band.rows * ROWS, [&](unsigned row, Member member) {
-        vec sum = 0;
-        for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
-            sum = sum + loss_forward_load(a, Place{row, col, LANES});
-        sum = group_sum<GROUP>(vec_sum(sum, LANES), 1);
+        float sum =
+            sum_of_row<COLUMNS, GROUP>(row, member, [&](Place at) { return loss_forward_load(a, at); });
         if (member.may_store && member.rank == 0)
             loss_forward_store(a, Place{row, 0, 1}, sum);
     });
@@ -426,7 +438,7 @@ INLINE void accuracy_forward(accuracy_forward_args a, Band band) {
 __global__ void __launch_bounds__(THREADS, 2) kernel5_fc2_forward(Step step) {
     const Batch batch = *step.batch;
     char *own_memory = shared_memory();
-    float *relu_out_3 = (float *)(step.workspace + 950400);
+    float *relu_out_3 = (float *)(step.workspace + 983168);
     float *fc2_weight = (float *)(step.state + 4794880);
     float *fc2_bias = (float *)(step.state + 4800128);
     float *fc2_out = (float *)(own_memory + 0);
@@ -446,7 +458,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel5_fc2_forward(Step step) {
     }, one_sample());
     block_barrier();
     loss_forward({
-        .indices = batch.indices + sample, .labels = batch.labels, .input = log_softmax_out,
+        .input = log_softmax_out, .indices = batch.indices + sample, .labels = batch.labels,
         .output = loss_out + sample,
     }, one_sample());
     block_barrier();
@@ -460,9 +472,9 @@ const Variant kernel5_variants[] = {
 };
 
 // ---- loss_total (mnist_cnn.py:41)
-// -> sum [1,1]
+// -> sum [1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float rows;
     float *loss;
 } loss_total_args;
@@ -477,52 +489,24 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
     vec_store_unaligned(a.loss + i, value / a.rows, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void loss_total(loss_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = loss_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        loss_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(loss_total_load(a, at)); },
+        [&](Place at, auto... values) { loss_total_store(a, at, values...); });
 }
 
 // ---- accuracy_total
 // -> sum [1,1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     const int32_t *indices;
     const int32_t *labels;
     float *correct;
@@ -540,46 +524,18 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
     vec_store_unaligned(a.correct + i, value, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void accuracy_total(accuracy_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = accuracy_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        accuracy_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(accuracy_total_load(a, at)); },
+        [&](Place at, auto... values) { accuracy_total_store(a, at, values...); });
 }
 
 // ==== Kernel 6: each stage takes a range of blocks; none depends on another.
@@ -602,7 +558,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel6_loss_total(Step step) {
 }
 
 const Variant kernel6_variants[] = {
-    {"untiled", kernel6_loss_total, {2, 1, 1}, THREADS, BLOCK_SUM_BYTES, 0},
+    {"untiled", kernel6_loss_total, {2, 1, 1}, THREADS, TOTALS_BYTES, 0},
 };
 
 const Launch launches[] = {
@@ -620,11 +576,11 @@ const LaunchPlan gc_evaluate_plan = {
     .launches = evaluation::launches,
     .launch_count = 6,
     .batch = 50,
-    .ticket_count = 16,
+    .ticket_count = 40,
     .workspace_bytes = 6169856,
     .fixed_workspace_bytes = 16777216,
     .values_bytes = sizeof(evaluation::Values),
     .set_values = evaluation::set_values,
     .lr = nullptr,
-    .digest = "3a01607f1ba6b4e1",
+    .digest = "db5bce4b07923132",
 };

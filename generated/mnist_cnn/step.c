@@ -4,7 +4,7 @@
 #include "kernels/kernels.h"
 
 enum { BATCH = 50 };
-#define THREAD_BYTES ((size_t)324928)
+#define THREAD_BYTES ((size_t)365312)
 
 static double scalar_now(const GcClock *clock) {
     return (-1.0 * (1.0 / clock->rows));
@@ -37,18 +37,28 @@ typedef struct {
 INLINE void input_forward_store(input_forward_args a, Place at) {
     size_t i = at.row * 784 + at.col;
     vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
+    vec_store(a.output + i, samples * 0.003921569f, at.lanes);
+}
+
+INLINE void input_forward_prefetch(input_forward_args a, Place at) {
+    size_t i = at.row * 784 + at.col;
+    prefetch_to_write(a.output + i);
 }
 
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void input_forward(input_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 784 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                input_forward_prefetch(a, place(row, col + AHEAD, COLUMNS));
             input_forward_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -77,9 +87,9 @@ KERNEL void conv1_forward_pack(conv1_forward_pack_args a, Band band) {
 // ---- conv1_forward (mnist_cnn.py:24)
 // [N,1,28,28] [3,3,1,32] -> conv [N,26,26,32], then relu
 typedef struct {
-    const float *image;
-    float *packed;
+    const float *source;
     float *padded;
+    float *packed;
     const float *bias;
     float *output;
 } conv1_forward_args;
@@ -90,46 +100,97 @@ INLINE void conv1_forward_store(conv1_forward_args a, Place at, vec value) {
     vec_store(a.output + i, vec_relu(value + bias), at.lanes);
 }
 
-// Direct convolution. A tile is a few output pixels by a panel of output channels, and the
+INLINE void conv1_forward_prefetch(conv1_forward_args a, Place at) {
+    size_t i = at.row * 32 + at.col;
+    prefetch_to_write(a.output + i);
+}
+
+// Direct convolution. A tile is a few target pixels by a panel of their channels, and the
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
+//
+// The target pixels fall into phases, and each phase takes only the taps that reach it. In a small
+// image, much of whose patches is padding, each pixel is a phase. BACKWARD, for the gradient by the
+// input, each position in the stride is one.
 KERNEL void conv1_forward(conv1_forward_args a, Band band) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
-    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 228 };
-    enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
-    enum { PANEL = TILE_VECTORS * LANES };
-    enum { RUN_TAPS = DILATION_W == 1 ? KERNEL_W : 1, RUN = RUN_TAPS * CHANNELS };
-    Border border = {HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, PADDED_H, PADDED_W};
-    const float *image = pad_images(a.image, border, a.padded, band);
-    int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
-    Patch mine = share_matrix(band.team, pixels, TILE_ROWS, OUTPUTS, PANEL);
+    enum { BACKWARD = 0, PHASES_H = 1, PHASES_W = 1, RUN_TAPS = 3 };
+    enum { TOP = 0, LEFT = 0, PADDED_H = 28, PADDED_W = 28 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 228, BLOCK_COLUMNS = 32, PIECE = 4 };
+    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS, RUN = RUN_TAPS * CHANNELS };
+    // From one target pixel to the next, the source moves by STEP / PART.
+    enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
+    enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
+    enum { PIECES = KERNEL_H * KERNEL_W / RUN_TAPS * DIVIDE_UP(RUN, PIECE) };
+    enum { ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, PIECES) };
+    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
+    const float *source = pad_images(a.source, border, a.padded, band);
 
-    for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
-        int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
-        size_t corners[BLOCK_PIXELS];
-        Grid outputs = {OUT_HEIGHT, OUT_WIDTH, (size_t)PADDED_H * PADDED_W * CHANNELS,
-                        (size_t)STRIDE_H * PADDED_W * CHANNELS, (size_t)STRIDE_W * CHANNELS};
-        list_offsets(corners, outputs, top, count, TILE_ROWS);
+    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++) {
+        int y = phase / PHASES_W, x = phase % PHASES_W;
+        int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
+            width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
+        Grid sources = {height, width, (size_t)PADDED_H * PITCH,
+                        (size_t)PHASES_H * STEP_H / PART_H * PITCH,
+                        (size_t)PHASES_W * STEP_W / PART_W * CHANNELS};
+        Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
+                        PHASES_W};
+        size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
+        int runs = 0;
+        for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
+            int sign = BACKWARD ? -1 : 1;
+            int down = TOP * PART_H + y * STEP_H + sign * (tap / KERNEL_W * DILATION_H - PAD_H);
+            int along = LEFT * PART_W + x * STEP_W + sign * (tap % KERNEL_W * DILATION_W - PAD_W);
+            if (down % PART_H || along % PART_W || !is_within(down / PART_H, PADDED_H) ||
+                !is_within(along / PART_W, PADDED_W))
+                continue;
+            shifts[runs] = (size_t)(down / PART_H) * PITCH + (size_t)(along / PART_W) * CHANNELS;
+            starts[runs++] = (size_t)tap * CHANNELS * PANEL;
+        }
+        Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
 
-        for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
-            for (int row = 0; row < count; row += TILE_ROWS) {
-                const float *weights = a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
-                vec tile[TILE_ROWS][TILE_VECTORS];
-                TILE_CLEAR(tile);
-                for (size_t kh = 0; kh < KERNEL_H; kh++) {
-                    for (size_t kw = 0; kw < KERNEL_W; kw += RUN_TAPS, weights += RUN * PANEL) {
-                        size_t tap = (kh * DILATION_H * PADDED_W + kw * DILATION_W) * CHANNELS;
-                        TILE_MULTIPLY(tile, image + tap, corners + row, 1, weights, PANEL, RUN);
+        for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
+            int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
+            size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS + TILE_ROWS];
+            list_offsets(corners, sources, top, count, TILE_ROWS);
+            list_offsets(pixels, targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
+            int first = y * OUT_WIDTH + x;
+
+            for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
+                int right = min_int(left + BLOCK_COLUMNS, mine.columns.end);
+                for (int row = 0; row < count; row += TILE_ROWS) {
+                    for (int col = left; col < right; col += PANEL) {
+                        const float *weights =
+                            a.packed + (size_t)col * KERNEL_H * KERNEL_W * CHANNELS;
+                        int columns = panel_width(col, PANEL, OUTPUTS), asked = 0;
+                        vec tile[TILE_ROWS][TILE_VECTORS];
+                        TILE_CLEAR(tile);
+                        for (int run = 0; run < runs; run++) {
+                            NO_UNROLL
+                            for (int k = 0; k < RUN; k += PIECE) {
+                                // For the tile below, and a few lines at a time: more would stall
+                                // the sums.
+                                for (int i = 0; i < ROWS_A_PIECE && asked < TILE_ROWS; i++, asked++)
+                                    for (int c = 0; c < columns; c += LINE_FLOATS)
+                                        conv1_forward_prefetch(
+                                            a, place((int)pixels[row + TILE_ROWS + asked] + first,
+                                                     col + c, OUTPUTS));
+                                TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
+                                              weights + starts[run] + (size_t)k * PANEL, PANEL,
+                                              panel_width(k, PIECE, RUN));
+                            }
+                        }
+                        _Alignas(64) float sums[TILE_ROWS * PANEL];
+                        TILE_STORE(tile, sums, PANEL);
+                        for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
+                            for (int c = 0; c < columns; c += LANES)
+                                conv1_forward_store(
+                                    a, place((int)pixels[row + r] + first, col + c, OUTPUTS),
+                                    vec_load(sums + r * PANEL + c));
                     }
                 }
-                _Alignas(64) float sums[TILE_ROWS * PANEL];
-                TILE_STORE(tile, sums, PANEL);
-                for (int r = 0; r < min_int(TILE_ROWS, count - row); r++)
-                    for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
-                        conv1_forward_store(a, place(top + row + r, col + c, OUTPUTS),
-                                       vec_load(sums + r * PANEL + c));
             }
         }
     }
@@ -142,25 +203,35 @@ typedef struct {
     float *packed;
 } conv2_forward_pack_args;
 
-// Transforms a 3x3 weight for Winograd's convolution, once a step: [panel][point][DEPTH][PANEL].
+// Transforms a weight for Winograd's convolution, once a step: [panel][point][piece][DEPTH][PANEL].
 // The gradient by the input takes the taps FLIPPED.
 KERNEL void conv2_forward_pack(conv2_forward_pack_args a, Band band) {
     enum { DEPTH = 32, COLUMNS = 64, TILE_VECTORS = 2, FLIPPED = 0 };
     enum { TAP_STRIDE = 32, DEPTH_STRIDE = 1, COLUMN_STRIDE = 288 };
-    enum { PANEL = TILE_VECTORS * LANES, PIECE = 16, PIECES = DIVIDE_UP(DEPTH, PIECE) };
-    enum { POINT_STEP = DEPTH * TILE_VECTORS };
-    Range tasks = share(band.team, DIVIDE_UP(COLUMNS, PANEL) * PIECES);
+    enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1 };
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
+    enum { PANEL = TILE_VECTORS * LANES, SLICE = 16, SLICES = DIVIDE_UP(DEPTH, SLICE) };
+    enum { POINT_STEP = PIECES * DEPTH * TILE_VECTORS };
+    Range tasks = share(band.team, DIVIDE_UP(COLUMNS, PANEL) * PIECES * SLICES);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int col = task / PIECES * PANEL, k = task % PIECES * PIECE;
-        int count = min_int(PIECE, DEPTH - k);
+        int col = task / (PIECES * SLICES) * PANEL, piece = task / SLICES % PIECES;
+        int k = task % SLICES * SLICE, count = min_int(SLICE, DEPTH - k);
         const float *from = a.weight + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
-        vec taps[9][PIECE * TILE_VECTORS] = {{{0}}};
-        for (size_t tap = 0; tap < 9; tap++)
-            pack_panels((float *)taps[FLIPPED ? 8 - tap : tap], PANEL, 0,
-                        (Matrix){from + tap * TAP_STRIDE, count, panel_width(col, PANEL, COLUMNS),
-                                 DEPTH_STRIDE, COLUMN_STRIDE});
+        vec taps[9][SLICE * TILE_VECTORS] = {{{0}}};
+        for (int t = 0; t < 9; t++) {
+            int y = piece_tap(piece / PIECES_W, STRIDE_H, t / 3);
+            int x = piece_tap(piece % PIECES_W, STRIDE_W, t % 3);
+            size_t tap = FLIPPED ? (KERNEL_H - y) * KERNEL_W - 1 - x : y * KERNEL_W + x;
+            if (y < KERNEL_H && x < KERNEL_W)
+                pack_panels((float *)taps[t], PANEL, 0,
+                            (Matrix){from + tap * TAP_STRIDE, count,
+                                     panel_width(col, PANEL, COLUMNS), DEPTH_STRIDE,
+                                     COLUMN_STRIDE});
+        }
 
-        vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * DEPTH + (size_t)k * PANEL);
+        vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * PIECES * DEPTH) +
+                  (size_t)(piece * DEPTH + k) * TILE_VECTORS;
         for (int i = 0; i < count * TILE_VECTORS; i++) {
             vec half[WINOGRAD_IN * 3];
             for (int x = 0; x < 3; x++)
@@ -189,40 +260,75 @@ INLINE void conv2_forward_store(conv2_forward_args a, Place at, vec value) {
     vec_store(a.output + i, value + bias, at.lanes);
 }
 
-// A 3x3 convolution of stride 1 by Winograd's F(4x4,3x3): 36 multiplications for a 4x4 tile of
-// outputs, where the direct way takes 144. For a block of tiles it transforms the input, takes one
+INLINE void conv2_forward_prefetch(conv2_forward_args a, Place at) {
+    size_t i = at.row * 64 + at.col;
+    prefetch_to_write(a.output + i);
+}
+
+// A convolution by Winograd's F(4x4,3x3): 36 multiplications for a 4x4 tile of outputs and 3x3
+// taps, where the direct way takes 144. For a block of tiles it transforms the input, takes one
 // matrix product for each of the 36 points, and transforms a panel of results back at a time.
 KERNEL void conv2_forward(conv2_forward_args a, Band band) {
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
-    enum { PAD_H = 0, PAD_W = 0, TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 12 };
+    enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
+    enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 18 };
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
     enum {
         DOWN = DIVIDE_UP(OUT_HEIGHT, WINOGRAD_OUT),
         ACROSS = DIVIDE_UP(OUT_WIDTH, WINOGRAD_OUT)
     };
     enum { PANEL = TILE_VECTORS * LANES, VECTORS = DIVIDE_UP(CHANNELS, LANES) };
     // In vectors, from one point to the next; never a power of two, which would thrash the cache.
-    enum { INPUT_STEP = BLOCK_TILES * VECTORS + 2, PRODUCT_STEP = BLOCK_TILES * TILE_VECTORS + 2 };
+    enum {
+        TILE_STEP = PIECES * VECTORS,
+        INPUT_STEP = BLOCK_TILES * TILE_STEP + 2,
+        PRODUCT_STEP = BLOCK_TILES * TILE_VECTORS + 2
+    };
+    enum { POINT_WEIGHTS = PIECES * CHANNELS * PANEL };
+    // While a tile is summed, its share of the next point's weights is fetched.
+    enum { AHEAD = DIVIDE_UP(PANEL, BLOCK_TILES / TILE_ROWS) };
     static const float zeros[VECTORS * LANES];
-    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, zeros};
+    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H, STRIDE_W, zeros};
     vec *inputs = (vec *)a.inputs, *products = (vec *)a.products;
     Patch mine = share_matrix(band.team, band.rows * DOWN * ACROSS, TILE_ROWS, OUTPUTS, PANEL);
 
     for (int first = mine.rows.begin; first < mine.rows.end; first += BLOCK_TILES) {
-        int count = min_int(BLOCK_TILES, mine.rows.end - first);
+        int count = min_int(BLOCK_TILES, mine.rows.end - first), pixels[BLOCK_TILES];
+        for (int t = 0; t < BLOCK_TILES; t++) {
+            Corner corner = tile_corner(first + t, DOWN, ACROSS);
+            pixels[t] = (corner.image * OUT_HEIGHT + corner.y) * OUT_WIDTH + corner.x;
+        }
         for (int t = 0; t < count; t++)
-            winograd_input_tile(inputs + t * VECTORS, INPUT_STEP, image,
-                                tile_corner(first + t, DOWN, ACROSS));
+            for (int p = 0; p < PIECES; p++)
+                winograd_input_tile(inputs + t * TILE_STEP + p * VECTORS, INPUT_STEP, image,
+                                    piece_corner(image, tile_corner(first + t, DOWN, ACROSS),
+                                                 p / PIECES_W, p % PIECES_W, PAD_H, PAD_W));
 
         for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
-            const float *weights = a.packed + (size_t)col * WINOGRAD_POINTS * CHANNELS;
-            for (size_t point = 0; point < WINOGRAD_POINTS; point++, weights += CHANNELS * PANEL) {
+            const float *weights = a.packed + (size_t)col * WINOGRAD_POINTS * PIECES * CHANNELS;
+            for (size_t point = 0; point < WINOGRAD_POINTS; point++, weights += POINT_WEIGHTS) {
                 for (int t = 0; t < count; t += TILE_ROWS) {
+                    // The last points each fetch a pixel of these tiles for the store hook.
+                    int cell = (int)point - (WINOGRAD_POINTS - WINOGRAD_OUT * WINOGRAD_OUT);
+                    for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
+                        for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
+                            conv2_forward_prefetch(a, place(pixels[t + r] +
+                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
+                                                           cell % WINOGRAD_OUT,
+                                                       col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
-                    TILE_OFFSETS(offsets, TILE_ROWS, VECTORS * LANES);
+                    TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
                     vec tile[TILE_ROWS][TILE_VECTORS];
                     TILE_CLEAR(tile);
-                    TILE_MULTIPLY(tile, (const float *)(inputs + point * INPUT_STEP + t * VECTORS),
-                                  offsets, 1, weights, PANEL, CHANNELS);
+                    const vec *left = inputs + point * INPUT_STEP + t * TILE_STEP;
+                    const float *ahead =
+                        weights + POINT_WEIGHTS + (size_t)t / TILE_ROWS * PIECES * CHANNELS * AHEAD;
+                    NO_UNROLL
+                    for (size_t p = 0; p < PIECES; p++)
+                        TILE_MULTIPLY_AHEAD(tile, (const float *)(left + p * VECTORS), offsets, 1,
+                                            weights + p * CHANNELS * PANEL, PANEL, CHANNELS,
+                                            ahead + p * CHANNELS * AHEAD, AHEAD);
                     TILE_STORE(tile, (float *)(products + point * PRODUCT_STEP + t * TILE_VECTORS),
                                PANEL);
                 }
@@ -230,7 +336,7 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
 
             for (int t = 0; t < count; t++) {
                 Corner corner = tile_corner(first + t, DOWN, ACROSS);
-                int pixel = (corner.image * OUT_HEIGHT + corner.y) * OUT_WIDTH + corner.x;
+
                 for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES) {
                     const vec *m = products + t * TILE_VECTORS + c / LANES;
                     vec half[WINOGRAD_OUT * WINOGRAD_IN], line[WINOGRAD_OUT];
@@ -243,7 +349,8 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                         for (int x = 0; x < WINOGRAD_OUT; x++)
                             if (OUT_WIDTH % WINOGRAD_OUT == 0 || corner.x + x < OUT_WIDTH)
                                 conv2_forward_store(
-                                    a, place(pixel + y * OUT_WIDTH + x, col + c, OUTPUTS), line[x]);
+                                    a, place(pixels[t] + y * OUT_WIDTH + x, col + c, OUTPUTS),
+                                    line[x]);
                     }
                 }
             }
@@ -265,15 +372,25 @@ INLINE void dropout1_forward_store(dropout1_forward_args a, Place at) {
     vec_store(a.output + i, t0, at.lanes);
 }
 
+INLINE void dropout1_forward_prefetch(dropout1_forward_args a, Place at) {
+    size_t i = at.row * 64 + at.col;
+    prefetch_to_write(a.output + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void dropout1_forward(dropout1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 64 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                dropout1_forward_prefetch(a, place(row, col + AHEAD, COLUMNS));
             dropout1_forward_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -301,28 +418,30 @@ KERNEL void max_pool2d_forward(max_pool2d_forward_args a, Band band) {
     enum { HEIGHT = 24, WIDTH = 24, CHANNELS = 64, OUT_HEIGHT = 12, OUT_WIDTH = 12 };
     enum { KERNEL_H = 2, KERNEL_W = 2, STRIDE_H = 2, STRIDE_W = 2, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { EXTENT_H = (KERNEL_H - 1) * DILATION_H + 1, EXTENT_W = (KERNEL_W - 1) * DILATION_W + 1 };
+    enum { OVERHANGS_H = PAD_H > 0 || (OUT_HEIGHT - 1) * STRIDE_H + EXTENT_H > HEIGHT };
+    enum { OVERHANGS_W = PAD_W > 0 || (OUT_WIDTH - 1) * STRIDE_W + EXTENT_W > WIDTH };
+    Cells cells = {KERNEL_W, (ptrdiff_t)DILATION_H * WIDTH * CHANNELS,
+                   (ptrdiff_t)DILATION_W * CHANNELS};
     Range lines = share(band.team, band.rows * OUT_HEIGHT);
-    for (int pixel = lines.begin * OUT_WIDTH; pixel < lines.end * OUT_WIDTH; pixel++) {
-        int image = pixel / (OUT_HEIGHT * OUT_WIDTH);
-        int top = pixel / OUT_WIDTH % OUT_HEIGHT * STRIDE_H - PAD_H;
-        int left = pixel % OUT_WIDTH * STRIDE_W - PAD_W;
-        Range down = cells_inside(top, KERNEL_H, DILATION_H, PAD_H, HEIGHT);
-        Range along = cells_inside(left, KERNEL_W, DILATION_W, PAD_W, WIDTH);
-        ptrdiff_t corner = (((ptrdiff_t)image * HEIGHT + top) * WIDTH + left) * CHANNELS;
-        for (int col = 0; col < CHANNELS; col += LANES) {
-            vec best = vec_splat(-INFINITY);
-            ivec winner = ivec_splat(down.begin * KERNEL_W + along.begin);
-            for (int kh = down.begin; kh < down.end; kh++) {
-                for (int kw = along.begin; kw < along.end; kw++) {
-                    ptrdiff_t cell =
-                        ((ptrdiff_t)kh * DILATION_H * WIDTH + kw * DILATION_W) * CHANNELS;
-                    vec value = vec_load(a.image + (corner + cell + col));
-                    ivec wins = (value > best) | vec_is_nan(value);
-                    best = vec_select(wins, value, best);
-                    winner = ivec_select(wins, ivec_splat(kh * KERNEL_W + kw), winner);
-                }
+    for (int line = lines.begin; line < lines.end; line++) {
+        int top = line % OUT_HEIGHT * STRIDE_H - PAD_H;
+        Range down = cells_inside(top, KERNEL_H, DILATION_H, OVERHANGS_H, HEIGHT);
+        for (int x = 0; x < OUT_WIDTH; x++) {
+            int left = x * STRIDE_W - PAD_W;
+            Range along = cells_inside(left, KERNEL_W, DILATION_W, OVERHANGS_W, WIDTH);
+            bool is_whole =
+                down.end - down.begin == KERNEL_H && along.end - along.begin == KERNEL_W;
+            ptrdiff_t corner =
+                (((ptrdiff_t)line / OUT_HEIGHT * HEIGHT + top) * WIDTH + left) * CHANNELS;
+            for (int col = 0; col < CHANNELS; col += LANES) {
+                // With constant bounds, the loops over most windows unroll.
+                Maximum best = is_whole ? window_maximum(a.image, corner + col, cells,
+                                                         (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
+                                        : window_maximum(a.image, corner + col, cells, down, along);
+                max_pool2d_forward_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
+                               best.winner);
             }
-            max_pool2d_forward_store(a, place(pixel, col, CHANNELS), best, winner);
         }
     }
 }
@@ -344,39 +463,41 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
     conv1_forward_pack((conv1_forward_pack_args){
         .weight = conv1_weight, .packed = (float *)(step->workspace + 8307968),
     }, whole(step, 1));
+    lap(step, 1, GC_LAP_PACKING);
     conv2_forward_pack((conv2_forward_pack_args){
         .weight = conv2_weight, .packed = (float *)(step->workspace + 8012992),
     }, whole(step, 1));
-    team_sync(step->team);
+    lap(step, 2, GC_LAP_PACKING);
+    wait_for_all(step, 0);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
         input_forward((input_forward_args){
             .indices = step->indices + chain.first, .samples = step->samples,
             .output = input_out + chain.first * 784,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 0, chain);
         conv1_forward((conv1_forward_args){
-            .image = input_out + chain.first * 784, .packed = (float *)(step->workspace + 8307968),
+            .source = input_out + chain.first * 784, .packed = (float *)(step->workspace + 8307968),
             .bias = conv1_bias, .output = relu_out + chain.first * 21632,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 1, chain);
         conv2_forward((conv2_forward_args){
             .image = relu_out + chain.first * 21632, .inputs = (float *)(step->own_memory + 147520),
-            .products = (float *)(step->own_memory + 205184),
+            .products = (float *)(step->own_memory + 232832),
             .packed = (float *)(step->workspace + 8012992), .bias = conv2_bias, .output = conv2_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 2, chain);
         dropout1_forward((dropout1_forward_args){
             .key = random_key(step->seed, step->clock.step, 0), .first = chain.first,
             .output = dropout1_out + chain.first * 64,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 3, chain);
         max_pool2d_forward((max_pool2d_forward_args){
             .image = conv2_out, .input = dropout1_out + chain.first * 64,
             .output = relu_out_2 + chain.first * 9216,
             .output_2 = dropout1_out_2 + chain.first * 9216,
             .winners = max_pool2d_winners + chain.first * 9216,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 4, chain);
     }
 }
 
@@ -395,6 +516,12 @@ typedef struct {
     float *output_2;
 } fc1_forward_args;
 
+INLINE vec fc1_forward_load(fc1_forward_args a, Place at) {
+    size_t i = at.row * 9216 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void fc1_forward_store(fc1_forward_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec bias = vec_load(a.bias + at.col);
@@ -404,21 +531,32 @@ INLINE void fc1_forward_store(fc1_forward_args a, Place at, vec value) {
     vec_store(a.output_2 + i, t1 * t2, at.lanes);
 }
 
+INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    prefetch_to_write(a.output + i);
+    prefetch_to_write(a.output_2 + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
 // one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
 // its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
 // result, the same for every row, is added once.
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? fc1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -428,13 +566,27 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = fc1_forward_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -453,7 +605,10 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        if (last)
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            fc1_forward_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
@@ -466,6 +621,8 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             fc1_forward_store(a, place(top + r, col + v, COLUMNS),
@@ -492,6 +649,7 @@ KERNEL void kernel2_fc1_forward(const Step *step) {
         .bias = fc1_bias, .key = random_key(step->seed, step->clock.step, 1), .first = 0,
         .output = relu_out_3, .output_2 = dropout2_out,
     }, whole(step, step->rows));
+    lap(step, 5, GC_LAP_WORK);
 }
 
 // ---- fc2_forward (mnist_cnn.py:31)
@@ -527,6 +685,7 @@ KERNEL void fc2_forward(fc2_forward_args a, Band band) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
                 TILE_OFFSETS(right_at, width - c, DEPTH);
+                fetch_upcoming(band.team.upcoming);
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
@@ -592,16 +751,16 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
 // ---- loss_forward (mnist_cnn.py:41)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_args;
 
 INLINE vec loss_forward_load(loss_forward_args a, Place at) {
     size_t i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -631,7 +790,7 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
 }
 
 // ---- loss_total (mnist_cnn.py:41)
-// -> sum [1,1]
+// -> sum [1]
 typedef struct {
     const float *input;
     float *output;
@@ -651,28 +810,32 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void loss_total(loss_total_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1, STRIP = 8 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            loss_total_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            loss_total_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -738,28 +901,32 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void accuracy_total(accuracy_total_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1, STRIP = 8 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            accuracy_total_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            accuracy_total_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -781,15 +948,26 @@ INLINE void log_softmax_grad_store(log_softmax_grad_args a, Place at) {
     vec_store(a.output + i, t1 - vec_exp(input) * a.scalar, at.lanes);
 }
 
+INLINE void log_softmax_grad_prefetch(log_softmax_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    prefetch(a.input + i);
+    prefetch_to_write(a.output + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void log_softmax_grad(log_softmax_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                log_softmax_grad_prefetch(a, place(row, col + AHEAD, COLUMNS));
             log_softmax_grad_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -815,28 +993,32 @@ INLINE void fc2_bias_grad_store(fc2_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void fc2_bias_grad(fc2_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 2 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 2, STRIP = 16 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            fc2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                fc2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            fc2_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            fc2_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -853,6 +1035,12 @@ typedef struct {
     float *output;
 } fc2_input_grad_args;
 
+INLINE vec fc2_input_grad_load(fc2_input_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void fc2_input_grad_store(fc2_input_grad_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec t0 = vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
@@ -861,14 +1049,23 @@ INLINE void fc2_input_grad_store(fc2_input_grad_args a, Place at, vec value) {
     vec_store(a.output + i, t2, at.lanes);
 }
 
+INLINE void fc2_input_grad_prefetch(fc2_input_grad_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    prefetch(a.input + i);
+    prefetch_to_write(a.output + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
 // left has the batch in its depth. A block of `right` is packed into panels that stay in the
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 10, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { TILE_ROWS = 4, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 16 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -885,23 +1082,39 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              fc2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          fc2_input_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                fc2_input_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -934,9 +1147,20 @@ typedef struct {
     bool is_first;
 } fc2_weight_grad_args;
 
+INLINE vec fc2_weight_grad_load(fc2_weight_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void fc2_weight_grad_store(fc2_weight_grad_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec_store(a.output + i, a.is_first ? value : value + vec_load(a.output + i), at.lanes);
+}
+
+INLINE void fc2_weight_grad_prefetch(fc2_weight_grad_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    prefetch_to_write(a.output + i);
 }
 
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
@@ -944,9 +1168,12 @@ INLINE void fc2_weight_grad_store(fc2_weight_grad_args a, Place at, vec value) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
     enum { ROWS = 10, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 10, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 32 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -963,23 +1190,39 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              fc2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          fc2_weight_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                fc2_weight_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -1023,28 +1266,32 @@ INLINE void fc1_bias_grad_store(fc1_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void fc1_bias_grad(fc1_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 4 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 4, STRIP = 128 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            fc1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                fc1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            fc1_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            fc1_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -1071,63 +1318,63 @@ KERNEL void kernel3_fc2_input_grad(const Step *step) {
             .left = dropout2_out + chain.first * 128, .right = fc2_weight, .bias = fc2_bias,
             .output = fc2_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 6, chain);
         log_softmax_forward((log_softmax_forward_args){
             .input = fc2_out, .output = log_softmax_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 7, chain);
         loss_forward((loss_forward_args){
-            .indices = step->indices + chain.first, .labels = step->labels,
-            .input = log_softmax_out, .output = loss_out,
+            .input = log_softmax_out, .indices = step->indices + chain.first,
+            .labels = step->labels, .output = loss_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 8, chain);
         loss_total((loss_total_args){
             .input = loss_out, .output = loss_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 9, chain);
         accuracy_forward((accuracy_forward_args){
             .input = log_softmax_out, .output = accuracy_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 10, chain);
         accuracy_total((accuracy_total_args){
             .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
             .output = accuracy_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 11, chain);
         log_softmax_grad((log_softmax_grad_args){
             .indices = step->indices + chain.first, .labels = step->labels,
             .scalar = (float)scalar_now(&step->clock), .input = log_softmax_out,
             .output = log_softmax_grad_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 12, chain);
         fc2_bias_grad((fc2_bias_grad_args){
             .input = log_softmax_grad_out, .output = fc2_bias_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 13, chain);
         fc2_input_grad((fc2_input_grad_args){
             .left = log_softmax_grad_out, .right = fc2_weight,
             .sums = (float *)(step->own_memory + 0),
             .key = random_key(step->seed, step->clock.step, 1), .first = chain.first,
             .input = relu_out_3 + chain.first * 128, .output = relu_grad_out + chain.first * 128,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 14, chain);
         fc2_weight_grad((fc2_weight_grad_args){
             .left = log_softmax_grad_out, .right = dropout2_out + chain.first * 128,
             .sums = (float *)(step->own_memory + 0), .output = fc2_weight_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 15, chain);
         fc1_bias_grad((fc1_bias_grad_args){
             .input = relu_grad_out + chain.first * 128, .output = fc1_bias_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 16, chain);
     }
 }
 
 // ---- loss_finish (mnist_cnn.py:41)
-// [1,1] -> sum_parts [1,1]
+// [1] -> sum_parts [1]
 typedef struct {
     const float *input;
     int parts;
@@ -1142,15 +1389,25 @@ INLINE void loss_finish_store(loss_finish_args a, Place at) {
     vec_store(a.loss + i, value / a.rows, at.lanes);
 }
 
+INLINE void loss_finish_prefetch(loss_finish_args a, Place at) {
+    size_t i = at.row * 1 + at.col;
+    prefetch_to_write(a.loss + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_finish(loss_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                loss_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_finish_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1169,15 +1426,25 @@ INLINE void accuracy_finish_store(accuracy_finish_args a, Place at) {
     vec_store(a.correct + i, value, at.lanes);
 }
 
+INLINE void accuracy_finish_prefetch(accuracy_finish_args a, Place at) {
+    size_t i = at.row * 1 + at.col;
+    prefetch_to_write(a.correct + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void accuracy_finish(accuracy_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                accuracy_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             accuracy_finish_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1208,15 +1475,27 @@ INLINE void fc2_bias_update_store(fc2_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void fc2_bias_update_prefetch(fc2_bias_update_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc2_bias_update(fc2_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                fc2_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc2_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1247,15 +1526,27 @@ INLINE void fc2_weight_update_store(fc2_weight_update_args a, Place at) {
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void fc2_weight_update_prefetch(fc2_weight_update_args a, Place at) {
+    size_t i = at.row * 1280 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc2_weight_update(fc2_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1280 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                fc2_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc2_weight_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1286,15 +1577,27 @@ INLINE void fc1_bias_update_store(fc1_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void fc1_bias_update_prefetch(fc1_bias_update_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc1_bias_update(fc1_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                fc1_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc1_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1311,6 +1614,12 @@ typedef struct {
     float *output;
 } fc1_input_grad_args;
 
+INLINE vec fc1_input_grad_load(fc1_input_grad_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void fc1_input_grad_store(fc1_input_grad_args a, Place at, vec value) {
     size_t i = at.row * 9216 + at.col;
     vec input = vec_load(a.input + at.row * 64 + at.col % 64);
@@ -1319,21 +1628,32 @@ INLINE void fc1_input_grad_store(fc1_input_grad_args a, Place at, vec value) {
     vec_store(a.output + i, t2, at.lanes);
 }
 
+INLINE void fc1_input_grad_prefetch(fc1_input_grad_args a, Place at) {
+    size_t i = at.row * 9216 + at.col;
+    prefetch(a.input_2 + i);
+    prefetch_to_write(a.output + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
 // one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
 // its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
 // result, the same for every row, is added once.
 KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 9216, DEPTH = 128, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { BACKGROUND = 0, TILE_VECTORS = 12, BLOCK_ROWS = 56, BLOCK_COLUMNS = 480, BLOCK_DEPTH = 64 };
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? fc1_input_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -1343,13 +1663,27 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = fc1_input_grad_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -1368,7 +1702,10 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        if (last)
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            fc1_input_grad_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
@@ -1381,6 +1718,8 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             fc1_input_grad_store(a, place(top + r, col + v, COLUMNS),
@@ -1419,31 +1758,37 @@ KERNEL void kernel4_fc1_input_grad(const Step *step) {
         .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
     }, whole(step, 1));
+    lap(step, 17, GC_LAP_WORK);
     accuracy_finish((accuracy_finish_args){
         .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .correct = &step->result->correct,
     }, whole(step, 1));
+    lap(step, 18, GC_LAP_WORK);
     fc2_bias_update((fc2_bias_update_args){
         .input = fc2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .exp_avg = fc2_bias_exp_avg, .exp_avg_sq = fc2_bias_exp_avg_sq,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .bias = fc2_bias,
     }, whole(step, 1));
+    lap(step, 19, GC_LAP_WORK);
     fc2_weight_update((fc2_weight_update_args){
         .input = fc2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = fc2_weight_exp_avg, .exp_avg_sq = fc2_weight_exp_avg_sq, .weight = fc2_weight,
     }, whole(step, 1));
+    lap(step, 20, GC_LAP_WORK);
     fc1_bias_update((fc1_bias_update_args){
         .input = fc1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = fc1_bias_exp_avg, .exp_avg_sq = fc1_bias_exp_avg_sq, .bias = fc1_bias,
     }, whole(step, 1));
+    lap(step, 21, GC_LAP_WORK);
     fc1_input_grad((fc1_input_grad_args){
         .left = relu_grad_out, .right = fc1_weight, .factors = (float *)(step->own_memory + 132224),
         .panel = (float *)(step->own_memory + 107584), .sums = (float *)(step->own_memory + 0),
         .input = dropout1_out, .input_2 = relu_out_2, .output = relu_grad_out_2,
     }, whole(step, step->rows));
+    lap(step, 22, GC_LAP_WORK);
 }
 
 // ---- fc1_weight_grad (mnist_cnn.py:29)
@@ -1461,6 +1806,12 @@ typedef struct {
     float *weight;
 } fc1_weight_grad_args;
 
+INLINE vec fc1_weight_grad_load(fc1_weight_grad_args a, Place at) {
+    size_t i = at.row * 9216 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void fc1_weight_grad_store(fc1_weight_grad_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec exp_avg = vec_load(a.exp_avg + i);
@@ -1474,21 +1825,33 @@ INLINE void fc1_weight_grad_store(fc1_weight_grad_args a, Place at, vec value) {
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void fc1_weight_grad_prefetch(fc1_weight_grad_args a, Place at) {
+    size_t i = at.row * 128 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
 // one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
 // its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
 // result, the same for every row, is added once.
 KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
     enum { ROWS = 9216, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 56 };
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? fc1_weight_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -1498,13 +1861,27 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = fc1_weight_grad_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -1523,7 +1900,10 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        if (last)
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            fc1_weight_grad_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
@@ -1536,6 +1916,8 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             fc1_weight_grad_store(a, place(top + r, col + v, COLUMNS),
@@ -1562,6 +1944,7 @@ KERNEL void kernel5_fc1_weight_grad(const Step *step) {
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = fc1_weight_exp_avg, .exp_avg_sq = fc1_weight_exp_avg_sq, .weight = fc1_weight,
     }, whole(step, step->rows));
+    lap(step, 23, GC_LAP_WORK);
 }
 
 // ---- conv2_bias_grad (mnist_cnn.py:25)
@@ -1586,28 +1969,32 @@ INLINE void conv2_bias_grad_store(conv2_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void conv2_bias_grad(conv2_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 64 };
-    enum { DEPTH = 144, OVER_BATCH = 1, VECTORS = 4 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 144, OVER_BATCH = 1, VECTORS = 4, STRIP = 64 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            conv2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                conv2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            conv2_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            conv2_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -1845,28 +2232,32 @@ INLINE void conv1_bias_grad_store(conv1_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void conv1_bias_grad(conv1_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 32 };
-    enum { DEPTH = 676, OVER_BATCH = 1, VECTORS = 4 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 676, OVER_BATCH = 1, VECTORS = 4, STRIP = 32 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            conv1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                conv1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            conv1_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            conv1_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -1885,17 +2276,16 @@ INLINE void conv1_weight_grad_store(conv1_weight_grad_args a, Place at, vec valu
     vec_store(a.output + i, a.is_first ? value : value + vec_load(a.output + i), at.lanes);
 }
 
-// A convolution's gradient by its weight: a matrix product whose depth is the band's output pixels.
-// The vectors run along the weight's innermost axes: the output channels if OUT_LAST, else a row
-// of the patch.
+// The weight gradient of a convolution whose patch has rows too short for a vector. The vectors run
+// along the output channels, and each factor is read where it lies in the image.
 KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
-    enum { OUT_LAST = 1, ROWS = 9, RUNS = 1, RUN = 32 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, BLOCK_ROWS = 10, BLOCK_LINES = 9 };
     enum { PADDED_H = HEIGHT + 2 * PAD_H, PADDED_W = WIDTH + 2 * PAD_W };
-    enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
+    enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(OUTPUTS, PANEL) };
+    enum { ROWS = KERNEL_H * KERNEL_W * CHANNELS };
     Border border = {HEIGHT, WIDTH, CHANNELS, PAD_H, PAD_W, PADDED_H, PADDED_W};
     const float *image = pad_images(a.image, border, a.padded, band);
     Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
@@ -1903,13 +2293,13 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
     Grid lines = {OUT_HEIGHT, 1, (size_t)PADDED_H * PADDED_W * CHANNELS,
                   (size_t)STRIDE_H * PADDED_W * CHANNELS, 0};
 
-    Range tasks = share(band.team, DIVIDE_UP(ROWS, BLOCK_ROWS) * RUNS * PANELS);
+    Range tasks = share(band.team, DIVIDE_UP(ROWS, BLOCK_ROWS) * PANELS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int top = task / (RUNS * PANELS) * BLOCK_ROWS, count = min_int(BLOCK_ROWS, ROWS - top);
-        int run = task / PANELS % RUNS, col = task % PANELS * PANEL;
-        size_t offsets[BLOCK_ROWS], run_start = 0;
-        list_offsets(offsets, OUT_LAST ? patch : (Grid){1, ROWS, 0, 0, 1}, top, count, TILE_ROWS);
-        list_offsets(&run_start, patch, run * RUN, 1, 1);
+        int top = task / PANELS * BLOCK_ROWS, count = min_int(BLOCK_ROWS, ROWS - top);
+        int col = task % PANELS * PANEL;
+        size_t offsets[BLOCK_ROWS] = {0};
+        list_offsets(offsets, patch, top, count, TILE_ROWS);
+
         _Alignas(64) float sums[BLOCK_ROWS * PANEL] = {0};
 
         for (int first = 0; first < band.rows * OUT_HEIGHT; first += BLOCK_LINES) {
@@ -1922,20 +2312,15 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
                 for (int line = 0; line < line_count; line++) {
                     const float *g = a.gradient + (size_t)(first + line) * OUT_WIDTH * OUTPUTS;
                     const float *x = image + starts[line];
-                    if (OUT_LAST)
-                        TILE_MULTIPLY(tile, x, offsets + row, (size_t)STRIDE_W * CHANNELS, g + col,
-                                      OUTPUTS, OUT_WIDTH);
-                    else
-                        TILE_MULTIPLY(tile, g, offsets + row, OUTPUTS, x + run_start + col,
-                                      (size_t)STRIDE_W * CHANNELS, OUT_WIDTH);
+                    TILE_MULTIPLY(tile, x, offsets + row, (size_t)STRIDE_W * CHANNELS, g + col,
+                                  OUTPUTS, OUT_WIDTH);
                 }
                 TILE_ADD_TO(tile, sums + row * PANEL, PANEL);
             }
         }
         for (int r = 0; r < count; r++)
-            for (int c = 0; c < panel_width(col, PANEL, RUN); c += LANES)
-                conv1_weight_grad_store(a, place((top + r) * RUNS + run, col + c, RUN),
-                               vec_load(sums + r * PANEL + c));
+            for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
+                conv1_weight_grad_store(a, place(top + r, col + c, OUTPUTS), vec_load(sums + r * PANEL + c));
     }
 }
 
@@ -1955,37 +2340,38 @@ KERNEL void kernel6_conv2_input_grad(const Step *step) {
     conv2_input_grad_pack((conv2_input_grad_pack_args){
         .weight = conv2_weight, .packed = (float *)(step->workspace + 4326464),
     }, whole(step, 1));
-    team_sync(step->team);
+    lap(step, 25, GC_LAP_PACKING);
+    wait_for_all(step, 24);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
         conv2_bias_grad((conv2_bias_grad_args){
             .input = relu_grad_out_2 + chain.first * 9216, .output = conv2_bias_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 24, chain);
         conv2_input_grad((conv2_input_grad_args){
             .gradient = relu_grad_out_2 + chain.first * 9216,
             .winners = max_pool2d_winners + chain.first * 9216,
             .sums = (float *)(step->own_memory + 0), .packed = (float *)(step->workspace + 4326464),
             .input = relu_out + chain.first * 21632, .output = relu_grad_out_3,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 25, chain);
         conv2_weight_grad((conv2_weight_grad_args){
             .gradient = relu_grad_out_2 + chain.first * 9216,
             .winners = max_pool2d_winners + chain.first * 9216,
             .image = relu_out + chain.first * 21632, .sums = (float *)(step->team_memory + 173568),
             .output = conv2_weight_grad_part,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 26, chain);
         conv1_bias_grad((conv1_bias_grad_args){
             .input = relu_grad_out_3, .output = conv1_bias_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 27, chain);
         conv1_weight_grad((conv1_weight_grad_args){
             .gradient = relu_grad_out_3, .image = input_out + chain.first * 784,
             .output = conv1_weight_grad_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 28, chain);
     }
 }
 
@@ -2016,15 +2402,27 @@ INLINE void conv2_bias_update_store(conv2_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void conv2_bias_update_prefetch(conv2_bias_update_args a, Place at) {
+    size_t i = at.row * 64 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv2_bias_update(conv2_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 64 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                conv2_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv2_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -2055,15 +2453,27 @@ INLINE void conv2_weight_update_store(conv2_weight_update_args a, Place at) {
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void conv2_weight_update_prefetch(conv2_weight_update_args a, Place at) {
+    size_t i = at.row * 18432 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv2_weight_update(conv2_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 18432 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                conv2_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv2_weight_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -2094,15 +2504,27 @@ INLINE void conv1_bias_update_store(conv1_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void conv1_bias_update_prefetch(conv1_bias_update_args a, Place at) {
+    size_t i = at.row * 32 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv1_bias_update(conv1_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 32 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                conv1_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv1_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -2133,15 +2555,27 @@ INLINE void conv1_weight_update_store(conv1_weight_update_args a, Place at) {
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void conv1_weight_update_prefetch(conv1_weight_update_args a, Place at) {
+    size_t i = at.row * 288 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv1_weight_update(conv1_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 288 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                conv1_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv1_weight_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -2169,46 +2603,50 @@ KERNEL void kernel7_conv2_weight_update(const Step *step) {
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = conv2_bias_exp_avg, .exp_avg_sq = conv2_bias_exp_avg_sq, .bias = conv2_bias,
     }, whole(step, 1));
+    lap(step, 29, GC_LAP_WORK);
     conv2_weight_update((conv2_weight_update_args){
         .input = conv2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = conv2_weight_exp_avg, .exp_avg_sq = conv2_weight_exp_avg_sq,
         .weight = conv2_weight,
     }, whole(step, 1));
+    lap(step, 30, GC_LAP_WORK);
     conv1_bias_update((conv1_bias_update_args){
         .input = conv1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = conv1_bias_exp_avg, .exp_avg_sq = conv1_bias_exp_avg_sq, .bias = conv1_bias,
     }, whole(step, 1));
+    lap(step, 31, GC_LAP_WORK);
     conv1_weight_update((conv1_weight_update_args){
         .input = conv1_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = conv1_weight_exp_avg, .exp_avg_sq = conv1_weight_exp_avg_sq,
         .weight = conv1_weight,
     }, whole(step, 1));
+    lap(step, 32, GC_LAP_WORK);
 }
 
-static void run_step(const Step *step) {
+KERNEL void run_step(const Step *step) {
     kernel1_conv2_forward(step);
-    team_sync(step->team);
+    wait_for_all(step, 4);
     kernel2_fc1_forward(step);
-    team_sync(step->team);
+    wait_for_all(step, 5);
     kernel3_fc2_input_grad(step);
-    team_sync(step->team);
+    wait_for_all(step, 16);
     kernel4_fc1_input_grad(step);
-    team_sync(step->team);
+    wait_for_all(step, 22);
     kernel5_fc1_weight_grad(step);
-    team_sync(step->team);
+    wait_for_all(step, 23);
     kernel6_conv2_input_grad(step);
-    team_sync(step->team);
+    wait_for_all(step, 28);
     kernel7_conv2_weight_update(step);
-    team_sync(step->team);
+    wait_for_all(step, 32);
     if (step->team.rank == 0)
         step->result->lr = lr_now(&step->clock);
 }
 
 void gc_model_step(const GcContext *context, const GcSamples *samples,
     GcBatchResult *results) {
-    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784};
+    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
     run_batches(function, context, samples, results, NULL);
 }

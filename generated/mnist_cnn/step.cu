@@ -40,13 +40,17 @@ typedef struct {
 INLINE void input_forward_store(input_forward_args a, Place at) {
     unsigned i = at.row * 784 + at.col;
     vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
+    vec_store(a.output + i, samples * 0.003921569f, at.lanes);
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void input_forward(input_forward_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void input_forward(input_forward_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 784 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { input_forward_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        input_forward_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ---- dropout1_forward (mnist_cnn.py:27)
@@ -64,17 +68,21 @@ INLINE void dropout1_forward_store(dropout1_forward_args a, Place at) {
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void dropout1_forward(dropout1_forward_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void dropout1_forward(dropout1_forward_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 64 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { dropout1_forward_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        dropout1_forward_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ==== Kernel 1: each block takes one sample through these stages.
 __global__ void __launch_bounds__(THREADS, 2) kernel1_input_forward(Step step) {
     const Batch batch = *step.batch;
     const Values *values = (const Values *)step.values;
-    float *input_out = (float *)(step.workspace + 17427072);
-    float *dropout1_out = (float *)(step.workspace + 2845184);
+    float *input_out = (float *)(step.workspace + 18958976);
+    float *dropout1_out = (float *)(step.workspace + 2877952);
 
     unsigned sample = blockIdx.x;
     if (sample >= (unsigned)batch.rows)
@@ -98,7 +106,7 @@ const Variant kernel1_variants[] = {
 typedef struct {
     const float *image;
     const float *weight;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } conv1_forward_args;
 
@@ -109,24 +117,36 @@ INLINE void conv1_forward_store(conv1_forward_args a, Place at, vec value) {
 }
 
 // Convolution as a matrix product: each output pixel's patch times the weight.
-template <class T> INLINE void conv1_forward(conv1_forward_args a, Band band, Split split = {}) {
+template <class T, class Riders = NoRiders>
+INLINE void conv1_forward(conv1_forward_args a, Band band, Split split = {}, Riders riders = {}) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
+    enum { AT_ONCE = 1 };
     enum { PRECISION = TF32 };
-    constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS;
+    using B = BUNDLES;
     unsigned pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
-    auto patches = operand<DEPTH_IS_INNER, CHANNELS>(a.image, pixels, [](unsigned row, unsigned k) {
-        return PATCHES.find(pixel_at(row, OUT_HEIGHT, OUT_WIDTH), k);
-    });
-    auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
-    Job job = job_of<T>(band, OUTPUTS);
-    Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
-    for_each_result<OUTPUTS>(tile, job, pixels, [&](Place at, vec x) { conv1_forward_store(a, at, x); });
+    Job job = job_of<T>(band, B::OUTPUTS, B::COUNT);
+    auto patches = operand<DEPTH_IS_INNER, B::CHANNELS>(
+        a.image + job.product * B::CHANNELS, pixels, [](unsigned row, unsigned k) {
+            return PATCHES.find(pixel_at(row, OUT_HEIGHT, OUT_WIDTH), k);
+        });
+    auto weight = operand < B::OUT_LAST ? LINE_IS_INNER : DEPTH_IS_INNER,
+         B::OUT_LAST ? B::GROUP_OUTPUTS : B::PATCH,
+         false > (a.weight, B::OUTPUTS,
+                  [=](unsigned col, unsigned k) { return B::weight(job.product, col, k); });
+    Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, B::PATCH, split);
+    auto store = [&](Place at, vec value) {
+        conv1_forward_store(a, at, value);
+        riders.add(at);
+    };
+    for_each_result<B::OUTPUTS, AT_ONCE>(tile, job, pixels, store, riders,
+                                         {job.product * B::OUTPUTS});
 }
 
 // ==== Kernel 2: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv1_forward_tiles = OneOf<V,
     Tiling<128, 32, 32, 32, 32, 2, 1, 265>,
     Tiling<64, 32, 64, 32, 32, 2, 1, 529>>;
@@ -136,7 +156,7 @@ template <int V>
 __global__ void __launch_bounds__(THREADS, kernel2_needs<V>::RESIDENT_BLOCKS)
 kernel2_conv1_forward(Step step) {
     const Batch batch = *step.batch;
-    float *input_out = (float *)(step.workspace + 17427072);
+    float *input_out = (float *)(step.workspace + 18958976);
     float *conv1_weight = (float *)(step.state + 0);
     float *conv1_bias = (float *)(step.state + 1152);
     float *relu_out = (float *)(step.workspace + 7372928);
@@ -160,8 +180,8 @@ const Variant kernel2_variants[] = {
 typedef struct {
     const float *image;
     const float *weight;
-    const float *bias;
-    const float *input;
+    Unchanging<float> bias;
+    Unchanging<float> input;
     float *output;
     float *output_2;
     uint8_t *winners;
@@ -187,6 +207,7 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
     enum { POOL_H = 2, POOL_W = 2 };
     enum { PRECISION = TF32 };
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS, LANES = LANES_FOR(OUTPUTS);
@@ -201,16 +222,14 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
     };
     auto patches = operand<DEPTH_IS_INNER, CHANNELS>(a.image, windows * CELLS, find);
     auto weight = matrix<DEPTH_IS_INNER, OUTPUTS, PATCH>(a.weight, OUTPUTS);
-    Job job = job_of<T>(band, OUTPUTS, TILE_WINDOWS * CELLS);
+    Job job = job_of<T>(band, OUTPUTS, 1, TILE_WINDOWS * CELLS);
     Tile<T> tile = multiply<PRECISION, T>(job, patches, weight, PATCH, split);
     if (!tile.exists)
         return;
 
     unsigned first = job.top / CELLS, count = min(windows - first, +TILE_WINDOWS);
-    for_each_in_tile<T, LANES>(count, [&](unsigned row, unsigned col) {
+    for_each_in_tile<T, LANES>(count, OUTPUTS - job.left, [&](unsigned row, unsigned col) {
         Place at = {first + row, job.left + col, LANES};
-        if (at.col >= OUTPUTS)
-            return;
         Maximum maximum;
         for (unsigned cell = 0; cell < CELLS; cell++) {
             Place from = {pixel_index(pixel(at.row, cell), OUT_HEIGHT, OUT_WIDTH), at.col, LANES};
@@ -222,7 +241,7 @@ template <class T> INLINE void conv2_forward(conv2_forward_args a, Band band, Sp
 }
 
 // ==== Kernel 3: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv2_forward_tiles = OneOf<V,
     Tiling<128, 64, 32, 32, 32, 3, 1, 225>,
     Tiling<64, 64, 32, 32, 32, 4, 1, 450>>;
@@ -235,7 +254,7 @@ kernel3_conv2_forward(Step step) {
     float *relu_out = (float *)(step.workspace + 7372928);
     float *conv2_weight = (float *)(step.state + 1280);
     float *conv2_bias = (float *)(step.state + 75136);
-    float *dropout1_out = (float *)(step.workspace + 2845184);
+    float *dropout1_out = (float *)(step.workspace + 2877952);
     float *relu_out_2 = (float *)(step.workspace + 0);
     float *dropout1_out_2 = (float *)(step.workspace + 11699456);
     uint8_t *max_pool2d_winners = (uint8_t *)(step.workspace + 15386112);
@@ -260,7 +279,7 @@ const Variant kernel3_variants[] = {
 typedef struct {
     const float *left;
     const float *right;
-    const float *bias;
+    Unchanging<float> bias;
     uint64_t key;
     size_t first;
     float *output;
@@ -291,10 +310,10 @@ template <class T> INLINE void fc1_forward(fc1_forward_args a, Band band, Split 
 }
 
 // ==== Kernel 4: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using fc1_forward_tiles = OneOf<V,
     Tiling<32, 16, 128, 32, 16, 3, 8, 128>,
-    Tiling<32, 32, 64, 32, 16, 4, 16, 128>>;
+    Tiling<32, 32, 64, 32, 16, 4, 16, 128, 4>>;
 template <int V> using kernel4_needs = Needs<fc1_forward_tiles<V>>;
 
 template <int V>
@@ -305,8 +324,8 @@ kernel4_fc1_forward(Step step) {
     float *dropout1_out_2 = (float *)(step.workspace + 11699456);
     float *fc1_weight = (float *)(step.state + 75520);
     float *fc1_bias = (float *)(step.state + 4794240);
-    float *relu_out_3 = (float *)(step.workspace + 2793728);
-    float *dropout2_out = (float *)(step.workspace + 2819456);
+    float *relu_out_3 = (float *)(step.workspace + 2826496);
+    float *dropout2_out = (float *)(step.workspace + 2852224);
 
     Ranges blocks;
     if (blocks.take(fc1_forward_tiles<V>::BLOCKS))
@@ -408,16 +427,16 @@ INLINE void log_softmax_forward(log_softmax_forward_args a, Band band) {
 // ---- loss_forward (mnist_cnn.py:41)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_args;
 
 INLINE vec loss_forward_load(loss_forward_args a, Place at) {
     unsigned i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i, at.lanes);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -431,12 +450,9 @@ INLINE void loss_forward_store(loss_forward_args a, Place at, vec value) {
 INLINE void loss_forward(loss_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
     enum { GROUP = 16 };
-    constexpr int LANES = LANES_FOR(COLUMNS);
     for_each_task_in_groups<GROUP>(band, band.rows * ROWS, [&](unsigned row, Member member) {
-        vec sum = 0;
-        for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
-            sum = sum + loss_forward_load(a, Place{row, col, LANES});
-        sum = group_sum<GROUP>(vec_sum(sum, LANES), 1);
+        float sum =
+            sum_of_row<COLUMNS, GROUP>(row, member, [&](Place at) { return loss_forward_load(a, at); });
         if (member.may_store && member.rank == 0)
             loss_forward_store(a, Place{row, 0, 1}, sum);
     });
@@ -498,9 +514,13 @@ INLINE void log_softmax_grad_store(log_softmax_grad_args a, Place at) {
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void log_softmax_grad(log_softmax_grad_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void log_softmax_grad(log_softmax_grad_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 10 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { log_softmax_grad_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        log_softmax_grad_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ---- fc2_input_grad (mnist_cnn.py:31)
@@ -562,7 +582,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel5_fc2_input_grad(Step step) 
     const Batch batch = *step.batch;
     const Values *values = (const Values *)step.values;
     char *own_memory = shared_memory();
-    float *dropout2_out = (float *)(step.workspace + 2819456);
+    float *dropout2_out = (float *)(step.workspace + 2852224);
     float *fc2_weight = (float *)(step.state + 4794880);
     float *fc2_bias = (float *)(step.state + 4800128);
     float *fc2_out = (float *)(own_memory + 0);
@@ -570,7 +590,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel5_fc2_input_grad(Step step) 
     float *loss_out = (float *)(step.workspace + 1845504);
     float *accuracy_out = (float *)(step.workspace + 1845888);
     float *log_softmax_grad_out = (float *)(step.workspace + 1843328);
-    float *relu_out_3 = (float *)(step.workspace + 2793728);
+    float *relu_out_3 = (float *)(step.workspace + 2826496);
     float *relu_grad_out = (float *)(step.workspace + 15847040);
 
     unsigned sample = blockIdx.x;
@@ -586,7 +606,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel5_fc2_input_grad(Step step) 
     }, one_sample());
     block_barrier();
     loss_forward({
-        .indices = batch.indices + sample, .labels = batch.labels, .input = log_softmax_out,
+        .input = log_softmax_out, .indices = batch.indices + sample, .labels = batch.labels,
         .output = loss_out + sample,
     }, one_sample());
     block_barrier();
@@ -614,8 +634,8 @@ const Variant kernel5_variants[] = {
 typedef struct {
     const float *left;
     const float *right;
-    const float *input;
-    const float *input_2;
+    Unchanging<float> input;
+    Unchanging<float> input_2;
     float *output;
 } fc1_input_grad_args;
 
@@ -681,9 +701,9 @@ template <class T> INLINE void fc2_weight_grad(fc2_weight_grad_args a, Band band
 }
 
 // ---- loss_total (mnist_cnn.py:41)
-// -> sum [1,1]
+// -> sum [1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float rows;
     float *loss;
 } loss_total_args;
@@ -698,52 +718,24 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
     vec_store_unaligned(a.loss + i, value / a.rows, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void loss_total(loss_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = loss_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        loss_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(loss_total_load(a, at)); },
+        [&](Place at, auto... values) { loss_total_store(a, at, values...); });
 }
 
 // ---- accuracy_total
 // -> sum [1,1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     const int32_t *indices;
     const int32_t *labels;
     float *correct;
@@ -761,52 +753,24 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
     vec_store_unaligned(a.correct + i, value, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void accuracy_total(accuracy_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = accuracy_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        accuracy_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(accuracy_total_load(a, at)); },
+        [&](Place at, auto... values) { accuracy_total_store(a, at, values...); });
 }
 
 // ---- fc2_bias_grad (mnist_cnn.py:31)
 // -> sum [1,10], then Adam
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float *exp_avg;
     float *exp_avg_sq;
     float unbias;
@@ -833,52 +797,24 @@ INLINE void fc2_bias_grad_store(fc2_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void fc2_bias_grad(fc2_bias_grad_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 8, SPLITS = 1, LOADS = 2 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = fc2_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        fc2_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 8, SPLITS = 1 };
+    enum { LOADS = 2 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(fc2_bias_grad_load(a, at)); },
+        [&](Place at, auto... values) { fc2_bias_grad_store(a, at, values...); });
 }
 
 // ---- fc1_bias_grad (mnist_cnn.py:29)
 // -> sum [1,128], then Adam
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float unbias;
     float step_size;
     float *exp_avg;
@@ -905,50 +841,22 @@ INLINE void fc1_bias_grad_store(fc1_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void fc1_bias_grad(fc1_bias_grad_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 128 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 8, SPLITS = 1, LOADS = 2 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = fc1_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        fc1_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 8, SPLITS = 1 };
+    enum { LOADS = 2 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(fc1_bias_grad_load(a, at)); },
+        [&](Place at, auto... values) { fc1_bias_grad_store(a, at, values...); });
 }
 
 // ==== Kernel 6: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using fc1_input_grad_tiles = OneOf<V,
     Tiling<64, 32, 64, 32, 32, 3, 1, 288>,
     Tiling<32, 64, 64, 32, 32, 3, 1, 288>,
@@ -968,11 +876,11 @@ kernel6_fc1_input_grad(Step step) {
     const Values *values = (const Values *)step.values;
     float *relu_grad_out = (float *)(step.workspace + 15847040);
     float *fc1_weight = (float *)(step.state + 75520);
-    float *dropout1_out = (float *)(step.workspace + 2845184);
+    float *dropout1_out = (float *)(step.workspace + 2877952);
     float *relu_out_2 = (float *)(step.workspace + 0);
     float *relu_grad_out_2 = (float *)(step.workspace + 13542784);
     float *log_softmax_grad_out = (float *)(step.workspace + 1843328);
-    float *dropout2_out = (float *)(step.workspace + 2819456);
+    float *dropout2_out = (float *)(step.workspace + 2852224);
     float *fc2_weight_exp_avg = (float *)(step.state + 4800512);
     float *fc2_weight_exp_avg_sq = (float *)(step.state + 4805760);
     float *fc2_weight = (float *)(step.state + 4794880);
@@ -1071,7 +979,7 @@ template <class T> INLINE void fc1_weight_grad(fc1_weight_grad_args a, Band band
 // ---- conv2_bias_grad (mnist_cnn.py:25)
 // -> sum [1,1,1,64], then Adam
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float unbias;
     float step_size;
     float *exp_avg;
@@ -1098,46 +1006,18 @@ INLINE void conv2_bias_grad_store(conv2_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void conv2_bias_grad(conv2_bias_grad_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 64 };
-    enum { DEPTH = 144, OVER_BATCH = 1, ACROSS = 8, SPLITS = 29, LOADS = 8 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = conv2_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        conv2_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 144, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 8, SPLITS = 29 };
+    enum { LOADS = 8 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(conv2_bias_grad_load(a, at)); },
+        [&](Place at, auto... values) { conv2_bias_grad_store(a, at, values...); });
 }
 
 // ---- max_pool2d_grad (mnist_cnn.py:26)
@@ -1155,11 +1035,12 @@ INLINE void max_pool2d_grad_store(max_pool2d_grad_args a, Place at, vec value) {
 
 // The gradient of a max-pool whose windows lie side by side, made dense. A thread reads a window's
 // gradient once and writes all its pixels; those past the last whole window get zero.
-INLINE void max_pool2d_grad(max_pool2d_grad_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void max_pool2d_grad(max_pool2d_grad_args a, Band band, Riders riders = {}) {
     enum { HEIGHT = 24, WIDTH = 24, CHANNELS = 64, OUT_HEIGHT = 12, OUT_WIDTH = 12 };
     enum { POOL_H = 2, POOL_W = 2 };
     constexpr unsigned DOWN = DIVIDE_UP(HEIGHT, POOL_H), ACROSS = DIVIDE_UP(WIDTH, POOL_W);
-    for_each_place<CHANNELS>(band, band.rows * DOWN * ACROSS, [&](Place at) {
+    for_each_place<CHANNELS>(band, band.rows * DOWN * ACROSS, riders, [&](Place at) {
         Pixel out = pixel_at(at.row, DOWN, ACROSS);
         vec gradient = 0;
         ivec winner = 0;
@@ -1170,15 +1051,17 @@ INLINE void max_pool2d_grad(max_pool2d_grad_args a, Band band) {
         }
         for (int cell = 0; cell < POOL_H * POOL_W; cell++) {
             Pixel pixel = cell_of(out, cell, POOL_H, POOL_W);
-            if (pixel.y < HEIGHT && pixel.x < WIDTH)
-                max_pool2d_grad_store(a, Place{pixel_index(pixel, HEIGHT, WIDTH), at.col, at.lanes},
-                               vec_select(ivec_equals(winner, cell), gradient, vec(0)));
+            if (pixel.y >= HEIGHT || pixel.x >= WIDTH)
+                continue;
+            Place to = {pixel_index(pixel, HEIGHT, WIDTH), at.col, at.lanes};
+            max_pool2d_grad_store(a, to, vec_select(ivec_equals(winner, cell), gradient, vec(0)));
+            riders.add(to);
         }
     });
 }
 
 // ==== Kernel 7: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using fc1_weight_grad_tiles = OneOf<V,
     Tiling<64, 32, 64, 32, 32, 2, 1, 576>,
     Tiling<32, 64, 64, 32, 32, 2, 1, 576>,
@@ -1236,7 +1119,7 @@ const Variant kernel7_variants[] = {
 typedef struct {
     const float *gradient;
     const float *weight;
-    const float *input;
+    Unchanging<float> input;
     float *output;
 } conv2_input_grad_args;
 
@@ -1249,17 +1132,21 @@ INLINE void conv2_input_grad_store(conv2_input_grad_args a, Place at, vec value)
 
 // A convolution's gradient by its input: each pixel gathers from the outputs whose windows hold it.
 // With a stride, each phase of pixels is a product of its own, over just the taps that reach it.
-template <class T> INLINE void conv2_input_grad(conv2_input_grad_args a, Band band, Split split = {}) {
+template <class T, class Riders = NoRiders>
+INLINE void conv2_input_grad(conv2_input_grad_args a, Band band, Split split = {}, Riders riders = {}) {
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
     enum { PHASES_H = 1, PHASES_W = 1, TAP_STEP_H = 1, TAP_STEP_W = 1 };
+    enum { AT_ONCE = 4 };
     enum { PRECISION = TF32 };
     constexpr unsigned DOWN = DIVIDE_UP(HEIGHT, STRIDE_H), ACROSS = DIVIDE_UP(WIDTH, STRIDE_W);
-    constexpr unsigned PHASE_COLUMNS = DIVIDE_UP(CHANNELS, T::COLUMNS) * T::COLUMNS;
-    Job job = job_of<T>(band, PHASES_H * PHASES_W * PHASE_COLUMNS);
-    unsigned phase = job.left / PHASE_COLUMNS, pixels = band.rows * DOWN * ACROSS;
-    job.left %= PHASE_COLUMNS;
+    constexpr unsigned PHASES = PHASES_H * PHASES_W;
+    using B = BUNDLES;
+    Job job = job_of<T>(band, B::CHANNELS, PHASES * B::COUNT);
+    unsigned phase = job.product / B::COUNT, bundle = job.product % B::COUNT;
+    unsigned pixels = band.rows * DOWN * ACROSS;
     Phase y =
         phase_of<KERNEL_H, STRIDE_H, PAD_H, DILATION_H, TAP_STEP_H>(phase / PHASES_W % PHASES_H);
     Phase x = phase_of<KERNEL_W, STRIDE_W, PAD_W, DILATION_W, TAP_STEP_W>(phase % PHASES_W);
@@ -1267,38 +1154,67 @@ template <class T> INLINE void conv2_input_grad(conv2_input_grad_args a, Band ba
     // Phases differ by one tap at most, so both divisors are constants.
     auto tap_at = [=](unsigned k) {
         constexpr unsigned MOST = DIVIDE_UP(KERNEL_W, TAP_STEP_W), FEWER = MOST > 1 ? MOST - 1 : 1;
-        unsigned tap = k / OUTPUTS, down = x.taps == MOST ? tap / MOST : tap / FEWER;
+        unsigned tap = k / B::OUTPUTS, down = x.taps == MOST ? tap / MOST : tap / FEWER;
         return Pixel{0, down, tap - down * x.taps};
     };
-    auto gradient =
-        operand<DEPTH_IS_INNER, OUTPUTS>(a.gradient, pixels, [=](unsigned row, unsigned k) {
+    auto gradient = operand<DEPTH_IS_INNER, B::OUTPUTS>(
+        a.gradient + bundle * B::OUTPUTS, pixels, [=](unsigned row, unsigned k) {
             Pixel out = pixel_at(row, DOWN, ACROSS), tap = tap_at(k);
             out.y += y.first_output - tap.y * (TAP_STEP_H * DILATION_H / STRIDE_H);
             out.x += x.first_output - tap.x * (TAP_STEP_W * DILATION_W / STRIDE_W);
-            return Element{pixel_index(out, OUT_HEIGHT, OUT_WIDTH) * OUTPUTS + k % OUTPUTS,
+            return Element{pixel_index(out, OUT_HEIGHT, OUT_WIDTH) * OUTPUTS + k % B::OUTPUTS,
                            out.y < OUT_HEIGHT && out.x < OUT_WIDTH};
         });
-    auto weight =
-        operand<LINE_IS_INNER, CHANNELS, false>(a.weight, CHANNELS, [=](unsigned col, unsigned k) {
-            Pixel tap = tap_at(k);
-            tap = {k % OUTPUTS, y.first_tap + tap.y * TAP_STEP_H, x.first_tap + tap.x * TAP_STEP_W};
-            return Element{pixel_index(tap, KERNEL_H, KERNEL_W) * CHANNELS + col, true};
-        });
-    Tile<T> tile = multiply<PRECISION, T>(job, gradient, weight, y.taps * x.taps * OUTPUTS, split);
-    for_each_result<CHANNELS>(tile, job, pixels, [&](Place at, vec value) {
+    auto weight = operand < B::OUT_LAST ? DEPTH_IS_INNER : LINE_IS_INNER,
+         B::OUT_LAST ? B::GROUP_OUTPUTS : CHANNELS,
+         false > (a.weight, B::CHANNELS, [=](unsigned col, unsigned k) {
+             Pixel tap = tap_at(k);
+             tap = {0, y.first_tap + tap.y * TAP_STEP_H, x.first_tap + tap.x * TAP_STEP_W};
+             return B::weight(bundle, k % B::OUTPUTS,
+                              pixel_index(tap, KERNEL_H, KERNEL_W) * B::CHANNELS + col);
+         });
+    Tile<T> tile =
+        multiply<PRECISION, T>(job, gradient, weight, y.taps * x.taps * B::OUTPUTS, split);
+    auto store = [&](Place at, vec value) {
         Pixel pixel = pixel_at(at.row, DOWN, ACROSS);
         pixel = {pixel.image, pixel.y * STRIDE_H + y.first_pixel,
                  pixel.x * STRIDE_W + x.first_pixel};
-        if (pixel.y < HEIGHT && pixel.x < WIDTH)
-            conv2_input_grad_store(a, Place{pixel_index(pixel, HEIGHT, WIDTH), at.col, at.lanes}, value);
-    });
+        if ((HEIGHT % STRIDE_H != 0 && pixel.y >= HEIGHT) ||
+            (WIDTH % STRIDE_W != 0 && pixel.x >= WIDTH))
+            return;
+        at.row = pixel_index(pixel, HEIGHT, WIDTH);
+        conv2_input_grad_store(a, at, value);
+        riders.add(at);
+    };
+    for_each_result<B::CHANNELS, AT_ONCE>(tile, job, pixels, store, riders,
+                                          {bundle * B::CHANNELS, phase, PHASES});
+}
+
+// ---- conv1_bias_grad_rider (mnist_cnn.py:24)
+// -> sum [1,1,1,32], then Adam
+typedef struct {
+    float *subtotals;
+    const float *input;
+} conv1_bias_grad_rider_args;
+
+INLINE vec conv1_bias_grad_rider_load(conv1_bias_grad_rider_args a, Place at) {
+    unsigned i = at.row * 32 + at.col;
+    vec input = vec_load(a.input + i, at.lanes);
+    return input;
+}
+
+// The first half of each column's sum or variance, for the stage that makes the values to carry.
+template <class Others = NoRiders> INLINE auto conv1_bias_grad_rider(conv1_bias_grad_rider_args a, Others others = {}) {
+    enum { COLUMNS = 32, VARIANCE = 0 };
+    auto load = [=](Place at) { return conv1_bias_grad_rider_load(a, at); };
+    return Rider<TotalFor<VARIANCE>, COLUMNS, decltype(load), Others>{load, {a.subtotals}, others};
 }
 
 // ==== Kernel 8: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv2_input_grad_tiles = OneOf<V,
-    Tiling<128, 32, 32, 32, 32, 4, 1, 265>,
-    Tiling<64, 32, 64, 32, 32, 3, 1, 529>>;
+    Tiling<64, 32, 64, 32, 32, 3, 1, 529>,
+    Tiling<128, 32, 32, 32, 32, 4, 1, 265>>;
 template <int V> using kernel8_needs = Needs<conv2_input_grad_tiles<V>>;
 
 template <int V>
@@ -1315,14 +1231,16 @@ kernel8_conv2_input_grad(Step step) {
         conv2_input_grad<conv2_input_grad_tiles<V>>({
             .gradient = max_pool2d_grad_out, .weight = conv2_weight, .input = relu_out,
             .output = relu_grad_out_3,
-        }, blocks.band(batch.rows));
+        }, blocks.band(batch.rows), {}, conv1_bias_grad_rider({
+            .subtotals = (float *)(step.workspace + 19115776), .input = relu_grad_out_3,
+        }));
 }
 
 const Variant kernel8_variants[] = {
-    {"128x32x32", kernel8_conv2_input_grad<0>,
-     {265, 1, 1}, THREADS, kernel8_needs<0>::SHARED_BYTES, 0},
-    {"64x32x64", kernel8_conv2_input_grad<1>,
-     {529, 1, 1}, THREADS, kernel8_needs<1>::SHARED_BYTES, 0},
+    {"64x32x64", kernel8_conv2_input_grad<0>,
+     {529, 1, 1}, THREADS, kernel8_needs<0>::SHARED_BYTES, 0},
+    {"128x32x32", kernel8_conv2_input_grad<1>,
+     {265, 1, 1}, THREADS, kernel8_needs<1>::SHARED_BYTES, 0},
 };
 
 // ---- conv2_weight_grad (mnist_cnn.py:25)
@@ -1355,6 +1273,7 @@ template <class T> INLINE void conv2_weight_grad(conv2_weight_grad_args a, Band 
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
     enum { PRECISION = TF32 };
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS;
     unsigned pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
@@ -1397,6 +1316,7 @@ template <class T> INLINE void conv1_weight_grad(conv1_weight_grad_args a, Band 
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
     enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { GROUPS = 1, BUNDLE = 1 };
     enum { PRECISION = TF32 };
     constexpr int PATCH = KERNEL_H * KERNEL_W * CHANNELS;
     unsigned pixels = band.rows * OUT_HEIGHT * OUT_WIDTH;
@@ -1412,19 +1332,13 @@ template <class T> INLINE void conv1_weight_grad(conv1_weight_grad_args a, Band 
 // ---- conv1_bias_grad (mnist_cnn.py:24)
 // -> sum [1,1,1,32], then Adam
 typedef struct {
-    const float *input;
+    float *subtotals;
     float unbias;
     float step_size;
     float *exp_avg;
     float *exp_avg_sq;
     float *bias;
 } conv1_bias_grad_args;
-
-INLINE vec conv1_bias_grad_load(conv1_bias_grad_args a, Place at) {
-    unsigned i = at.row * 32 + at.col;
-    vec input = vec_load(a.input + i, at.lanes);
-    return input;
-}
 
 INLINE void conv1_bias_grad_store(conv1_bias_grad_args a, Place at, vec value) {
     unsigned i = at.row * 32 + at.col;
@@ -1439,56 +1353,32 @@ INLINE void conv1_bias_grad_store(conv1_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Finishes each column's sum or variance from the subtotals that its rider left.
 INLINE void conv1_bias_grad(conv1_bias_grad_args a, Band band, Split split = {}) {
-    enum { ROWS = 1, COLUMNS = 32 };
-    enum { DEPTH = 676, OVER_BATCH = 1, ACROSS = 8, SPLITS = 132, LOADS = 8 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = conv1_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        conv1_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { COLUMNS = 32, VARIANCE = 0 };
+    enum { ACROSS = 8, SPLITS = 3 };
+    enum { LOADS = 4 };
+    using Total = TotalFor<VARIANCE>;
+    Subtotals<Total, COLUMNS> subtotals = {a.subtotals};
+    auto load = [&](Place at) {
+        return total_from<Total>(
+            [&](int i) { return vec_load(subtotals.at(at) + i * COLUMNS, at.lanes); });
+    };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, 1, subtotals.count(), load,
+        [&](Place at, auto... values) { conv1_bias_grad_store(a, at, values...); });
 }
 
 // ==== Kernel 9: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using conv2_weight_grad_tiles = OneOf<V,
-    Tiling<64, 32, 64, 32, 32, 3, 14, 126>,
+    Tiling<64, 64, 32, 32, 32, 4, 25, 125, 5>,
+    Tiling<64, 32, 64, 32, 32, 3, 14, 126, 2>,
     Tiling<32, 64, 64, 32, 32, 3, 13, 130>>;
 template <int V> using conv1_weight_grad_tiles = OneOf<V,
-    Tiling<32, 16, 128, 32, 16, 3, 53, 53>,
-    Tiling<32, 32, 64, 32, 16, 4, 53, 53>>;
+    Tiling<32, 16, 128, 32, 16, 3, 90, 90, 9>,
+    Tiling<32, 32, 64, 32, 16, 4, 108, 108, 9>,
+    Tiling<64, 32, 64, 32, 32, 3, 108, 108, 9>>;
 template <int V> using kernel9_needs = Needs<
     conv2_weight_grad_tiles<V>,
     conv1_weight_grad_tiles<V>>;
@@ -1504,7 +1394,7 @@ kernel9_conv2_weight_grad(Step step) {
     float *conv2_weight_exp_avg_sq = (float *)(step.state + 14324352);
     float *conv2_weight = (float *)(step.state + 1280);
     float *relu_grad_out_3 = (float *)(step.workspace + 11699456);
-    float *input_out = (float *)(step.workspace + 17427072);
+    float *input_out = (float *)(step.workspace + 18958976);
     float *conv1_weight_exp_avg = (float *)(step.state + 14398464);
     float *conv1_weight_exp_avg_sq = (float *)(step.state + 14399616);
     float *conv1_weight = (float *)(step.state + 0);
@@ -1524,20 +1414,22 @@ kernel9_conv2_weight_grad(Step step) {
             .gradient = relu_grad_out_3, .image = input_out, .unbias = values->unbias_now,
             .step_size = values->step_size_now, .exp_avg = conv1_weight_exp_avg,
             .exp_avg_sq = conv1_weight_exp_avg_sq, .weight = conv1_weight,
-        }, blocks.band(batch.rows), {(float *)(step.workspace + 17091072), step.tickets + 18});
-    else if (blocks.take(132))
+        }, blocks.band(batch.rows), {(float *)(step.workspace + 18074112), step.tickets + 30});
+    else if (blocks.take(3))
         conv1_bias_grad({
-            .input = relu_grad_out_3, .unbias = values->unbias_now,
+            .subtotals = (float *)(step.workspace + 19115776), .unbias = values->unbias_now,
             .step_size = values->step_size_now, .exp_avg = conv1_bias_exp_avg,
             .exp_avg_sq = conv1_bias_exp_avg_sq, .bias = conv1_bias,
-        }, blocks.band(batch.rows), {(float *)(step.workspace + 17583872), step.tickets + 19});
+        }, blocks.band(batch.rows), {(float *)(step.workspace + 19183744), step.tickets + 40});
 }
 
 const Variant kernel9_variants[] = {
-    {"64x32x64 split 14, 32x16x128 split 53", kernel9_conv2_weight_grad<0>,
-     {311, 1, 1}, THREADS, kernel9_needs<0>::SHARED_BYTES, 0},
-    {"32x64x64 split 13, 32x32x64 split 53", kernel9_conv2_weight_grad<1>,
-     {315, 1, 1}, THREADS, kernel9_needs<1>::SHARED_BYTES, 0},
+    {"64x64x32 split 25, 32x16x128 split 90", kernel9_conv2_weight_grad<0>,
+     {218, 1, 1}, THREADS, kernel9_needs<0>::SHARED_BYTES, 0},
+    {"64x32x64 split 14, 32x32x64 split 108", kernel9_conv2_weight_grad<1>,
+     {237, 1, 1}, THREADS, kernel9_needs<1>::SHARED_BYTES, 0},
+    {"32x64x64 split 13, 64x32x64 split 108", kernel9_conv2_weight_grad<2>,
+     {241, 1, 1}, THREADS, kernel9_needs<2>::SHARED_BYTES, 0},
 };
 
 const Launch launches[] = {
@@ -1549,7 +1441,7 @@ const Launch launches[] = {
     {"kernel6_fc1_input_grad", kernel6_variants, 3},
     {"kernel7_fc1_weight_grad", kernel7_variants, 3},
     {"kernel8_conv2_input_grad", kernel8_variants, 2},
-    {"kernel9_conv2_weight_grad", kernel9_variants, 2},
+    {"kernel9_conv2_weight_grad", kernel9_variants, 3},
 };
 
 } // namespace training
@@ -1558,11 +1450,13 @@ const LaunchPlan gc_step_plan = {
     .launches = training::launches,
     .launch_count = 9,
     .batch = 50,
-    .ticket_count = 20,
-    .workspace_bytes = 17600896,
+    .ticket_count = 41,
+    .workspace_bytes = 19184128,
     .fixed_workspace_bytes = 16777216,
     .values_bytes = sizeof(training::Values),
     .set_values = training::set_values,
     .lr = training::learning_rate,
-    .digest = "7045d1e77c4aadaa",
+    .digest = "3e40e31358bb8401",
+    .busy_kernel = {"busy", busy_kernel<TF32, Step>, {1, 1, 1}, THREADS, 0, 0},
+    .busy_flops = BUSY_FLOPS<TF32>,
 };

@@ -26,13 +26,17 @@ typedef struct {
 INLINE void input_forward_store(input_forward_args a, Place at) {
     unsigned i = at.row * 784 + at.col;
     vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
+    vec_store(a.output + i, samples * 0.003921569f, at.lanes);
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void input_forward(input_forward_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void input_forward(input_forward_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 784 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { input_forward_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        input_forward_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ==== Kernel 1: each block takes one sample through these stages.
@@ -58,7 +62,7 @@ const Variant kernel1_variants[] = {
 typedef struct {
     const float *left;
     const float *right;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } lin_1_forward_args;
 
@@ -83,7 +87,7 @@ template <class T> INLINE void lin_1_forward(lin_1_forward_args a, Band band, Sp
 }
 
 // ==== Kernel 2: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using lin_1_forward_tiles = OneOf<V,
     Tiling<32, 16, 128, 32, 16, 3, 1, 128>,
     Tiling<32, 32, 64, 32, 16, 4, 2, 128>>;
@@ -113,7 +117,7 @@ const Variant kernel2_variants[] = {
 };
 
 // ---- lin_2_forward (mnist_mlp.py:23)
-// [N,256] [10,256] -> matmul [N,10]
+// [N,256] [10,256] -> matmul [N,10], then CrossEntropyLoss
 typedef struct {
     const float *left;
     const float *right;
@@ -200,16 +204,16 @@ INLINE void loss_forward(loss_forward_args a, Band band) {
 // ---- loss_forward_2 (mnist_mlp.py:33)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_2_args;
 
 INLINE vec loss_forward_2_load(loss_forward_2_args a, Place at) {
     unsigned i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i, at.lanes);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -223,12 +227,9 @@ INLINE void loss_forward_2_store(loss_forward_2_args a, Place at, vec value) {
 INLINE void loss_forward_2(loss_forward_2_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
     enum { GROUP = 16 };
-    constexpr int LANES = LANES_FOR(COLUMNS);
     for_each_task_in_groups<GROUP>(band, band.rows * ROWS, [&](unsigned row, Member member) {
-        vec sum = 0;
-        for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
-            sum = sum + loss_forward_2_load(a, Place{row, col, LANES});
-        sum = group_sum<GROUP>(vec_sum(sum, LANES), 1);
+        float sum =
+            sum_of_row<COLUMNS, GROUP>(row, member, [&](Place at) { return loss_forward_2_load(a, at); });
         if (member.may_store && member.rank == 0)
             loss_forward_2_store(a, Place{row, 0, 1}, sum);
     });
@@ -296,7 +297,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel3_lin_2_forward(Step step) {
     }, one_sample());
     block_barrier();
     loss_forward_2({
-        .indices = batch.indices + sample, .labels = batch.labels, .input = loss_out,
+        .input = loss_out, .indices = batch.indices + sample, .labels = batch.labels,
         .output = loss_out_2 + sample,
     }, one_sample());
     block_barrier();
@@ -310,9 +311,9 @@ const Variant kernel3_variants[] = {
 };
 
 // ---- loss_total (mnist_mlp.py:33)
-// -> sum [1,1]
+// -> sum [1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float rows;
     float *loss;
 } loss_total_args;
@@ -327,52 +328,24 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
     vec_store_unaligned(a.loss + i, value / a.rows, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void loss_total(loss_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = loss_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        loss_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(loss_total_load(a, at)); },
+        [&](Place at, auto... values) { loss_total_store(a, at, values...); });
 }
 
 // ---- accuracy_total
 // -> sum [1,1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     const int32_t *indices;
     const int32_t *labels;
     float *correct;
@@ -390,46 +363,18 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
     vec_store_unaligned(a.correct + i, value, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void accuracy_total(accuracy_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = accuracy_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        accuracy_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(accuracy_total_load(a, at)); },
+        [&](Place at, auto... values) { accuracy_total_store(a, at, values...); });
 }
 
 // ==== Kernel 4: each stage takes a range of blocks; none depends on another.
@@ -452,7 +397,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel4_loss_total(Step step) {
 }
 
 const Variant kernel4_variants[] = {
-    {"untiled", kernel4_loss_total, {2, 1, 1}, THREADS, BLOCK_SUM_BYTES, 0},
+    {"untiled", kernel4_loss_total, {2, 1, 1}, THREADS, TOTALS_BYTES, 0},
 };
 
 const Launch launches[] = {
@@ -468,11 +413,11 @@ const LaunchPlan gc_evaluate_plan = {
     .launches = evaluation::launches,
     .launch_count = 4,
     .batch = 256,
-    .ticket_count = 64,
+    .ticket_count = 128,
     .workspace_bytes = 2113920,
     .fixed_workspace_bytes = 16777216,
     .values_bytes = sizeof(evaluation::Values),
     .set_values = evaluation::set_values,
     .lr = nullptr,
-    .digest = "a36e665e2d0204a6",
+    .digest = "46064a056db16b20",
 };

@@ -4,45 +4,44 @@
 
 #include <math.h>
 
-// Name, role, offset; the shape in files; how that is split, and its strides.
+// Name, role, offset; the shape in files; how that is split, and its strides; whether it counts.
 static const GcTensor tensors[] = {
     {"lin_1.weight", GC_PARAMETER, 0,
-     2, {256, 784}, 2, {256, 784}, {1, 256}},
+     2, {256, 784}, 2, {256, 784}, {1, 256}, false},
     {"lin_1.bias", GC_PARAMETER, 802880,
-     1, {256}, 2, {1, 256}, {256, 1}},
+     1, {256}, 2, {1, 256}, {256, 1}, false},
     {"lin_2.weight", GC_PARAMETER, 803968,
-     2, {10, 256}, 2, {10, 256}, {256, 1}},
+     2, {10, 256}, 2, {10, 256}, {256, 1}, false},
     {"lin_2.bias", GC_PARAMETER, 814272,
-     1, {10}, 2, {1, 10}, {10, 1}},
+     1, {10}, 2, {1, 10}, {10, 1}, false},
     {"lin_2.bias.exp_avg", GC_OPTIMIZER_STATE, 814336,
-     1, {10}, 2, {1, 10}, {10, 1}},
+     1, {10}, 2, {1, 10}, {10, 1}, false},
     {"lin_2.bias.exp_avg_sq", GC_OPTIMIZER_STATE, 814400,
-     1, {10}, 2, {1, 10}, {10, 1}},
+     1, {10}, 2, {1, 10}, {10, 1}, false},
     {"lin_2.weight.exp_avg", GC_OPTIMIZER_STATE, 814464,
-     2, {10, 256}, 2, {10, 256}, {256, 1}},
+     2, {10, 256}, 2, {10, 256}, {256, 1}, false},
     {"lin_2.weight.exp_avg_sq", GC_OPTIMIZER_STATE, 824768,
-     2, {10, 256}, 2, {10, 256}, {256, 1}},
+     2, {10, 256}, 2, {10, 256}, {256, 1}, false},
     {"lin_1.bias.exp_avg", GC_OPTIMIZER_STATE, 835072,
-     1, {256}, 2, {1, 256}, {256, 1}},
+     1, {256}, 2, {1, 256}, {256, 1}, false},
     {"lin_1.bias.exp_avg_sq", GC_OPTIMIZER_STATE, 836160,
-     1, {256}, 2, {1, 256}, {256, 1}},
+     1, {256}, 2, {1, 256}, {256, 1}, false},
     {"lin_1.weight.exp_avg", GC_OPTIMIZER_STATE, 837248,
-     2, {256, 784}, 2, {256, 784}, {1, 256}},
+     2, {256, 784}, 2, {256, 784}, {1, 256}, false},
     {"lin_1.weight.exp_avg_sq", GC_OPTIMIZER_STATE, 1640128,
-     2, {256, 784}, 2, {256, 784}, {1, 256}},
+     2, {256, 784}, 2, {256, 784}, {1, 256}, false},
     {0},
 };
 
-// Kind, tensor, count, two parameters, seed.
 static const GcInitStep init[] = {
-    {GC_INIT_UNIFORM, 0, 200704, -0.03571428571428571, 0.03571428571428571, 0u},
-    {GC_INIT_UNIFORM, 1, 256, -0.03571428571428571, 0.03571428571428571, 0u},
-    {GC_INIT_UNIFORM, 2, 2560, -0.06249999999999999, 0.06249999999999999, 0u},
-    {GC_INIT_UNIFORM, 3, 10, -0.0625, 0.0625, 0u},
-    {GC_INIT_NORMAL, 0, 200704, 0.0, 0.05050762722761054, 0u},
-    {GC_INIT_CONSTANT, 1, 256, 0.0, 0.0, 0u},
-    {GC_INIT_NORMAL, 2, 2560, 0.0, 0.08838834764831845, 0u},
-    {GC_INIT_CONSTANT, 3, 10, 0.0, 0.0, 0u},
+    {.kind = GC_INIT_UNIFORM, .tensor = -1, .count = 200704, .a = -0.03571428571428571, .b = 0.03571428571428571},
+    {.kind = GC_INIT_UNIFORM, .tensor = -1, .count = 256, .a = -0.03571428571428571, .b = 0.03571428571428571},
+    {.kind = GC_INIT_UNIFORM, .tensor = -1, .count = 2560, .a = -0.06249999999999999, .b = 0.06249999999999999},
+    {.kind = GC_INIT_UNIFORM, .tensor = -1, .count = 10, .a = -0.0625, .b = 0.0625},
+    {.kind = GC_INIT_NORMAL, .tensor = 0, .count = 200704, .a = 0.0, .b = 0.05050762722761054},
+    {.kind = GC_INIT_CONSTANT, .tensor = 1, .count = 256, .a = 0.0, .b = 0.0},
+    {.kind = GC_INIT_NORMAL, .tensor = 2, .count = 2560, .a = 0.0, .b = 0.08838834764831845},
+    {.kind = GC_INIT_CONSTANT, .tensor = 3, .count = 10, .a = 0.0, .b = 0.0},
     {0},
 };
 
@@ -73,6 +72,36 @@ static double step_limit(const GcClock *clock) {
     return INFINITY;
 }
 
+// The step, for --profile: each stage's algorithm, FLOPs and bytes.
+static const GcStageOutline stages[] = {
+    {"lin_1_forward", "matmul_sparse", 102760448.0, 1266688.0},
+    {"lin_2_forward", "matmul_dots", 1310720.0, 282664.0},
+    {"loss_forward", "log_softmax", 0.0, 20480.0},
+    {"loss_forward_2", "row_sum", 0.0, 12288.0},
+    {"loss_total", "column_sum", 0.0, 1028.0},
+    {"accuracy_forward", "argmax", 0.0, 11264.0},
+    {"accuracy_total", "column_sum", 0.0, 2052.0},
+    {"loss_grad", "map", 0.0, 21504.0},
+    {"lin_2_bias_grad", "column_sum", 0.0, 10280.0},
+    {"lin_2_input_grad", "matmul", 1310720.0, 544768.0},
+    {"lin_2_weight_grad", "matmul", 1310720.0, 282624.0},
+    {"lin_1_bias_grad", "column_sum", 0.0, 263168.0},
+    {"loss_finish", "map", 0.0, 8.0},
+    {"accuracy_finish", "map", 0.0, 8.0},
+    {"lin_2_bias_update", "map", 0.0, 280.0},
+    {"lin_2_weight_update", "map", 0.0, 71680.0},
+    {"lin_1_bias_update", "map", 0.0, 7168.0},
+    {"lin_1_weight_grad", "matmul_sparse", 102760448.0, 5279744.0},
+};
+
+static const GcKernelOutline kernels[] = {
+    {"kernel1_lin_1_forward", 1},
+    {"kernel2_lin_2_input_grad", 11},
+    {"kernel3_lin_1_weight_grad", 6},
+};
+
+static const GcOutline outline = {kernels, 3, stages, 18};
+
 const GcModel gc_model = {
     .name = "MLP",
     .optimizer = "Adam",
@@ -81,18 +110,22 @@ const GcModel gc_model = {
     .init = init,
     .init_count = sizeof init / sizeof *init - 1,
     .state_bytes = 2445056,
-    .workspace_bytes = 1329344,
+    .workspace_bytes = 526464,
     .thread_bytes = 427840,
-    .useful_threads = 533,
+    .useful_threads = 708,
     .sample_rank = 3,
     .sample_shape = {28, 28, 1},
     .classes = 10,
     .loss_is_sum = false,
     .train_batch = 256,
     .evaluate_batch = 256,
-    .compiler = "gradcc 0.1.0",
-    .digest = "e879e22f8928d085",
+    .compiler = "gradcc 0.2.0",
+    .digest = "86a54f67b591bb43",
     .schedule_uses_epochs = false,
+    .sample_is_float = false,
+    .task = GC_CLASSIFY,
+    .needs_two_rows = NULL,
+    .outline = &outline,
     .train = {.present = true, .dataset = "MNIST", .root = "data",
         .train_files = true, .shuffle = true, .drop_last = false},
     .test = {.present = true, .dataset = "MNIST", .root = "data",

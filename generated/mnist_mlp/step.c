@@ -26,61 +26,34 @@ static double lr_now(const GcClock *clock) {
     return (clock->lr_scale * 0.001);
 }
 
-// ---- input_forward (mnist_mlp.py:27)
-// -> map [N,1,28,28]
-typedef struct {
-    const int32_t *indices;
-    const uint8_t *samples;
-    float *output;
-} input_forward_args;
-
-INLINE void input_forward_store(input_forward_args a, Place at) {
-    size_t i = at.row * 784 + at.col;
-    vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
-}
-
-// Element-wise work with no anchor: the hook does all of it.
-KERNEL void input_forward(input_forward_args a, Band band) {
-    enum { ROWS = 1, COLUMNS = 784 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
-    Range tasks = share(band.team, band.rows * ROWS * PIECES);
-    for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
-            input_forward_store(a, place(row, col, COLUMNS));
-    }
-}
-
-// ==== Kernel 1: each worker takes its samples through these stages, 32 at a time.
-KERNEL void kernel1_input_forward(const Step *step) {
-    float *input_out = (float *)(step->workspace + 0);
-
-    for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        input_forward((input_forward_args){
-            .indices = step->indices + chain.first, .samples = step->samples,
-            .output = input_out + chain.first * 784,
-        }, chain.band);
-        team_sync(chain.band.team);
-    }
-}
-
 // ---- lin_1_forward (mnist_mlp.py:23)
-// [N,1,28,28] [784,256] -> matmul [N,256], then relu
+// [784,256] -> matmul [N,256], then relu
 typedef struct {
-    const float *left;
     const float *right;
+    float *left;
     float *factors;
     float *panel;
     float *sums;
+    const int32_t *indices;
+    const uint8_t *samples;
     const float *bias;
     float *output;
 } lin_1_forward_args;
+
+INLINE vec lin_1_forward_load(lin_1_forward_args a, Place at) {
+    vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
+    return samples * 0.003921569f;
+}
 
 INLINE void lin_1_forward_store(lin_1_forward_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
     vec bias = vec_load(a.bias + at.col);
     vec_store(a.output + i, vec_relu(value + bias), at.lanes);
+}
+
+INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.output + i);
 }
 
 // left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
@@ -89,15 +62,20 @@ INLINE void lin_1_forward_store(lin_1_forward_args a, Place at, vec value) {
 // result, the same for every row, is added once.
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 0 };
     enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? lin_1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -107,13 +85,27 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = lin_1_forward_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -132,7 +124,10 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        if (last)
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            lin_1_forward_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
@@ -145,6 +140,8 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             lin_1_forward_store(a, place(top + r, col + v, COLUMNS),
@@ -158,15 +155,22 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
 }
 
 // ---- lin_1_forward_dense (mnist_mlp.py:23)
-// [N,1,28,28] [784,256] -> matmul [N,256], then relu
+// [784,256] -> matmul [N,256], then relu
 typedef struct {
-    const float *left;
     const float *right;
+    float *left;
     float *panels;
     float *sums;
+    const int32_t *indices;
+    const uint8_t *samples;
     const float *bias;
     float *output;
 } lin_1_forward_dense_args;
+
+INLINE vec lin_1_forward_dense_load(lin_1_forward_dense_args a, Place at) {
+    vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
+    return samples * 0.003921569f;
+}
 
 INLINE void lin_1_forward_dense_store(lin_1_forward_dense_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
@@ -174,14 +178,22 @@ INLINE void lin_1_forward_dense_store(lin_1_forward_dense_args a, Place at, vec 
     vec_store(a.output + i, vec_relu(value + bias), at.lanes);
 }
 
+INLINE void lin_1_forward_dense_prefetch(lin_1_forward_dense_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.output + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
 // left has the batch in its depth. A block of `right` is packed into panels that stay in the
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 0 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 258, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 200 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -198,23 +210,39 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              lin_1_forward_dense_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                lin_1_forward_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -236,26 +264,26 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     }
 }
 
-// ==== Kernel 2: the workers share each stage; none depends on another.
-KERNEL void kernel2_lin_1_forward(const Step *step) {
-    float *input_out = (float *)(step->workspace + 0);
+// ==== Kernel 1: the workers share each stage; none depends on another.
+KERNEL void kernel1_lin_1_forward(const Step *step) {
     float *lin_1_weight = (float *)(step->state + 0);
     float *lin_1_bias = (float *)(step->state + 802880);
-    float *relu_out = (float *)(step->workspace + 802880);
+    float *relu_out = (float *)(step->workspace + 0);
 
-    if (is_sparse(input_out, step->rows, 784, false))
+    if (is_sparse(step->samples, step->indices, step->rows, 784, false))
         lin_1_forward((lin_1_forward_args){
-            .left = input_out, .right = lin_1_weight,
-            .factors = (float *)(step->own_memory + 370368),
+            .right = lin_1_weight, .factors = (float *)(step->own_memory + 370368),
             .panel = (float *)(step->own_memory + 403200), .sums = (float *)(step->own_memory + 0),
-            .bias = lin_1_bias, .output = relu_out,
+            .indices = step->indices, .samples = step->samples, .bias = lin_1_bias,
+            .output = relu_out,
         }, whole(step, step->rows));
     else
         lin_1_forward_dense((lin_1_forward_dense_args){
-            .left = input_out, .right = lin_1_weight,
-            .panels = (float *)(step->own_memory + 267392),
-            .sums = (float *)(step->own_memory + 135232), .bias = lin_1_bias, .output = relu_out,
+            .right = lin_1_weight, .panels = (float *)(step->own_memory + 267392),
+            .sums = (float *)(step->own_memory + 135232), .indices = step->indices,
+            .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
         }, whole(step, step->rows));
+    lap(step, 0, GC_LAP_WORK);
 }
 
 // ---- lin_2_forward (mnist_mlp.py:23)
@@ -291,6 +319,7 @@ KERNEL void lin_2_forward(lin_2_forward_args a, Band band) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
                 TILE_OFFSETS(right_at, width - c, DEPTH);
+                fetch_upcoming(band.team.upcoming);
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
@@ -356,16 +385,16 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
 // ---- loss_forward_2 (mnist_mlp.py:33)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_2_args;
 
 INLINE vec loss_forward_2_load(loss_forward_2_args a, Place at) {
     size_t i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -395,7 +424,7 @@ KERNEL void loss_forward_2(loss_forward_2_args a, Band band) {
 }
 
 // ---- loss_total (mnist_mlp.py:33)
-// -> sum [1,1]
+// -> sum [1]
 typedef struct {
     const float *input;
     float *output;
@@ -415,28 +444,32 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void loss_total(loss_total_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1, STRIP = 8 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            loss_total_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            loss_total_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -502,28 +535,32 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void accuracy_total(accuracy_total_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 1, STRIP = 8 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            accuracy_total_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            accuracy_total_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -545,15 +582,26 @@ INLINE void loss_grad_store(loss_grad_args a, Place at) {
     vec_store(a.output + i, t1 - vec_exp(input) * a.scalar, at.lanes);
 }
 
+INLINE void loss_grad_prefetch(loss_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    prefetch(a.input + i);
+    prefetch_to_write(a.output + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_grad(loss_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                loss_grad_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_grad_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -579,28 +627,32 @@ INLINE void lin_2_bias_grad_store(lin_2_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void lin_2_bias_grad(lin_2_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 2 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 2, STRIP = 16 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            lin_2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                lin_2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            lin_2_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            lin_2_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
@@ -615,6 +667,12 @@ typedef struct {
     float *output;
 } lin_2_input_grad_args;
 
+INLINE vec lin_2_input_grad_load(lin_2_input_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void lin_2_input_grad_store(lin_2_input_grad_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
     vec input = vec_load(a.input + i);
@@ -622,14 +680,23 @@ INLINE void lin_2_input_grad_store(lin_2_input_grad_args a, Place at, vec value)
     vec_store(a.output + i, t1, at.lanes);
 }
 
+INLINE void lin_2_input_grad_prefetch(lin_2_input_grad_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch(a.input + i);
+    prefetch_to_write(a.output + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
 // left has the batch in its depth. A block of `right` is packed into panels that stay in the
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 10, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { TILE_ROWS = 4, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 256, BLOCK_DEPTH = 16 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -646,23 +713,39 @@ KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              lin_2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          lin_2_input_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                lin_2_input_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -695,9 +778,20 @@ typedef struct {
     bool is_first;
 } lin_2_weight_grad_args;
 
+INLINE vec lin_2_weight_grad_load(lin_2_weight_grad_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    vec left = vec_load(a.left + i);
+    return left;
+}
+
 INLINE void lin_2_weight_grad_store(lin_2_weight_grad_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
     vec_store(a.output + i, a.is_first ? value : value + vec_load(a.output + i), at.lanes);
+}
+
+INLINE void lin_2_weight_grad_prefetch(lin_2_weight_grad_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.output + i);
 }
 
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
@@ -705,9 +799,12 @@ INLINE void lin_2_weight_grad_store(lin_2_weight_grad_args a, Place at, vec valu
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
     enum { ROWS = 10, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 1 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 10, BLOCK_COLUMNS = 256, BLOCK_DEPTH = 32 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -724,23 +821,39 @@ KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              lin_2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          lin_2_weight_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                lin_2_weight_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -784,34 +897,38 @@ INLINE void lin_1_bias_grad_store(lin_1_bias_grad_args a, Place at, vec value) {
 // Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the band's rows.
 KERNEL void lin_1_bias_grad(lin_1_bias_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256 };
-    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 4 };
-    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, WIDTH) };
-    enum { PIECE = 128 }; // summed apart, to keep the rounding of a long column small
+    enum { DEPTH = 1, OVER_BATCH = 1, VECTORS = 4, STRIP = 256 };
+    enum { WIDTH = VECTORS * LANES, STRIPS = DIVIDE_UP(COLUMNS, STRIP) };
+    // Rows that are summed apart: few enough to read in order, and to keep the rounding small.
+    enum { PIECE = STRIP / WIDTH > 1 ? 16 : 64 };
     int depth = OVER_BATCH ? band.rows * DEPTH : DEPTH;
     Range tasks = share(band.team, (OVER_BATCH ? 1 : band.rows * ROWS) * STRIPS);
     for (int task = tasks.begin; task < tasks.end; task++) {
-        int row = task / STRIPS, col = task % STRIPS * WIDTH;
-        float totals[WIDTH] = {0};
+        int row = task / STRIPS, left = task % STRIPS * STRIP;
+        int right = min_int(left + STRIP, COLUMNS);
+        float totals[STRIP] = {0};
         for (int first = 0; first < depth; first += PIECE) {
-            vec sums[1][VECTORS];
-            TILE_CLEAR(sums);
-            for (int k = first; k < min_int(first + PIECE, depth); k++) {
-                UNROLL
-                for (int v = 0; v < VECTORS; v++)
-                    if (col + v * LANES < COLUMNS)
-                        sums[0][v] +=
-                            lin_1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+            for (int col = left; col < right; col += WIDTH) {
+                vec sums[1][VECTORS];
+                TILE_CLEAR(sums);
+                for (int k = first; k < min_int(first + PIECE, depth); k++) {
+                    UNROLL
+                    for (int v = 0; v < VECTORS; v++)
+                        if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
+                            sums[0][v] +=
+                                lin_1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                }
+                TILE_ADD_TO(sums, totals + (col - left), 0);
             }
-            TILE_ADD_TO(sums, totals, 0);
         }
-        for (int c = 0; c < min_int(WIDTH, COLUMNS - col); c += LANES)
-            lin_1_bias_grad_store(a, place(row, col + c, COLUMNS), vec_load(totals + c));
+        for (int col = left; col < right; col += LANES)
+            lin_1_bias_grad_store(a, place(row, col, COLUMNS), vec_load(totals + (col - left)));
     }
 }
 
-// ==== Kernel 3: each worker takes its samples through these stages, 32 at a time.
-KERNEL void kernel3_lin_2_input_grad(const Step *step) {
-    float *relu_out = (float *)(step->workspace + 802880);
+// ==== Kernel 2: each worker takes its samples through these stages, 32 at a time.
+KERNEL void kernel2_lin_2_input_grad(const Step *step) {
+    float *relu_out = (float *)(step->workspace + 0);
     float *lin_2_weight = (float *)(step->state + 803968);
     float *lin_2_bias = (float *)(step->state + 814272);
     float *lin_2_out = (float *)(step->team_memory + 0);
@@ -822,7 +939,7 @@ KERNEL void kernel3_lin_2_input_grad(const Step *step) {
     float *accuracy_part = (float *)(step->team_memory + 315904);
     float *loss_grad_out = (float *)(step->team_memory + 5184);
     float *lin_2_bias_grad_part = (float *)(step->team_memory + 315968);
-    float *relu_grad_out = (float *)(step->workspace + 1065088);
+    float *relu_grad_out = (float *)(step->workspace + 262208);
     float *lin_2_weight_grad_part = (float *)(step->team_memory + 301312);
     float *lin_1_bias_grad_part = (float *)(step->team_memory + 314752);
 
@@ -831,59 +948,59 @@ KERNEL void kernel3_lin_2_input_grad(const Step *step) {
             .left = relu_out + chain.first * 256, .right = lin_2_weight, .bias = lin_2_bias,
             .output = lin_2_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 1, chain);
         loss_forward((loss_forward_args){
             .input = lin_2_out, .output = loss_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 2, chain);
         loss_forward_2((loss_forward_2_args){
-            .indices = step->indices + chain.first, .labels = step->labels, .input = loss_out,
+            .input = loss_out, .indices = step->indices + chain.first, .labels = step->labels,
             .output = loss_out_2,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 3, chain);
         loss_total((loss_total_args){
             .input = loss_out_2, .output = loss_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 4, chain);
         accuracy_forward((accuracy_forward_args){
             .input = lin_2_out, .output = accuracy_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 5, chain);
         accuracy_total((accuracy_total_args){
             .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
             .output = accuracy_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 6, chain);
         loss_grad((loss_grad_args){
             .indices = step->indices + chain.first, .labels = step->labels,
             .scalar = (float)scalar_now(&step->clock), .input = loss_out, .output = loss_grad_out,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 7, chain);
         lin_2_bias_grad((lin_2_bias_grad_args){
             .input = loss_grad_out, .output = lin_2_bias_grad_part, .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 8, chain);
         lin_2_input_grad((lin_2_input_grad_args){
             .left = loss_grad_out, .right = lin_2_weight, .sums = (float *)(step->own_memory + 0),
             .input = relu_out + chain.first * 256, .output = relu_grad_out + chain.first * 256,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 9, chain);
         lin_2_weight_grad((lin_2_weight_grad_args){
             .left = loss_grad_out, .right = relu_out + chain.first * 256,
             .sums = (float *)(step->own_memory + 0), .output = lin_2_weight_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 10, chain);
         lin_1_bias_grad((lin_1_bias_grad_args){
             .input = relu_grad_out + chain.first * 256, .output = lin_1_bias_grad_part,
             .is_first = chain.band.is_first,
         }, chain.band);
-        team_sync(chain.band.team);
+        end_stage(step, 11, chain);
     }
 }
 
 // ---- loss_finish (mnist_mlp.py:33)
-// [1,1] -> sum_parts [1,1]
+// [1] -> sum_parts [1]
 typedef struct {
     const float *input;
     int parts;
@@ -898,15 +1015,25 @@ INLINE void loss_finish_store(loss_finish_args a, Place at) {
     vec_store(a.loss + i, value / a.rows, at.lanes);
 }
 
+INLINE void loss_finish_prefetch(loss_finish_args a, Place at) {
+    size_t i = at.row * 1 + at.col;
+    prefetch_to_write(a.loss + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_finish(loss_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                loss_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_finish_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -925,15 +1052,25 @@ INLINE void accuracy_finish_store(accuracy_finish_args a, Place at) {
     vec_store(a.correct + i, value, at.lanes);
 }
 
+INLINE void accuracy_finish_prefetch(accuracy_finish_args a, Place at) {
+    size_t i = at.row * 1 + at.col;
+    prefetch_to_write(a.correct + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void accuracy_finish(accuracy_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                accuracy_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             accuracy_finish_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -964,15 +1101,27 @@ INLINE void lin_2_bias_update_store(lin_2_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void lin_2_bias_update_prefetch(lin_2_bias_update_args a, Place at) {
+    size_t i = at.row * 10 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void lin_2_bias_update(lin_2_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                lin_2_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             lin_2_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1003,15 +1152,27 @@ INLINE void lin_2_weight_update_store(lin_2_weight_update_args a, Place at) {
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void lin_2_weight_update_prefetch(lin_2_weight_update_args a, Place at) {
+    size_t i = at.row * 2560 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void lin_2_weight_update(lin_2_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 2560 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                lin_2_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             lin_2_weight_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
@@ -1042,32 +1203,51 @@ INLINE void lin_1_bias_update_store(lin_1_bias_update_args a, Place at) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
+INLINE void lin_1_bias_update_prefetch(lin_1_bias_update_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.bias + i);
+}
+
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void lin_1_bias_update(lin_1_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256 };
-    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE) };
+    enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
+    int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
-        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES)
+        for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
+            // Rows follow each other in memory, so this may reach into later ones.
+            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+                lin_1_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             lin_1_bias_update_store(a, place(row, col, COLUMNS));
+        }
     }
 }
 
 // ---- lin_1_weight_grad (mnist_mlp.py:23)
-// [N,1,28,28] [N,256] -> matmul [784,256], then Adam
+// [N,256] -> matmul [784,256], then Adam
 typedef struct {
-    const float *left;
     const float *right;
+    float *left;
     float *factors;
     float *panel;
     float *sums;
+    const int32_t *indices;
+    const uint8_t *samples;
     float unbias;
     float step_size;
     float *exp_avg;
     float *exp_avg_sq;
     float *weight;
 } lin_1_weight_grad_args;
+
+INLINE vec lin_1_weight_grad_load(lin_1_weight_grad_args a, Place at) {
+    vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
+    return samples * 0.003921569f;
+}
 
 INLINE void lin_1_weight_grad_store(lin_1_weight_grad_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
@@ -1082,21 +1262,33 @@ INLINE void lin_1_weight_grad_store(lin_1_weight_grad_args a, Place at, vec valu
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void lin_1_weight_grad_prefetch(lin_1_weight_grad_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS], skipping the zeros of `left`. A word's depth of
 // one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
 // its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
 // result, the same for every row, is added once.
 KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
     enum { ROWS = 784, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 0 };
     enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 112, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
-    enum { PANEL = TILE_VECTORS * LANES };
+    enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
-    float background = BACKGROUND ? a.left[0] : 0;
-    Patch mine = share_matrix(band.team, rows, LANES, COLUMNS, PANEL);
+    float background =
+        BACKGROUND ? lin_1_weight_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
+    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
+    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+                                COLUMNS, PANEL);
+    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -1106,13 +1298,27 @@ KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
             for (int k = 0; k < depth; k += BLOCK_DEPTH) {
                 int count = min_int(BLOCK_DEPTH, depth - k);
                 uint64_t nonzero[BLOCK_ROWS];
-                pack_panels(a.factors, BLOCK_DEPTH, 0, part_of(left, top, height, k, count));
-                for (int r = 0; r < height; r++) {
-                    float *factors = a.factors + r * BLOCK_DEPTH;
-                    for (int i = 0; i < BLOCK_DEPTH && BACKGROUND; i += LANES)
-                        vec_add_to(factors + i, vec_splat(-background));
-                    nonzero[r] = nonzero_bits(factors, BLOCK_DEPTH) & first_bits(count);
+                for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
+                    for (int i = 0; i < count; i += LANES) {
+                        vec block[LANES];
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            block[j] = lin_1_weight_grad_load(
+                                a, LEFT_TRANSPOSED
+                                       ? place(min_int(k + i + j, depth - 1), top + r, ROWS)
+                                       : place(top + r, k + i, DEPTH));
+                        if (LEFT_TRANSPOSED)
+                            vec_transpose(block);
+                        UNROLL
+                        for (int j = 0; j < (LEFT_TRANSPOSED ? LANES : 1); j++)
+                            vec_store(a.factors + (r + j) * BLOCK_DEPTH + i,
+                                      BACKGROUND ? difference_from(block[j], background) : block[j],
+                                      LANES);
+                    }
                 }
+                for (int r = 0; r < height; r++)
+                    nonzero[r] =
+                        nonzero_bits(a.factors + r * BLOCK_DEPTH, BLOCK_DEPTH) & first_bits(count);
 
                 for (int c = 0; c < width; c += PANEL) {
                     int col = first + c, valid = panel_width(col, PANEL, COLUMNS);
@@ -1131,7 +1337,10 @@ KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        if (last)
+                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                             v += LINE_FLOATS)
+                            lin_1_weight_grad_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
+                        if (last && LEFT_IN_MEMORY)
                             prefetch_runs(part_of(left, top, height, k + count, BLOCK_DEPTH), r,
                                           height);
                         TILE_CLEAR(tile);
@@ -1144,6 +1353,8 @@ KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
+                        if (LEFT_TRANSPOSED && k + count == depth)
+                            fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && k + count == depth; v += LANES) {
                             vec sum = vec_load(sums + v);
                             lin_1_weight_grad_store(a, place(top + r, col + v, COLUMNS),
@@ -1157,18 +1368,25 @@ KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
 }
 
 // ---- lin_1_weight_grad_dense (mnist_mlp.py:23)
-// [N,1,28,28] [N,256] -> matmul [784,256], then Adam
+// [N,256] -> matmul [784,256], then Adam
 typedef struct {
-    const float *left;
     const float *right;
+    float *left;
     float *panels;
     float *sums;
+    const int32_t *indices;
+    const uint8_t *samples;
     float unbias;
     float step_size;
     float *exp_avg;
     float *exp_avg_sq;
     float *weight;
 } lin_1_weight_grad_dense_args;
+
+INLINE vec lin_1_weight_grad_dense_load(lin_1_weight_grad_dense_args a, Place at) {
+    vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
+    return samples * 0.003921569f;
+}
 
 INLINE void lin_1_weight_grad_dense_store(lin_1_weight_grad_dense_args a, Place at, vec value) {
     size_t i = at.row * 256 + at.col;
@@ -1183,14 +1401,24 @@ INLINE void lin_1_weight_grad_dense_store(lin_1_weight_grad_dense_args a, Place 
     vec_store(a.weight + i, weight - t4, at.lanes);
 }
 
+INLINE void lin_1_weight_grad_dense_prefetch(lin_1_weight_grad_dense_args a, Place at) {
+    size_t i = at.row * 256 + at.col;
+    prefetch_to_write(a.exp_avg + i);
+    prefetch_to_write(a.exp_avg_sq + i);
+    prefetch_to_write(a.weight + i);
+}
+
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
 // left has the batch in its depth. A block of `right` is packed into panels that stay in the
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
     enum { ROWS = 784, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { LEFT_IN_MEMORY = 0 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 396, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 256 };
-    enum { PANEL = TILE_VECTORS * LANES, LEFT_PITCH = ROUND_UP(TILE_ROWS, LANES) };
+    enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
+    // A transposed left is copied a few whole vectors of rows at a time.
+    enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
@@ -1207,23 +1435,39 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
 
-                for (int row = top; row < bottom; row += TILE_ROWS) {
+                _Alignas(64) float packed[PACKS_LEFT ? BLOCK_DEPTH * LEFT_PITCH : 1];
+                for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    _Alignas(64) float left_panel[LEFT_TRANSPOSED ? BLOCK_DEPTH * LEFT_PITCH : 1];
-                    const float *left =
-                        LEFT_TRANSPOSED ? left_panel : a.left + (size_t)row * DEPTH + k;
+                    const float *left = packed;
                     if (LEFT_TRANSPOSED) {
-                        pack_panels(
-                            left_panel, LEFT_PITCH, 0,
-                            (Matrix){a.left + (size_t)k * ROWS + row, count, TILE_ROWS, ROWS, 1});
-                        TILE_OFFSETS(offsets, TILE_ROWS, 1);
+                        if (row + height > packed_row + LEFT_PITCH) {
+                            packed_row = row / LANES * LANES;
+                            for (int i = 0; i < count; i++)
+                                for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              lin_1_weight_grad_dense_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
+                        }
+                        left += row - packed_row;
+                        TILE_OFFSETS(offsets, height, 1);
+                    } else if (PACKS_LEFT) {
+                        for (int r = 0; r < height; r++)
+                            for (int i = 0; i < count; i += LANES)
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          lin_1_weight_grad_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
+                        left = a.left + (size_t)row * DEPTH + k;
                         TILE_OFFSETS(offsets, height, DEPTH);
                     }
 
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
+                        fetch_upcoming(band.team.upcoming);
+                        for (int r = 0; r < height && k + count == depth; r++)
+                            for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
+                                lin_1_weight_grad_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -1245,8 +1489,8 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
     }
 }
 
-// ==== Kernel 4: the workers share each stage; none depends on another.
-KERNEL void kernel4_lin_1_weight_grad(const Step *step) {
+// ==== Kernel 3: the workers share each stage; none depends on another.
+KERNEL void kernel3_lin_1_weight_grad(const Step *step) {
     float *loss_part = (float *)(step->first_memory + 315840);
     float *accuracy_part = (float *)(step->first_memory + 315904);
     float *lin_2_bias_grad_part = (float *)(step->first_memory + 315968);
@@ -1261,8 +1505,7 @@ KERNEL void kernel4_lin_1_weight_grad(const Step *step) {
     float *lin_1_bias_exp_avg = (float *)(step->state + 835072);
     float *lin_1_bias_exp_avg_sq = (float *)(step->state + 836160);
     float *lin_1_bias = (float *)(step->state + 802880);
-    float *input_out = (float *)(step->workspace + 0);
-    float *relu_grad_out = (float *)(step->workspace + 1065088);
+    float *relu_grad_out = (float *)(step->workspace + 262208);
     float *lin_1_weight_exp_avg = (float *)(step->state + 837248);
     float *lin_1_weight_exp_avg_sq = (float *)(step->state + 1640128);
     float *lin_1_weight = (float *)(step->state + 0);
@@ -1271,60 +1514,65 @@ KERNEL void kernel4_lin_1_weight_grad(const Step *step) {
         .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
     }, whole(step, 1));
+    lap(step, 12, GC_LAP_WORK);
     accuracy_finish((accuracy_finish_args){
         .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .correct = &step->result->correct,
     }, whole(step, 1));
+    lap(step, 13, GC_LAP_WORK);
     lin_2_bias_update((lin_2_bias_update_args){
         .input = lin_2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .exp_avg = lin_2_bias_exp_avg, .exp_avg_sq = lin_2_bias_exp_avg_sq,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .bias = lin_2_bias,
     }, whole(step, 1));
+    lap(step, 14, GC_LAP_WORK);
     lin_2_weight_update((lin_2_weight_update_args){
         .input = lin_2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = lin_2_weight_exp_avg, .exp_avg_sq = lin_2_weight_exp_avg_sq,
         .weight = lin_2_weight,
     }, whole(step, 1));
+    lap(step, 15, GC_LAP_WORK);
     lin_1_bias_update((lin_1_bias_update_args){
         .input = lin_1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
         .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
         .exp_avg = lin_1_bias_exp_avg, .exp_avg_sq = lin_1_bias_exp_avg_sq, .bias = lin_1_bias,
     }, whole(step, 1));
-    if (is_sparse(input_out, step->rows, 784, false))
+    lap(step, 16, GC_LAP_WORK);
+    if (is_sparse(step->samples, step->indices, step->rows, 784, false))
         lin_1_weight_grad((lin_1_weight_grad_args){
-            .left = input_out, .right = relu_grad_out,
-            .factors = (float *)(step->own_memory + 249984),
+            .right = relu_grad_out, .factors = (float *)(step->own_memory + 249984),
             .panel = (float *)(step->own_memory + 278720),
-            .sums = (float *)(step->own_memory + 131648), .unbias = (float)unbias_now(&step->clock),
+            .sums = (float *)(step->own_memory + 131648), .indices = step->indices,
+            .samples = step->samples, .unbias = (float)unbias_now(&step->clock),
             .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
             .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
         }, whole(step, step->rows));
     else
         lin_1_weight_grad_dense((lin_1_weight_grad_dense_args){
-            .left = input_out, .right = relu_grad_out, .panels = (float *)(step->own_memory + 0),
-            .sums = (float *)(step->own_memory + 311616), .unbias = (float)unbias_now(&step->clock),
+            .right = relu_grad_out, .panels = (float *)(step->own_memory + 0),
+            .sums = (float *)(step->own_memory + 311616), .indices = step->indices,
+            .samples = step->samples, .unbias = (float)unbias_now(&step->clock),
             .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
             .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
         }, whole(step, step->rows));
+    lap(step, 17, GC_LAP_WORK);
 }
 
-static void run_step(const Step *step) {
-    kernel1_input_forward(step);
-    team_sync(step->team);
-    kernel2_lin_1_forward(step);
-    team_sync(step->team);
-    kernel3_lin_2_input_grad(step);
-    team_sync(step->team);
-    kernel4_lin_1_weight_grad(step);
-    team_sync(step->team);
+KERNEL void run_step(const Step *step) {
+    kernel1_lin_1_forward(step);
+    wait_for_all(step, 0);
+    kernel2_lin_2_input_grad(step);
+    wait_for_all(step, 11);
+    kernel3_lin_1_weight_grad(step);
+    wait_for_all(step, 17);
     if (step->team.rank == 0)
         step->result->lr = lr_now(&step->clock);
 }
 
 void gc_model_step(const GcContext *context, const GcSamples *samples,
     GcBatchResult *results) {
-    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784};
+    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
     run_batches(function, context, samples, results, NULL);
 }

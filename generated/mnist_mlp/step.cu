@@ -36,13 +36,17 @@ typedef struct {
 INLINE void input_forward_store(input_forward_args a, Place at) {
     unsigned i = at.row * 784 + at.col;
     vec samples = vec_load_sample(a.samples + (size_t)a.indices[at.row] * 784 + at.col, at.lanes);
-    vec_store(a.output + i, samples / 255.0f, at.lanes);
+    vec_store(a.output + i, samples * 0.003921569f, at.lanes);
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void input_forward(input_forward_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void input_forward(input_forward_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 784 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { input_forward_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        input_forward_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ==== Kernel 1: each block takes one sample through these stages.
@@ -68,7 +72,7 @@ const Variant kernel1_variants[] = {
 typedef struct {
     const float *left;
     const float *right;
-    const float *bias;
+    Unchanging<float> bias;
     float *output;
 } lin_1_forward_args;
 
@@ -93,7 +97,7 @@ template <class T> INLINE void lin_1_forward(lin_1_forward_args a, Band band, Sp
 }
 
 // ==== Kernel 2: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using lin_1_forward_tiles = OneOf<V,
     Tiling<32, 16, 128, 32, 16, 3, 1, 128>,
     Tiling<32, 32, 64, 32, 16, 4, 2, 128>>;
@@ -207,16 +211,16 @@ INLINE void loss_forward(loss_forward_args a, Band band) {
 // ---- loss_forward_2 (mnist_mlp.py:33)
 // -> sum [N,1]
 typedef struct {
+    const float *input;
     const int32_t *indices;
     const int32_t *labels;
-    const float *input;
     float *output;
 } loss_forward_2_args;
 
 INLINE vec loss_forward_2_load(loss_forward_2_args a, Place at) {
     unsigned i = at.row * 10 + at.col;
-    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec input = vec_load(a.input + i, at.lanes);
+    float labels = (float)a.labels[(size_t)a.indices[at.row]];
     vec t2 = vec_select(vec_from_int(ivec_count(at.col)) == labels, -input, vec_splat(0.0f));
     return t2;
 }
@@ -230,12 +234,9 @@ INLINE void loss_forward_2_store(loss_forward_2_args a, Place at, vec value) {
 INLINE void loss_forward_2(loss_forward_2_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
     enum { GROUP = 16 };
-    constexpr int LANES = LANES_FOR(COLUMNS);
     for_each_task_in_groups<GROUP>(band, band.rows * ROWS, [&](unsigned row, Member member) {
-        vec sum = 0;
-        for (unsigned col = member.rank * LANES; col < COLUMNS; col += GROUP * LANES)
-            sum = sum + loss_forward_2_load(a, Place{row, col, LANES});
-        sum = group_sum<GROUP>(vec_sum(sum, LANES), 1);
+        float sum =
+            sum_of_row<COLUMNS, GROUP>(row, member, [&](Place at) { return loss_forward_2_load(a, at); });
         if (member.may_store && member.rank == 0)
             loss_forward_2_store(a, Place{row, 0, 1}, sum);
     });
@@ -297,9 +298,13 @@ INLINE void loss_grad_store(loss_grad_args a, Place at) {
 }
 
 // Element-wise work with no anchor: the hook does all of it.
-INLINE void loss_grad(loss_grad_args a, Band band) {
+template <class Riders = NoRiders>
+INLINE void loss_grad(loss_grad_args a, Band band, Riders riders = {}) {
     enum { ROWS = 1, COLUMNS = 10 };
-    for_each_place<COLUMNS>(band, band.rows * ROWS, [&](Place at) { loss_grad_store(a, at); });
+    for_each_place<COLUMNS>(band, band.rows * ROWS, riders, [&](Place at) {
+        loss_grad_store(a, at);
+        riders.add(at);
+    });
 }
 
 // ---- lin_2_input_grad (mnist_mlp.py:23)
@@ -381,7 +386,7 @@ __global__ void __launch_bounds__(THREADS, 2) kernel3_lin_2_input_grad(Step step
     }, one_sample());
     block_barrier();
     loss_forward_2({
-        .indices = batch.indices + sample, .labels = batch.labels, .input = loss_out,
+        .input = loss_out, .indices = batch.indices + sample, .labels = batch.labels,
         .output = loss_out_2 + sample,
     }, one_sample());
     block_barrier();
@@ -403,45 +408,6 @@ __global__ void __launch_bounds__(THREADS, 2) kernel3_lin_2_input_grad(Step step
 const Variant kernel3_variants[] = {
     {"untiled", kernel3_lin_2_input_grad, {256, 1, 1}, THREADS, 256, 0},
 };
-
-// ---- lin_1_weight_grad (mnist_mlp.py:23)
-// [N,256] [N,1,28,28] -> matmul [256,784], then Adam
-typedef struct {
-    const float *left;
-    const float *right;
-    float unbias;
-    float step_size;
-    float *exp_avg;
-    float *exp_avg_sq;
-    float *weight;
-} lin_1_weight_grad_args;
-
-INLINE void lin_1_weight_grad_store(lin_1_weight_grad_args a, Place at, vec value) {
-    unsigned i = at.row * 784 + at.col;
-    vec exp_avg = vec_load(a.exp_avg + i, at.lanes);
-    vec t1 = exp_avg + (value - exp_avg) * 0.1f;
-    vec exp_avg_sq = vec_load(a.exp_avg_sq + i, at.lanes);
-    vec t3 = exp_avg_sq * 0.999f + value * 0.001f * value;
-    vec t4 = t1 / (vec_sqrt(t3) * a.unbias + 1e-08f) * a.step_size;
-    vec weight = vec_load(a.weight + i, at.lanes);
-    vec_store(a.exp_avg + i, t1, at.lanes);
-    vec_store(a.exp_avg_sq + i, t3, at.lanes);
-    vec_store(a.weight + i, weight - t4, at.lanes);
-}
-
-// left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
-// left has the batch in its depth.
-template <class T> INLINE void lin_1_weight_grad(lin_1_weight_grad_args a, Band band, Split split = {}) {
-    enum { ROWS = 256, COLUMNS = 784, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { PRECISION = FP32 };
-    unsigned rows = ROWS * (LEFT_TRANSPOSED ? 1 : band.rows);
-    unsigned depth = DEPTH * (LEFT_TRANSPOSED ? band.rows : 1);
-    auto left = matrix<!LEFT_TRANSPOSED, ROWS, DEPTH>(a.left, rows);
-    auto right = matrix<RIGHT_TRANSPOSED, COLUMNS, DEPTH>(a.right, COLUMNS);
-    Job job = job_of<T>(band, COLUMNS);
-    Tile<T> tile = multiply<PRECISION, T>(job, left, right, depth, split);
-    for_each_result<COLUMNS>(tile, job, rows, [&](Place at, vec x) { lin_1_weight_grad_store(a, at, x); });
-}
 
 // ---- lin_2_weight_grad (mnist_mlp.py:23)
 // [N,10] [N,256] -> matmul [10,256], then Adam
@@ -482,10 +448,49 @@ template <class T> INLINE void lin_2_weight_grad(lin_2_weight_grad_args a, Band 
     for_each_result<COLUMNS>(tile, job, rows, [&](Place at, vec x) { lin_2_weight_grad_store(a, at, x); });
 }
 
-// ---- loss_total (mnist_mlp.py:33)
-// -> sum [1,1]
+// ---- lin_1_weight_grad (mnist_mlp.py:23)
+// [N,256] [N,1,28,28] -> matmul [256,784], then Adam
 typedef struct {
-    const float *input;
+    const float *left;
+    const float *right;
+    float unbias;
+    float step_size;
+    float *exp_avg;
+    float *exp_avg_sq;
+    float *weight;
+} lin_1_weight_grad_args;
+
+INLINE void lin_1_weight_grad_store(lin_1_weight_grad_args a, Place at, vec value) {
+    unsigned i = at.row * 784 + at.col;
+    vec exp_avg = vec_load(a.exp_avg + i, at.lanes);
+    vec t1 = exp_avg + (value - exp_avg) * 0.1f;
+    vec exp_avg_sq = vec_load(a.exp_avg_sq + i, at.lanes);
+    vec t3 = exp_avg_sq * 0.999f + value * 0.001f * value;
+    vec t4 = t1 / (vec_sqrt(t3) * a.unbias + 1e-08f) * a.step_size;
+    vec weight = vec_load(a.weight + i, at.lanes);
+    vec_store(a.exp_avg + i, t1, at.lanes);
+    vec_store(a.exp_avg_sq + i, t3, at.lanes);
+    vec_store(a.weight + i, weight - t4, at.lanes);
+}
+
+// left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
+// left has the batch in its depth.
+template <class T> INLINE void lin_1_weight_grad(lin_1_weight_grad_args a, Band band, Split split = {}) {
+    enum { ROWS = 256, COLUMNS = 784, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
+    enum { PRECISION = FP32 };
+    unsigned rows = ROWS * (LEFT_TRANSPOSED ? 1 : band.rows);
+    unsigned depth = DEPTH * (LEFT_TRANSPOSED ? band.rows : 1);
+    auto left = matrix<!LEFT_TRANSPOSED, ROWS, DEPTH>(a.left, rows);
+    auto right = matrix<RIGHT_TRANSPOSED, COLUMNS, DEPTH>(a.right, COLUMNS);
+    Job job = job_of<T>(band, COLUMNS);
+    Tile<T> tile = multiply<PRECISION, T>(job, left, right, depth, split);
+    for_each_result<COLUMNS>(tile, job, rows, [&](Place at, vec x) { lin_1_weight_grad_store(a, at, x); });
+}
+
+// ---- loss_total (mnist_mlp.py:33)
+// -> sum [1]
+typedef struct {
+    Unchanging<float> input;
     float rows;
     float *loss;
 } loss_total_args;
@@ -500,52 +505,24 @@ INLINE void loss_total_store(loss_total_args a, Place at, vec value) {
     vec_store_unaligned(a.loss + i, value / a.rows, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void loss_total(loss_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = loss_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        loss_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(loss_total_load(a, at)); },
+        [&](Place at, auto... values) { loss_total_store(a, at, values...); });
 }
 
 // ---- accuracy_total
 // -> sum [1,1]
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     const int32_t *indices;
     const int32_t *labels;
     float *correct;
@@ -563,52 +540,24 @@ INLINE void accuracy_total_store(accuracy_total_args a, Place at, vec value) {
     vec_store_unaligned(a.correct + i, value, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void accuracy_total(accuracy_total_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 1 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 1, SPLITS = 1, LOADS = 1 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = accuracy_total_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        accuracy_total_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 1, SPLITS = 1 };
+    enum { LOADS = 1 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(accuracy_total_load(a, at)); },
+        [&](Place at, auto... values) { accuracy_total_store(a, at, values...); });
 }
 
 // ---- lin_2_bias_grad (mnist_mlp.py:23)
 // -> sum [1,10], then Adam
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float *exp_avg;
     float *exp_avg_sq;
     float unbias;
@@ -635,52 +584,24 @@ INLINE void lin_2_bias_grad_store(lin_2_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void lin_2_bias_grad(lin_2_bias_grad_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 8, SPLITS = 1, LOADS = 8 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = lin_2_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        lin_2_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 8, SPLITS = 1 };
+    enum { LOADS = 8 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(lin_2_bias_grad_load(a, at)); },
+        [&](Place at, auto... values) { lin_2_bias_grad_store(a, at, values...); });
 }
 
 // ---- lin_1_bias_grad (mnist_mlp.py:23)
 // -> sum [1,256], then Adam
 typedef struct {
-    const float *input;
+    Unchanging<float> input;
     float unbias;
     float step_size;
     float *exp_avg;
@@ -707,77 +628,47 @@ INLINE void lin_1_bias_grad_store(lin_1_bias_grad_args a, Place at, vec value) {
     vec_store(a.bias + i, bias - t4, at.lanes);
 }
 
-// Sums each column over runs of DEPTH rows; with OVER_BATCH, over all the batch's rows. A block
-// takes a strip of ACROSS vectors. SPLITS blocks share a long one, and the last adds their parts.
+// Each column's sum or variance over runs of DEPTH rows; with OVER_BATCH, over all the batch's
+// rows. A block takes a strip of ACROSS vectors, and SPLITS blocks share a long one.
 INLINE void lin_1_bias_grad(lin_1_bias_grad_args a, Band band, Split split = {}) {
     enum { ROWS = 1, COLUMNS = 256 };
-    enum { DEPTH = 1, OVER_BATCH = 1, ACROSS = 8, SPLITS = 1, LOADS = 8 };
-    constexpr unsigned LANES = LANES_FOR(COLUMNS), WIDE = ACROSS * LANES, DOWN = THREADS / ACROSS;
-    constexpr unsigned STRIPS = DIVIDE_UP(COLUMNS, WIDE), STRIDE = SPLITS * DOWN;
-    unsigned strip = band.block / SPLITS, share = band.block % SPLITS;
-    unsigned row = strip / STRIPS, depth = OVER_BATCH ? band.rows * DEPTH : (unsigned)DEPTH;
-    unsigned down = thread_index() / ACROSS, within = thread_index() % ACROSS * LANES;
-    unsigned col = strip % STRIPS * WIDE + within;
-    if (!OVER_BATCH && row >= band.rows * ROWS)
-        return;
-
-    vec sum = 0;
-    // Past the end, the last row is read and dropped: a branch would keep loads from overlapping.
-    NO_UNROLL
-    for (unsigned first = share * DOWN + down; first < depth && col < COLUMNS;
-         first += LOADS * STRIDE) {
-        UNROLL
-        for (unsigned n = 0; n < LOADS; n++) {
-            unsigned k = first + n * STRIDE;
-            vec x = lin_1_bias_grad_load(a, Place{row * depth + min(k, depth - 1), col, LANES});
-            sum = sum + vec_select(ivec(k < depth), x, vec(0));
-        }
-    }
-    sum = block_sum<ACROSS>(sum, LANES);
-    if (SPLITS > 1) {
-        float *parts = split.parts + strip * SPLITS * WIDE + within;
-        if (down == 0)
-            vec_store(parts + share * WIDE, sum, LANES);
-        if (!is_last_block(split.tickets + strip, SPLITS))
-            return;
-        sum = 0;
-        for (unsigned part = down; part < SPLITS; part += DOWN)
-            sum = sum + vec_load_coherent(parts + part * WIDE, LANES);
-        sum = block_sum<ACROSS>(sum, LANES);
-    }
-    if (down == 0 && col < COLUMNS)
-        lin_1_bias_grad_store(a, Place{row, col, LANES}, sum);
+    enum { DEPTH = 1, VARIANCE = 0 };
+    enum { OVER_BATCH = 1 };
+    enum { ACROSS = 8, SPLITS = 1 };
+    enum { LOADS = 8 };
+    total_columns<COLUMNS, ACROSS, SPLITS, LOADS>(
+        band, split, OVER_BATCH ? 1 : band.rows * ROWS, DEPTH * (OVER_BATCH ? band.rows : 1),
+        [&](Place at) { return TotalFor<VARIANCE>::of(lin_1_bias_grad_load(a, at)); },
+        [&](Place at, auto... values) { lin_1_bias_grad_store(a, at, values...); });
 }
 
 // ==== Kernel 4: each stage takes a range of blocks; none depends on another.
-// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks.
-template <int V> using lin_1_weight_grad_tiles = OneOf<V,
-    Tiling<64, 32, 64, 32, 32, 3, 1, 100>,
-    Tiling<32, 64, 64, 32, 32, 3, 1, 104>,
-    Tiling<32, 32, 64, 32, 16, 4, 1, 200>>;
+// Tile rows, columns and depth; a warp's rows and columns; stages, splits, blocks, teams.
 template <int V> using lin_2_weight_grad_tiles = OneOf<V,
     Tiling<32, 16, 128, 32, 16, 3, 1, 16>,
-    Tiling<32, 32, 64, 32, 16, 2, 4, 32>,
-    Tiling<64, 32, 64, 32, 32, 2, 4, 32>>;
+    Tiling<32, 32, 64, 32, 16, 2, 4, 32>>;
+template <int V> using lin_1_weight_grad_tiles = OneOf<V,
+    Tiling<32, 32, 64, 32, 16, 4, 1, 200>,
+    Tiling<32, 16, 128, 32, 16, 3, 1, 392>>;
 template <int V> using kernel4_needs = Needs<
-    lin_1_weight_grad_tiles<V>,
-    lin_2_weight_grad_tiles<V>>;
+    lin_2_weight_grad_tiles<V>,
+    lin_1_weight_grad_tiles<V>>;
 
 template <int V>
 __global__ void __launch_bounds__(THREADS, kernel4_needs<V>::RESIDENT_BLOCKS)
 kernel4_lin_1_weight_grad(Step step) {
     const Batch batch = *step.batch;
     const Values *values = (const Values *)step.values;
-    float *relu_grad_out = (float *)(step.workspace + 262272);
-    float *input_out = (float *)(step.workspace + 1048704);
-    float *lin_1_weight_exp_avg = (float *)(step.state + 837888);
-    float *lin_1_weight_exp_avg_sq = (float *)(step.state + 1640832);
-    float *lin_1_weight = (float *)(step.state + 0);
     float *loss_grad_out = (float *)(step.workspace + 524544);
     float *relu_out = (float *)(step.workspace + 1851648);
     float *lin_2_weight_exp_avg = (float *)(step.state + 814848);
     float *lin_2_weight_exp_avg_sq = (float *)(step.state + 825216);
     float *lin_2_weight = (float *)(step.state + 804096);
+    float *relu_grad_out = (float *)(step.workspace + 262272);
+    float *input_out = (float *)(step.workspace + 1048704);
+    float *lin_1_weight_exp_avg = (float *)(step.state + 837888);
+    float *lin_1_weight_exp_avg_sq = (float *)(step.state + 1640832);
+    float *lin_1_weight = (float *)(step.state + 0);
     float *loss_out_2 = (float *)(step.workspace + 534912);
     float *accuracy_out = (float *)(step.workspace + 536064);
     float *lin_2_bias_exp_avg = (float *)(step.state + 814592);
@@ -788,18 +679,18 @@ kernel4_lin_1_weight_grad(Step step) {
     float *lin_1_bias = (float *)(step.state + 802944);
 
     Ranges blocks;
-    if (blocks.take(lin_1_weight_grad_tiles<V>::BLOCKS))
-        lin_1_weight_grad<lin_1_weight_grad_tiles<V>>({
-            .left = relu_grad_out, .right = input_out, .unbias = values->unbias_now,
-            .step_size = values->step_size_now, .exp_avg = lin_1_weight_exp_avg,
-            .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
-        }, blocks.band(batch.rows));
-    else if (blocks.take(lin_2_weight_grad_tiles<V>::BLOCKS))
+    if (blocks.take(lin_2_weight_grad_tiles<V>::BLOCKS))
         lin_2_weight_grad<lin_2_weight_grad_tiles<V>>({
             .left = loss_grad_out, .right = relu_out, .unbias = values->unbias_now,
             .step_size = values->step_size_now, .exp_avg = lin_2_weight_exp_avg,
             .exp_avg_sq = lin_2_weight_exp_avg_sq, .weight = lin_2_weight,
         }, blocks.band(batch.rows), {(float *)(step.workspace + 0), step.tickets + 0});
+    else if (blocks.take(lin_1_weight_grad_tiles<V>::BLOCKS))
+        lin_1_weight_grad<lin_1_weight_grad_tiles<V>>({
+            .left = relu_grad_out, .right = input_out, .unbias = values->unbias_now,
+            .step_size = values->step_size_now, .exp_avg = lin_1_weight_exp_avg,
+            .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
+        }, blocks.band(batch.rows));
     else if (blocks.take(1))
         loss_total({
             .input = loss_out_2, .rows = values->rows_now, .loss = &batch.result->loss,
@@ -824,19 +715,17 @@ kernel4_lin_1_weight_grad(Step step) {
 }
 
 const Variant kernel4_variants[] = {
-    {"64x32x64, 32x16x128", kernel4_lin_1_weight_grad<0>,
-     {128, 1, 1}, THREADS, kernel4_needs<0>::SHARED_BYTES, 0},
-    {"32x64x64, 32x32x64 split 4", kernel4_lin_1_weight_grad<1>,
-     {148, 1, 1}, THREADS, kernel4_needs<1>::SHARED_BYTES, 0},
-    {"32x32x64, 64x32x64 split 4", kernel4_lin_1_weight_grad<2>,
-     {244, 1, 1}, THREADS, kernel4_needs<2>::SHARED_BYTES, 0},
+    {"32x16x128, 32x32x64", kernel4_lin_1_weight_grad<0>,
+     {228, 1, 1}, THREADS, kernel4_needs<0>::SHARED_BYTES, 0},
+    {"32x32x64 split 4, 32x16x128", kernel4_lin_1_weight_grad<1>,
+     {436, 1, 1}, THREADS, kernel4_needs<1>::SHARED_BYTES, 0},
 };
 
 const Launch launches[] = {
     {"kernel1_input_forward", kernel1_variants, 1},
     {"kernel2_lin_1_forward", kernel2_variants, 2},
     {"kernel3_lin_2_input_grad", kernel3_variants, 1},
-    {"kernel4_lin_1_weight_grad", kernel4_variants, 3},
+    {"kernel4_lin_1_weight_grad", kernel4_variants, 2},
 };
 
 } // namespace training
@@ -845,11 +734,13 @@ const LaunchPlan gc_step_plan = {
     .launches = training::launches,
     .launch_count = 4,
     .batch = 256,
-    .ticket_count = 64,
+    .ticket_count = 128,
     .workspace_bytes = 2113920,
     .fixed_workspace_bytes = 16777216,
     .values_bytes = sizeof(training::Values),
     .set_values = training::set_values,
     .lr = training::learning_rate,
-    .digest = "aa70c7dfda555387",
+    .digest = "64bb1bca0934e329",
+    .busy_kernel = {"busy", busy_kernel<FP32, Step>, {1, 1, 1}, THREADS, 0, 0},
+    .busy_flops = BUSY_FLOPS<FP32>,
 };
