@@ -135,6 +135,8 @@ SURGERY = """
     self.body = Base()
     self.body.load_state_dict(torch.load("plain.pt", "cpu", weights_only=False))
     self.body.fc = nn.Linear(self.body.fc.in_features, 7)
+    self.summed = nn.Conv2d(1, 2, (1, 3))
+    self.summed.weight.data = self.body.conv.weight.sum(2, True)
 
     checkpoint = torch.load("checkpoint.pt", weights_only=False)
     self.renamed = Base(checkpoint["args"].classes)
