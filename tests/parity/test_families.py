@@ -16,7 +16,7 @@ def family_case(path):
 
 FILES = sorted(Path(__file__).with_name("families").glob("*.py"))
 FAMILIES = {path.stem: partial(family_case, path) for path in FILES}
-IN_CI = ("vit",)
+IN_CI = ("highway",)
 
 
 @pytest.mark.parametrize(

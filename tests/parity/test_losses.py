@@ -15,7 +15,8 @@ CLASSIFYING = [
     "(lambda e: ((1 - torch.exp(-e)) ** 2 * e).mean())(F.cross_entropy(y, t, reduction='none'))",
     "-(y.log_softmax(-1).gather(1, t.unsqueeze(1))[:, 0] * W[t]).mean()",
     "F.kl_div(y, torch.zeros_like(y).scatter_(1, t[:, None], 0.5), reduction='batchmean')",
-    "F.mse_loss(y, F.one_hot(t, 7).float()) + 0.01 * model.fc.bias.norm() + model.shifts[8].abs().sum()",
+    "F.mse_loss(y, F.one_hot(t, 7).float())",
+    "0.01 * model.fc.bias.norm() + model.shifts[9].abs().sum() + y.square().mean()",
     "F.binary_cross_entropy_with_logits(y * 60, F.one_hot(t, 7).float(), W, pos_weight=W) / 60",
     "F.binary_cross_entropy(y.sigmoid(), F.one_hot(t, 7).float(), W)",
 ]
