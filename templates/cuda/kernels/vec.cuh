@@ -111,7 +111,7 @@ INLINE void vec_store(bf16 *to, vec x, int lanes) {
 template <class T> struct Unchanging {
     const T *first;
 
-    METHOD Unchanging(const T *first) : first(first) {
+    METHOD Unchanging(const T *at) : first(at) {
     }
     METHOD Unchanging operator+(size_t index) const {
         return first + index;
