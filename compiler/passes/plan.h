@@ -56,6 +56,7 @@ struct Kernel {
 typedef struct {
     const TargetRules *rules;
     Graph *graph;
+    OptimizerKind optimizer;
     StageList stages;
     Stage **producer; // by node id; null for what no stage owns
     LIST(Kernel *) kernels;

@@ -41,3 +41,18 @@ bool is_scaled_samples(const Node *node) {
     }
     return node->op == OP_SAMPLES;
 }
+
+static bool has_batch_share(const Node *node, int depth) {
+    node = node_base(node);
+    if (node->op == OP_SUM_PARTS || node_sums_batch(node))
+        return true;
+    if (depth == FURTHEST_LOOK || node_class(node) != CLASS_ELEMENTWISE || node->operand_count != 2)
+        return false;
+    bool adds = node->op == OP_ADD || node->op == OP_SUB;
+    return has_batch_share(node->operands[0], depth + 1) ||
+           (adds && has_batch_share(node->operands[1], depth + 1));
+}
+
+bool has_no_zeros(const Node *node) {
+    return has_batch_share(node, 0);
+}

@@ -16,4 +16,7 @@ Sparsity sparsity_of(const Node *node);
 // Whether it is the raw samples, scaled and shifted by scalars.
 bool is_scaled_samples(const Node *node);
 
+// Whether each element has a share of a sum over the batch, as after a BatchNorm's gradient.
+bool has_no_zeros(const Node *node);
+
 #endif

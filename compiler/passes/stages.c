@@ -332,6 +332,7 @@ Plan *form_stages(const PassContext *context, Graph *graph, bool fuse) {
     Plan *plan = NEW(arena, Plan);
     plan->rules = context->rules;
     plan->graph = graph;
+    plan->optimizer = context->program->recipe.optimizer;
     plan->producer = NEW_ARRAY(arena, Stage *, graph->nodes.count);
     Pass pass = {.rules = context->rules,
                  .fuse = fuse,

@@ -100,26 +100,21 @@ KERNEL void instance(instance_args a, Band band) {
             for (int v = panel * TILE_VECTORS;
                  v < min_int((panel + 1) * TILE_VECTORS, PIECES * VECTORS); v++) {
                 const vec *u = sums + (panel * SUM_ROWS + row) * TILE_VECTORS + v % TILE_VECTORS;
-                vec half[3 * WINOGRAD_IN], taps[9], largest = {0};
+                vec half[3 * WINOGRAD_IN], taps[9];
                 for (size_t x = 0; x < WINOGRAD_IN; x++)
                     winograd_weight_back(half + x, WINOGRAD_IN, u + x * SUM_STEP,
                                          (size_t)WINOGRAD_IN * SUM_STEP);
                 for (int y = 0; y < 3; y++)
                     winograd_weight_back(taps + 3 * y, 1, half + y * WINOGRAD_IN, 1);
-                for (int t = 0; t < 9; t++)
-                    largest = vec_max(largest, vec_abs(taps[t]));
+
                 for (int t = 0; t < 9; t++) {
                     int y = piece_tap(v / VECTORS / PIECES_W, STRIDE_H, t / 3);
                     int x = piece_tap(v / VECTORS % PIECES_W, STRIDE_W, t % 3);
-                    // A gradient that should be exactly zero comes out as rounding noise, of which
-                    // an optimizer that divides by its size would make a step.
-                    vec tap =
-                        vec_select(vec_abs(taps[t]) < largest * 0x1p-16f, vec_splat(0), taps[t]);
                     if (y < KERNEL_H && x < KERNEL_W)
                         instance_store(a,
                                        place((row * KERNEL_H + y) * KERNEL_W + x,
                                              v % VECTORS * LANES, CHANNELS),
-                                       tap);
+                                       taps[t]);
                 }
             }
         }

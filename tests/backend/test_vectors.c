@@ -142,8 +142,9 @@ static void bands_cover_every_sample_once(void **state) {
         for (int threads = 2; threads < 2 * rows && threads < 40; threads += 3) {
             int seen[70] = {0};
             for (int rank = 0; rank < threads; rank++) {
-                Step step = {
-                    .team = {rank, threads, NULL}, .rows = rows, .parts = min_int(rows, threads)};
+                Step step = {.team = {.rank = rank, .size = threads},
+                             .rows = rows,
+                             .parts = min_int(rows, threads)};
                 for (Chain chain = first_band(&step, 6); chain.band.rows;
                      chain = next_band(chain)) {
                     assert_in_range(chain.band.rows, 1, 6);

@@ -1,5 +1,6 @@
 // Convolutions and their gradients by Winograd's F(4x4,3x3).
 #include "backend/cpu/algorithms.h"
+#include "passes/sparsity.h"
 
 enum { TILE_SIDE = 4, POINTS = 36 };
 
@@ -34,7 +35,11 @@ bool winograd_pays(const Lowering *lowering) {
             (anchor->op == OP_CONV_INPUT_GRAD && g.window.stride[axis] != 1))
             return false;
     bool for_weight = anchor->op == OP_CONV_WEIGHT_GRAD;
-    if (for_weight && anchor->attr.out_last)
+    // Where zeros make a tap's gradient tiny, rounding is much of it, and an optimizer that divides
+    // by the gradient's size would make a step of that.
+    bool rounding_counts =
+        lowering->plan->optimizer != OPTIMIZER_SGD && !has_no_zeros(anchor->operands[0]);
+    if (for_weight && (anchor->attr.out_last || rounding_counts))
         return false;
     double inputs = (double)divide_up(g.channels, lowering->cpu->lanes);
     double outputs = (double)divide_up(g.outputs, lowering->cpu->lanes);
