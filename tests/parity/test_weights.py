@@ -162,7 +162,8 @@ SURGERY = """
     self.twin.load_state_dict(template.state_dict())
     self.copies = nn.ModuleList(copy.deepcopy(each) for each in (template, self.body, self.twin))
     widths = np.ceil(np.linspace(1, 4, 3) * np.sqrt(2)).astype(int)
-    self.last = nn.Linear(widths[1], int(np.cumsum(widths)[-1] + np.unique(widths // 4, return_counts=True)[1][1]))
+    _, counts = np.unique(widths // 4, return_counts=True)
+    self.last = nn.Linear(widths[1], int(np.cumsum(widths)[-1] + counts[1]))
 """
 
 
