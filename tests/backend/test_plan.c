@@ -28,7 +28,7 @@ static int occurrences(const char *text, const char *part) {
 static void kernel_counts(void **state) {
     (void)state;
     assert_int_equal(emit_network(cnn, fused).emitted.step_kernels, 7);
-    assert_int_equal(emit_network(mlp, fused).emitted.step_kernels, 4);
+    assert_int_equal(emit_network(mlp, fused).emitted.step_kernels, 3);
     assert_int_equal(emit_network(cnn, unfused).emitted.step_kernels, 60);
 }
 

@@ -34,7 +34,7 @@ Rig *rig_start(int batch, uint64_t seed) {
     Arena *arena = session->arena;
     Rig *rig = NEW(arena, Rig);
     *rig = (Rig){.rules = {.stores_out_last = stores_out_last, .least_band = least_band},
-                 .context = {session, &rig->program, &rig->rules},
+                 .context = {.session = session, .program = &rig->program, .rules = &rig->rules},
                  .arena = arena,
                  .graph = graph_create(arena, batch),
                  .reference = {.arena = arena, .variables[SCALAR_LR_SCALE] = 1},
