@@ -11,7 +11,7 @@
 #define DEFAULT_DATA_ROOT "data"
 #define DEFAULT_PICTURE "samples.png"
 
-enum { ANY_CLASSES = 1 << 20 };
+enum { ANY_CLASSES = 1 << 20, USUAL_CLASSES = 1000 };
 
 static const char *fetch_by_name(Session *session, const Options *options, const char *name,
                                  const char *root) {
@@ -102,6 +102,14 @@ static GcModel model_of_data(Session *session, const Options *options, GcDataOpt
     return model;
 }
 
+// Whole numbers, such as prices, that would leave most classes without a sample.
+static bool are_amounts(const GcData *data) {
+    for (int32_t i = 0; !data->classes && i < data->train.count; i++)
+        if (data->train.labels[i] > USUAL_CLASSES && data->train.labels[i] / 2 > data->train.count)
+            return true;
+    return false;
+}
+
 // Labels are classes if they can be, and otherwise numbers.
 static void open_data(Session *session, const Options *options, bool transforms, GcModel *model,
                       GcData *data) {
@@ -114,12 +122,14 @@ static void open_data(Session *session, const Options *options, bool transforms,
     *model = model_of_data(session, options, &request.options);
     if (!transforms)
         model->train.transform_count = model->test.transform_count = 0;
+    model->sample_is_float = options->frontend.table;
     GcError error;
-    if (gc_data_open(data, model, &request, &error))
+    bool opened = gc_data_open(data, model, &request, &error);
+    if (opened && !are_amounts(data))
         return;
     gc_data_close(data);
     model->task = GC_REGRESS;
-    if (gc_data_open(data, model, &request, &(GcError){""}))
+    if (gc_data_open(data, model, &request, opened ? &error : &(GcError){""}))
         return;
     gc_data_close(data);
     fail_at(session, (Span){0}, "%s", error.text);

@@ -1,4 +1,5 @@
 #include "driver/data_views.h"
+#include "runtime/data/tables/table.h"
 #include "support/text.h"
 
 #include <math.h>
@@ -148,22 +149,29 @@ static void print_classes(Text *out, json_t *stats) {
 
 static void print_columns(Text *out, json_t *columns) {
     size_t inputs = 0;
+    bool has_gaps = false;
     text_puts(out, "\n");
     for (size_t at = 0; at < json_array_size(columns); at++) {
         json_t *column = json_array_get(columns, at), *role = json_object_get(column, "role");
         size_t categories = json_array_size(json_object_get(column, "categories"));
         text_printf(out, "%-24s ", json_string_value(json_object_get(column, "name")));
         if (role)
-            text_printf(out, "%s\n", json_string_value(role));
+            text_printf(out, "%s", json_string_value(role));
         else if (categories)
-            text_printf(out, "%zu categories\n", categories);
+            text_printf(out, "%zu categor%s", categories, categories == 1 ? "y" : "ies");
         else
-            text_printf(out, "mean %g, std %g\n",
-                        json_number_value(json_object_get(column, "mean")),
+            text_printf(out, "mean %g, std %g", json_number_value(json_object_get(column, "mean")),
                         json_number_value(json_object_get(column, "deviation")));
+        json_int_t gaps = json_integer_value(json_object_get(column, "gaps"));
+        if (gaps)
+            text_printf(out, "; %lld missing", gaps);
+        text_puts(out, "\n");
+        has_gaps |= gaps > 0;
         inputs += role ? 0 : categories ? categories : 1;
     }
-    text_printf(out, "a model takes these as --input %zu\n", inputs);
+    text_printf(out, "a model takes these as --input %zu%s%s\n", inputs,
+                inputs >= GC_SMALLEST_PICTURE ? " --table" : "",
+                has_gaps ? ", and its program needs --fill" : "");
 }
 
 const char *stats_text(Arena *arena, json_t *stats) {
@@ -174,5 +182,9 @@ const char *stats_text(Arena *arena, json_t *stats) {
     print_classes(&out, stats);
     if (json_object_get(stats, "columns"))
         print_columns(&out, json_object_get(stats, "columns"));
+    json_t *train = json_object_get(stats, "train");
+    if (json_object_get(stats, "columns") && !json_object_get(train, "class_counts") &&
+        !json_object_get(train, "label_range"))
+        text_puts(&out, "no column is taken for the labels; --label names one\n");
     return text_string(&out);
 }

@@ -2,6 +2,7 @@
 
 #include "driver/datasets.h"
 #include "driver/weights.h"
+#include "runtime/io/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -207,12 +208,14 @@ static void check_combination(Parser *parser) {
         if (parser->given[clashes[at][0]] && parser->given[clashes[at][1]])
             WRONG_USAGE(parser, "%s does not go with %s", option_table[clashes[at][0]].name,
                         option_table[clashes[at][1]].name);
-    if (is_about_data && find_dataset(options->frontend.path))
+    const char *path = options->frontend.path;
+    bool looks = options->command == COMMAND_STATS || options->command == COMMAND_SHOW;
+    if (looks ? !gc_has_extension(path, "py") : is_about_data && find_dataset(path))
         for (int option = 0; option < OPTION_COUNT; option++)
             if (parser->given[option] && option_table[option].commands == WITH_ANY_MODEL &&
-                option != OPTION_DATA)
+                option != OPTION_DATA && !(looks && option == OPTION_TABLE))
                 WRONG_USAGE(parser, "%s needs a model file, but %s is a data set",
-                            option_table[option].name, options->frontend.path);
+                            option_table[option].name, path);
 }
 
 const char *program_option(const Options *options, const char *name) {

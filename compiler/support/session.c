@@ -54,7 +54,8 @@ int span_line(Span span) {
     return line;
 }
 
-int span_column(Span span) {
+// In characters, from 1.
+static int span_column(Span span) {
     int column = 1;
     for (int at = line_start(span); at < span.offset; at++)
         column += starts_character(span.file->text[at]);
@@ -76,8 +77,9 @@ static void quote_line(Text *out, Span span) {
     text_puts(out, "\n");
 }
 
-void vreport(Session *session, Severity severity, Span span, const char *format,
-             va_list arguments) {
+PRINTF_LIKE(4, 0)
+static void vreport(Session *session, Severity severity, Span span, const char *format,
+                    va_list arguments) {
     static const char *const labels[] = {"error", "warning", "note"};
     Text *out = &session->messages;
     if (span.file)

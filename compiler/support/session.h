@@ -38,14 +38,11 @@ _Noreturn void session_fail(Session *session);
 // Adds "file:line:column: severity: message". Errors and warnings also quote the line with a caret.
 void report(Session *session, Severity severity, Span span, const char *format, ...)
     PRINTF_LIKE(4, 5);
-void vreport(Session *session, Severity severity, Span span, const char *format, va_list arguments)
-    PRINTF_LIKE(4, 0);
 
 // Reports an error that needs no notes, and fails.
 _Noreturn void fail_at(Session *session, Span span, const char *format, ...) PRINTF_LIKE(3, 4);
 
-// Both count from 1; a column counts characters.
+// Counts from 1.
 int span_line(Span span);
-int span_column(Span span);
 
 #endif

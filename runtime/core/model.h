@@ -112,6 +112,13 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): one instan
                      float *outputs);
 } GcModel;
 
+static inline size_t gc_sample_bytes(const GcModel *model) {
+    size_t bytes = model->sample_is_float ? sizeof(float) : 1;
+    for (int axis = 0; axis < model->sample_rank; axis++)
+        bytes *= (size_t)model->sample_shape[axis];
+    return bytes;
+}
+
 // Defined by the emitted files; of the runtime, only the program's `main` names the model.
 extern const GcModel gc_model;
 void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results);

@@ -87,9 +87,12 @@ static GcLocated read_source(Opening *opening, const GcDataFiles *files) {
     return result == GC_FOUND && !check_table_options(opening, files) ? GC_LOCATE_FAILED : result;
 }
 
+static bool uses_labels(const GcModel *model) {
+    return model->task != GC_RECONSTRUCT && model->sample_rank;
+}
+
 static bool has_labels(const Opening *opening) {
-    return opening->source.labels || opening->model->task == GC_RECONSTRUCT ||
-           !opening->model->sample_rank ||
+    return opening->source.labels || !uses_labels(opening->model) ||
            GC_FAIL(opening->error, "%s has no labels; %s. A file with none is for `predict` only",
                    opening->source.path.text,
                    opening->source.rows ? "name their column with --label"
@@ -145,6 +148,7 @@ static bool create(Opening *opening, GcDataset *dataset, GcSelection selection) 
 static bool open_train(Opening *opening, const GcDataFiles *files) {
     GcDataRecord *record = &opening->record;
     const GcDataRequest *request = opening->request;
+    opening->reading.needs_labels = uses_labels(opening->model);
     if (read_source(opening, files) != GC_FOUND || !has_labels(opening) ||
         !choose(opening, &opening->model->train, !record->is_stored))
         return false;
@@ -166,6 +170,7 @@ static bool open_test(Opening *opening, bool read_train, bool is_published) {
     const GcSplit *split = &opening->model->test;
     const char *path = opening->record.options.path;
     bool needed = opening->request->skips_train;
+    opening->reading.needs_labels = false;
     GcDataFiles files;
     GcLocated result = gc_locate_split(split, path, &files, opening->error);
     bool is_train = result == GC_FOUND && files.undivided && !split->train_files && !needed;

@@ -124,17 +124,20 @@ bool gc_dataset_create(GcDataset *dataset, GcSource *source, const int32_t *indi
     dataset->length = count - (feeding->drops_last ? count % feeding->batch : 0);
     dataset->labels = gc_block_allocate(index_bytes(dataset));
     dataset->order = gc_block_allocate(index_bytes(dataset));
+    dataset->places = malloc(index_bytes(dataset));
+    dataset->in_rows = source->rows;
     GcSupply *supply = dataset->supply;
-    if (!supply || !dataset->labels || !dataset->order)
+    if (!supply || !dataset->labels || !dataset->order || !dataset->places)
         return out_of_memory(source, error);
-    for (int32_t i = 0; i < count; i++)
+    for (int32_t i = 0; i < count; i++) {
+        int32_t index = indices ? indices[i] : i;
         dataset->order[i] = i;
+        dataset->places[i] = source->rows ? source->rows[index] : index;
+    }
     supply->feeding = *feeding;
     supply->threads = 1;
     atomic_init(&supply->room_to_keep, feeding->cache_bytes);
-    supply->sample_bytes = model->sample_is_float ? sizeof(float) : 1;
-    for (int axis = 0; axis < model->sample_rank; axis++)
-        supply->sample_bytes *= (size_t)model->sample_shape[axis];
+    supply->sample_bytes = gc_sample_bytes(model);
     if (source->files && !(supply->kept = calloc((size_t)count, sizeof *supply->kept)))
         return out_of_memory(source, error);
     return take_samples(&supply->source, source, indices, count, error) &&
@@ -161,6 +164,7 @@ void gc_dataset_free(GcDataset *dataset) {
     }
     gc_block_free(dataset->labels, index_bytes(dataset));
     gc_block_free(dataset->order, index_bytes(dataset));
+    free(dataset->places);
     *dataset = (GcDataset){0};
 }
 

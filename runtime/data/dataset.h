@@ -15,6 +15,8 @@ typedef struct {
     int32_t *order;   // the indices, as the current pass visits them
     uint8_t *samples; // by index, if they are held just as the model takes them; else null
     size_t bytes;
+    int32_t *places; // by index: the sample's number in its file, or if `in_rows` its row
+    bool in_rows;
     bool is_labelled;
     int rank, ranks; // set them to have only one MPI rank's rows of each batch made
     GcSupply *supply;

@@ -20,7 +20,8 @@ typedef struct {
     json_t *columns;    // of the table that the model was trained on, or null
     bool named_classes; // labels are names, even if they look like numbers
     int cpus;
-    bool unlabelled; // none are wanted
+    bool unlabelled;   // none are wanted
+    bool needs_labels; // so a table whose header shows none is refused before its rows are read
 } GcReading;
 
 typedef struct GcTable GcTable;

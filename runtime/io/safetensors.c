@@ -1,8 +1,6 @@
 #define _DEFAULT_SOURCE
 #include "runtime/io/safetensors.h"
 
-#include "runtime/core/tensor.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,20 +104,6 @@ void gc_safetensors_close(GcSafetensors *reader) {
 
 const char *gc_safetensors_metadata(const GcSafetensors *reader, const char *key) {
     return json_string_value(json_object_get(reader->metadata, key));
-}
-
-bool gc_safetensors_read(const GcSafetensors *reader, const GcEntry *entry, int64_t first,
-                         int64_t count, float *values, GcError *error) {
-    GcDtype dtype = gc_dtype_named(entry->dtype);
-    if (!dtype.decode)
-        return GC_FAIL(error, "%s: %s has the type %s, not F32, F16, BF16 or F64", reader->path,
-                       entry->name, entry->dtype);
-    uint8_t bytes[GC_PIECE * sizeof(double)];
-    if (fseeko(reader->file, reader->data_start + entry->begin + first * dtype.bytes, SEEK_SET) ||
-        fread(bytes, (size_t)dtype.bytes, (size_t)count, reader->file) != (size_t)count)
-        return gc_fail_on_file(error, "read", reader->path);
-    gc_decode(&dtype, bytes, 1, count, values);
-    return true;
 }
 
 static void add_to_header(GcSafetensorsWriter *writer, const char *name, json_t *value) {

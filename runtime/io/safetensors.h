@@ -29,9 +29,6 @@ void gc_safetensors_close(GcSafetensors *reader);
 bool gc_safetensors_find(const GcSafetensors *reader, const char *name, GcEntry *entry);
 // Null if there is no such key.
 const char *gc_safetensors_metadata(const GcSafetensors *reader, const char *key);
-// At most GC_PIECE values of an F32, F16, BF16 or F64 tensor.
-bool gc_safetensors_read(const GcSafetensors *reader, const GcEntry *entry, int64_t first,
-                         int64_t count, float *values, GcError *error);
 
 // Start from zeros, declare the tensors, and create the file. Then write their values to
 // `output.file` in the same order, and commit `output`.

@@ -237,6 +237,9 @@ static bool load(const char *path, const GcModel *model, char *state, bool will_
         return GC_FAIL(
             error, "a program downloads nothing; 'gradcc data fetch %s' does, and names the file",
             path);
+    GcPath latest = gc_path("%s/model.safetensors", path);
+    if (gc_exists(latest.text))
+        return GC_FAIL(error, "%s is a folder; name a file in it, such as %s", path, latest.text);
     Loading loading = {.model = model, .scope = GC_STATE_DICT};
     return finish(&loading, gc_tensor_file_open(&loading.file, path, error) &&
                                 read_all(&loading, state, will_train, error));

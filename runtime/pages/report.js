@@ -106,11 +106,11 @@ function showFigures() {
 const CHART = {
   width: 360,
   height: 240,
-  left: 50,
   right: 348,
   top: 10,
   bottom: 206
 };
+const LETTER_WIDTH = 8;
 const NO_ROWS = `Nothing yet: the metrics get a row each epoch, and every ${
     counted(facts.log_every, "step")} (--log-every).`;
 
@@ -143,18 +143,18 @@ function verticalAxis(values, logarithmic, most) {
   };
 }
 
-function drawAxes(plot, across, end, vertical, tick) {
+function drawAxes(plot, left, across, end, vertical, tick) {
   for (const value of vertical.ticks) {
     const y = vertical.place(value);
     plot.append(
-        svg("line", {class: "grid", x1: CHART.left, x2: CHART.right, y1: y, y2: y}),
-        svg("text", {x: CHART.left - 6, y: y + 4, "text-anchor": "end"}, tick(value)),
+        svg("line", {class: "grid", x1: left, x2: CHART.right, y1: y, y2: y}),
+        svg("text", {x: left - 6, y: y + 4, "text-anchor": "end"}, tick(value)),
     );
   }
   const label = (x, y, text) => svg("text", {x, y, "text-anchor": "middle"}, text);
   for (const epoch of roundTicks(0, end, end >= 2 ? 1 : 0))
     plot.append(label(across(epoch), CHART.bottom + 16, real(epoch)));
-  plot.append(label((CHART.left + CHART.right) / 2, CHART.height - 2, "epoch"));
+  plot.append(label((left + CHART.right) / 2, CHART.height - 2, "epoch"));
 }
 
 function chart(title, allSeries,
@@ -175,11 +175,12 @@ function chart(title, allSeries,
 
   const points = series.flatMap((one) => one.points);
   const end = Math.max(...points.map(([x]) => x));
-  const across = (epoch) => CHART.left + ((CHART.right - CHART.left) * epoch) / end;
   const vertical = verticalAxis(points.map(([, y]) => y), logarithmic, most);
+  const left = 8 + LETTER_WIDTH * Math.max(4, ...vertical.ticks.map((at) => tick(at).length));
+  const across = (epoch) => left + ((CHART.right - left) * epoch) / end;
   const plot =
       svg("svg", {viewBox: `0 0 ${CHART.width} ${CHART.height}`, role: "img", "aria-label": title});
-  drawAxes(plot, across, end, vertical, tick);
+  drawAxes(plot, left, across, end, vertical, tick);
   for (const {points, style, faint} of series) {
     const places = points.map(([x, y]) => [across(x).toFixed(1), vertical.place(y).toFixed(1)]);
     plot.append(
@@ -191,7 +192,7 @@ function chart(title, allSeries,
 
   const cursor = svg("line", {class: "cursor", y1: CHART.top, y2: CHART.bottom, hidden: ""});
   const describe = (fraction) => {
-    const x = clamp(fraction * CHART.width, CHART.left, CHART.right);
+    const x = clamp(fraction * CHART.width, left, CHART.right);
     fill(cursor, {x1: x, x2: x}, []).removeAttribute("hidden");
     const distance = (point) => Math.abs(across(point[0]) - x);
     return series.map((one) => {
@@ -409,9 +410,9 @@ function showMistakes() {
                                               ? "whose true class the model found least likely"
                                               : "with the largest errors"}, ` +
       `after epoch ${evaluation.epoch}.`;
-  const name = run.has_accuracy ? className : real;
-  for (const {index, label, predicted, confidence, file, png} of evaluation.mistakes) {
-    const source = file?.split("/").slice(-2).join("/") ?? `sample ${index}`;
+  const name = run.has_accuracy ? className : (value) => String(Number(value.toPrecision(7)));
+  for (const {index, row, label, predicted, confidence, file, png} of evaluation.mistakes) {
+    const source = file?.split("/").slice(-2).join("/") ?? (row ? `row ${row}` : `sample ${index}`);
     const caption = html(
         "figcaption",
         {},

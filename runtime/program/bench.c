@@ -51,18 +51,11 @@ static int32_t random_label(const GcModel *model, uint64_t sample) {
     return label;
 }
 
-static size_t sample_bytes(const GcModel *model) {
-    size_t bytes = model->sample_is_float ? sizeof(float) : 1;
-    for (int axis = 0; axis < model->sample_rank; axis++)
-        bytes *= (size_t)model->sample_shape[axis];
-    return bytes;
-}
-
 static bool allocate_pool(Pool *pool, const GcModel *model, int64_t most_batches, GcError *error) {
     enum { MOST_BYTES = 64 << 20 };
-    int64_t fitting = MOST_BYTES / (int64_t)sample_bytes(model) / model->train_batch + 1;
+    int64_t fitting = MOST_BYTES / (int64_t)gc_sample_bytes(model) / model->train_batch + 1;
     pool->count = (int32_t)(gc_min(fitting, most_batches) * model->train_batch);
-    pool->samples = gc_block_allocate((size_t)pool->count * sample_bytes(model));
+    pool->samples = gc_block_allocate((size_t)pool->count * gc_sample_bytes(model));
     pool->labels = calloc((size_t)pool->count, sizeof *pool->labels);
     pool->order = calloc((size_t)pool->count, sizeof *pool->order);
     return (pool->samples && pool->labels && pool->order) ||
@@ -72,7 +65,7 @@ static bool allocate_pool(Pool *pool, const GcModel *model, int64_t most_batches
 static bool invent_samples(Pool *pool, const GcModel *model, GcError *error) {
     if (!allocate_pool(pool, model, SYNTHETIC_BATCHES, error))
         return false;
-    size_t bytes = (size_t)pool->count * sample_bytes(model);
+    size_t bytes = (size_t)pool->count * gc_sample_bytes(model);
     for (size_t i = 0; model->sample_is_float && i < bytes / sizeof(float); i++)
         ((float *)pool->samples)[i] = uniform(i);
     for (size_t i = 0; !model->sample_is_float && i < bytes; i++)
@@ -88,7 +81,7 @@ static bool copy_samples(Pool *pool, const GcModel *model, GcDataset *data, GcEr
                        model->train_batch);
     if (!allocate_pool(pool, model, data->length / model->train_batch, error))
         return false;
-    size_t bytes = sample_bytes(model);
+    size_t bytes = gc_sample_bytes(model);
     for (int64_t done = 0; done < pool->count;) {
         GcSamples taken;
         if (!gc_dataset_take(data, done, pool->count - done, &taken, error))
@@ -355,7 +348,7 @@ bool gc_bench_command(const GcModel *model, const GcOptions *options, GcError *e
         gc_profile_print(&bench.context, options->json);
     gc_profile_stop(&bench.context);
     ok = ok && gc_context_close_device(&bench.context, model, error);
-    gc_block_free(bench.pool.samples, (size_t)bench.pool.count * sample_bytes(model));
+    gc_block_free(bench.pool.samples, (size_t)bench.pool.count * gc_sample_bytes(model));
     free(bench.pool.labels);
     free(bench.pool.order);
     gc_context_destroy(&bench.context, model);

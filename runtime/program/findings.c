@@ -20,7 +20,8 @@ static bool are_probabilities(const float *outputs, int count) {
     return fabs(sum - 1) < 1e-5;
 }
 
-int gc_likeliest(const GcModel *model, const float *outputs) {
+// The first of the largest, as PyTorch's argmax.
+static int likeliest(const GcModel *model, const float *outputs) {
     if (model->task == GC_BINARY)
         return outputs[0] > (model->output_is_probability ? 0.5 : 0);
     int best = 0;
@@ -34,7 +35,7 @@ GcChances gc_chances(const GcModel *model, const float *outputs) {
     if (model->task == GC_BINARY)
         return chances;
     chances.as_they_are = are_probabilities(outputs, model->classes);
-    double largest = outputs[gc_likeliest(model, outputs)], sum = 0;
+    double largest = outputs[likeliest(model, outputs)], sum = 0;
     for (int i = 0; i < model->classes; i++)
         sum += exp(outputs[i] - largest);
     chances.log_sum = largest + log(sum);
@@ -85,7 +86,7 @@ void gc_findings_add(GcFindings *findings, const GcModel *model, int32_t index, 
     int classes = gc_class_count(model);
     if (!classes)
         return;
-    int predicted = gc_likeliest(model, outputs);
+    int predicted = likeliest(model, outputs);
     if (findings->confusion)
         findings->confusion[label * classes + predicted]++;
     if (predicted == label)

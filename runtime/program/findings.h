@@ -24,8 +24,6 @@ typedef struct {
 
 // How many classes the outputs choose among; 0 if they do not.
 int gc_class_count(const GcModel *model);
-// The class that one sample's outputs choose: the first of the largest, as PyTorch's argmax.
-int gc_likeliest(const GcModel *model, const float *outputs);
 
 // The softmax of one sample's outputs, unless they are probabilities already.
 typedef struct {

@@ -84,11 +84,12 @@ static json_t *describe_evaluation(const GcPage *page, GcData *data) {
     json_t *mistakes = json_array();
     for (const GcMistake *m = findings->worst; m < findings->worst + findings->mistakes; m++)
         json_array_append_new(
-            mistakes, json_pack("{s:i, s:o?, s:o?, s:o?, s:o?, s:o?}", "index", m->index, "label",
-                                json_real(m->label), "predicted", json_real(m->predicted),
-                                "confidence", json_real(m->confidence), "file",
-                                json_string(gc_dataset_file(&data->test, m->index)), "png",
-                                describe_picture(&data->test, m->index)));
+            mistakes,
+            json_pack("{s:i, s:o?, s:o?, s:o?, s:o?, s:o?}", data->test.in_rows ? "row" : "index",
+                      data->test.places[m->index], "label", json_real(m->label), "predicted",
+                      json_real(m->predicted), "confidence", json_real(m->confidence), "file",
+                      json_string(gc_dataset_file(&data->test, m->index)), "png",
+                      describe_picture(&data->test, m->index)));
     return json_pack("{s:I, s:i, s:O?, s:o, s:o}", "epoch", (json_int_t)page->findings_epoch,
                      "classes", findings->classes, "names", data->classes, "confusion",
                      describe_confusion(findings), "mistakes", mistakes);

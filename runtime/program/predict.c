@@ -171,16 +171,30 @@ static bool predict_all(Predictor *predictor, GcScorer *scorer) {
                       : GC_FAIL(predictor->error, "cannot write to standard output"));
 }
 
+// Whether the model file loads weights, and leaves no new layer without them.
+static bool starts_trained(const GcModel *model) {
+    bool trained = false;
+    for (const GcInitStep *step = model->init; step < model->init + model->init_count; step++) {
+        bool is_loaded = false;
+        for (int i = 0; step->kind == GC_INIT_NEW_HEAD && i < model->init_count; i++)
+            is_loaded |=
+                model->init[i].kind == GC_INIT_LOAD && model->init[i].tensor == step->tensor;
+        if (step->kind == GC_INIT_NEW_HEAD && !is_loaded)
+            return false;
+        trained |= step->kind == GC_INIT_LOAD;
+    }
+    return trained;
+}
+
 bool gc_predict_command(const GcModel *model, const GcOptions *options, GcError *error) {
     if (model->task == GC_RECONSTRUCT && !options->json)
         return GC_FAIL(error, "%s predicts no class or value; --json prints its outputs",
                        model->name);
-    bool is_pretrained = false;
-    for (int i = 0; i < model->init_count; i++)
-        is_pretrained |= model->init[i].kind == GC_INIT_LOAD;
-    if (!options->weights && !is_pretrained)
-        fputs("note: with no --weights, these are the untrained model's predictions\n", stderr);
     int classes = gc_class_count(model);
+    if (options->top.given && !classes)
+        return GC_FAIL(error, "--top does not apply to %s, which has no classes", model->name);
+    if (!options->weights && !starts_trained(model))
+        fputs("note: with no --weights, these are the untrained model's predictions\n", stderr);
     Predictor predictor = {
         .model = model,
         .options = options,

@@ -101,12 +101,20 @@ static void add_row(GcReport *report, json_t *row) {
     json_decref(row);
 }
 
+// A regression's loss may be of any size.
+static Phrase describe_loss(double loss) {
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text,
+             fabs(loss) < 1e4 && fabs(loss) >= 1e-3 ? "%.4f" : "%.5g", loss);
+    return phrase;
+}
+
 void gc_report_step(GcReport *report, const GcRun *run, double lr) {
     double loss = gc_mean_loss(&run->unlogged);
     add_row(report, json_pack("{s:s, s:I, s:f, s:o?}", "event", "step", "step",
                               (json_int_t)run->updates, "loss", loss, "lr", json_real(lr)));
     if (report->style == GC_STYLE_LINES) {
-        printf("step %" PRId64 "  loss %.4f  lr %.3g\n", run->updates, loss, lr);
+        printf("step %" PRId64 "  loss %s  lr %.3g\n", run->updates, describe_loss(loss).text, lr);
         report->last_line = gc_seconds();
     }
 }
@@ -173,9 +181,9 @@ static Phrase describe_pace(const GcRun *run, int64_t epoch_length, double last_
     double rate = position / fmax(run->seconds, 1e-9);
     double done = (double)run->epoch * (double)epoch_length + position;
     int left = (int)fmin(fmax(last_sample - done, 0) / rate + 0.5, INT32_MAX);
-    snprintf(pace.text, sizeof pace.text, "loss %.4f  %.*f samples/s  %d:%02d:%02d left",
-             gc_mean_loss(&run->this_epoch), rate < 100, rate, left / 3600, left / 60 % 60,
-             left % 60);
+    snprintf(pace.text, sizeof pace.text, "loss %.16s  %.*f samples/s  %d:%02d:%02d left",
+             describe_loss(gc_mean_loss(&run->this_epoch)).text, rate < 100, rate, left / 3600,
+             left / 60 % 60, left % 60);
     return pace;
 }
 

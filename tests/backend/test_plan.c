@@ -18,13 +18,6 @@ static const char *section(const Compiled *compiled, const char *start) {
     return formatted("%.*s", (int)(strstr(from, "\n}\n") - from), from);
 }
 
-static int occurrences(const char *text, const char *part) {
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 static void kernel_counts(void **state) {
     (void)state;
     assert_int_equal(emit_network(cnn, fused).emitted.step_kernels, 7);

@@ -19,11 +19,6 @@ static const GcModel ROWS = {.name = "Net",
                              .test = {.present = true}};
 static const GcDataOptions BY_KIND = {.label = "kind"};
 
-static int enter_folder(void **state) {
-    (void)state;
-    return chdir(temp_folder());
-}
-
 // "inputs: label" for each sample.
 static const char *contents(const GcData *data, const GcDataset *dataset, const GcModel *model) {
     const char *text = "";
@@ -100,6 +95,10 @@ static void what_is_missing_or_ambiguous_is_placed(void **state) {
         {"a,b,c,kind\n1,2,3,0\n1,2,3,9\n", "row 3 has label 9, but Net has 2 outputs"},
         {"a,b,c,kind\n1,2,3,0.5\n", "row 2 has label 0.5"},
         {"a,b,c,kind\n1,2,3,0\n1,2,3,0\n1,2,3,Total\n", "row 4, column 'kind': 'Total' is not"},
+        {"a,b,c,kind\n1,,3,0\n1,2,?,0\n,2,3,1\n",
+         "--drop the column\nnote: there are also gaps in b, c"},
+        {"a,b,c,kind\n1,2,3,0\n2,2,3,0\n1,2,3,1\n2,2,3,0\n1,2,3,0\n7,10,15,1\n",
+         "row 7, column 'a': this is the total"},
         {"a,a,c,kind\n1,2,3,0\n", "two columns named 'a'"},
         {"a,b,c,sort\n1,2,3,0\n", "no column 'kind'"},
         {"a,b,c,kind\n", "holds no samples"},
@@ -107,7 +106,8 @@ static void what_is_missing_or_ambiguous_is_placed(void **state) {
     };
     for (int at = 0; at < COUNT_OF(cases); at++)
         assert_contains(open_text(&ROWS, cases[at][0], BY_KIND), cases[at][1]);
-    assert_contains(open_text(&ROWS, CLEAN, (GcDataOptions){0}), "is for `predict` only");
+    assert_contains(open_text(&ROWS, CLEAN "1O,Ulm,cat\n", (GcDataOptions){0}),
+                    "is for `predict` only\nnote: its columns are size, town, kind");
     assert_contains(open_path(&ROWS,
                               write_bytes("t.csv",
                                           "\xff\xfe"
@@ -139,7 +139,7 @@ static void a_test_file_is_read_as_the_training_file_was(void **state) {
     write_text("d/pets_train.csv", CLEAN);
     write_text("d/pets_test.tsv", "kind\tnote\ttown\tsize\ndog\tnew\tUlm\t3\n");
     assert_contains(open_path(&ROWS, "d", BY_KIND), " test 0 0 1 dog|");
-    write_text("d/pets_test.tsv", "size\ttown\n3\tUlm\n");
+    write_text("d/pets_test.tsv", "size\ttown\n3\tUlm\n?\tUlm\n");
     assert_lacks(open_path(&ROWS, "d", BY_KIND), "test");
     write_text("d/pets_test.tsv", "size\ttown\tkind\n3\tBonn\tdog\n");
     assert_contains(open_path(&ROWS, "d", BY_KIND), "row 2, column 'town': 'Bonn' is not a");
@@ -234,5 +234,5 @@ int main(void) {
         cmocka_unit_test(a_long_file_reads_the_same_on_any_path),
         cmocka_unit_test(pixels_are_bytes_whatever_the_header),
     };
-    return cmocka_run_group_tests(tests, enter_folder, NULL);
+    return cmocka_run_group_tests(tests, enter_temp_folder, NULL);
 }

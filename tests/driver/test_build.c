@@ -20,13 +20,6 @@ static const char *write_logging_compiler(const char *path) {
     return path;
 }
 
-static int count_of(const char *text, const char *part) {
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 // Two build the same model, and one another.
 static void concurrent_cold_builds_compile_the_runtime_once_and_leave_no_scratch(void **state) {
     (void)state;
@@ -48,7 +41,7 @@ static void concurrent_cold_builds_compile_the_runtime_once_and_leave_no_scratch
         assert_learns(formatted("%s/%d", folder, at));
     }
     assert_false(same_contents(path_in(folder, "0"), path_in(folder, "1")));
-    assert_int_equal(count_of(read_text(log), " runtime/program/main.c"), 1);
+    assert_int_equal(occurrences(read_text(log), " runtime/program/main.c"), 1);
     assert_lacks(RUN("ls", "-A", path_in(cache, "builds")).out, ".gradcc");
 }
 
@@ -164,7 +157,7 @@ static void build_replaces_a_program_but_no_other_file(void **state) {
     assert_contains(read_text(model), "class Net");
 }
 
-static void a_static_program_needs_no_libraries(void **state) {
+static void a_static_program_needs_no_libraries_and_checks_its_cpu(void **state) {
     (void)state;
     const char *folder = temp_folder();
     const char *program = path_in(folder, "train");
@@ -172,6 +165,16 @@ static void a_static_program_needs_no_libraries(void **state) {
         GRADCC("build", write_model(path_in(folder, "net.py")), "--static", "-o", program), 0);
     assert_contains(RUN("env", "LC_ALL=C", "readelf", "-d", program).out, "no dynamic section");
     assert_learns(program);
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || RUN("sh", "-c", "command -v qemu-x86_64").status) {
+        print_message("skipped the older CPU: needs AVX2 and qemu-user\n");
+        skip();
+    }
+    Outcome on_older_cpu = RUN("qemu-x86_64", "-cpu", "Nehalem", program);
+    assert_status(on_older_cpu, 1);
+    assert_contains(on_older_cpu.err, "which this CPU lacks");
+    assert_contains(on_older_cpu.err, "--cpu");
+#endif
 }
 
 static void a_broken_toolchain_is_named_and_writes_nothing(void **state) {
@@ -247,7 +250,7 @@ int main(void) {
         cmocka_unit_test(the_cache_drops_its_oldest_entries_and_nothing_else),
         cmocka_unit_test(the_installed_program_works_with_odd_paths),
         cmocka_unit_test(build_replaces_a_program_but_no_other_file),
-        cmocka_unit_test(a_static_program_needs_no_libraries),
+        cmocka_unit_test(a_static_program_needs_no_libraries_and_checks_its_cpu),
         cmocka_unit_test(a_broken_toolchain_is_named_and_writes_nothing),
         cmocka_unit_test(run_hands_over_its_arguments_output_and_status),
         cmocka_unit_test(run_downloads_only_what_is_missing_and_asked_for),

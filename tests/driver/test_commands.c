@@ -54,6 +54,7 @@ static void wrong_usage_exits_2_and_names_the_cause(void **state) {
         CASE("more than", "check", CNN_FILE, "--input", "99999999999999999999x2"),
         CASE("at most 7", "check", CNN_FILE, "--input", "1x1x1x1x1x1x1x1"),
         CASE("--set needs a model file", "data", "fetch", "MNIST", "--set", "a=1"),
+        CASE("--input needs a model file", "data", "stats", "homes.csv", "--input", "3"),
 #undef CASE
     };
     for (int at = 0; at < COUNT_OF(cases); at++) {
@@ -188,6 +189,38 @@ static void summary_of_a_model_with_no_loss_plans_nothing(void **state) {
     json_decref(summary);
 }
 
+static void stats_says_what_a_table_needs(void **state) {
+    (void)state;
+    const char *table = write_text(path_in(temp_folder(), "homes.csv"),
+                                   "size,town,price\n1,Ulm,90000\n,Bonn,250000\n3,,120000\n");
+    const char *stats = GRADCC("data", "stats", table, "--label", "price").out;
+    assert_contains(stats, "3 samples, labels from 90000 to 250000");
+    assert_contains(stats, "mean 2, std 0.816497; 1 missing");
+    assert_contains(stats, "2 categories; 1 missing");
+    assert_contains(stats, "--input 3, and its program needs --fill");
+    assert_lacks(stats, "--label");
+    assert_contains(GRADCC("data", "stats", table).out, "--label names one");
+
+    const char *wide = "0.5";
+    for (int column = 1; column < 16 * 16; column++)
+        wide = formatted("%s,0.5", wide);
+    assert_contains(GRADCC("data", "stats", write_text(table, wide), "--table").out,
+                    "--input 256 --table");
+}
+
+// Sums of floats would stop growing long before the end.
+static void stats_are_exact_over_many_images(void **state) {
+    (void)state;
+    enum { COUNT = 50000, SIDE = 32 };
+    static uint8_t pixels[COUNT * SIDE * SIDE];
+    const char *folder = temp_folder();
+    write_idx(path_in(folder, "labels-idx1-ubyte"), 1, (uint32_t[]){COUNT}, pixels);
+    memset(pixels, UINT8_MAX, sizeof pixels / 2);
+    write_idx(path_in(folder, "images-idx3-ubyte"), 3, (uint32_t[]){COUNT, SIDE, SIDE}, pixels);
+    assert_contains(GRADCC("data", "stats", folder, "--json").out,
+                    "\"mean\": [0.5], \"std\": [0.5]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(help_and_version_go_to_standard_output),
@@ -198,6 +231,8 @@ int main(void) {
         cmocka_unit_test(set_and_model_reach_the_front_end),
         cmocka_unit_test(summary_of_frozen_and_oddly_named_layers),
         cmocka_unit_test(summary_of_a_model_with_no_loss_plans_nothing),
+        cmocka_unit_test(stats_says_what_a_table_needs),
+        cmocka_unit_test(stats_are_exact_over_many_images),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
 }

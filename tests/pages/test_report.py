@@ -16,6 +16,11 @@ scheduler = optim.lr_scheduler.StepLR(optimizer, 2, 0.5)
 scheduler_interval = "epoch"
 epochs = 4
 """
+REGRESSION = """
+from torch import nn
+model = nn.Sequential(nn.Linear(1, 1), nn.Flatten(0))
+criterion = nn.MSELoss()
+"""
 ODD_NAMES = ["<script>alert(1)", "<!-- <img src=x onerror=alert(1)>", "a&amp;b \"'", "고양이"]
 
 
@@ -112,6 +117,21 @@ def test_a_thousand_classes_can_be_searched_and_enlarged(browser, train, tmp_pat
     page.click("#zoom-out")
     page.click("#matrix canvas")
     assert "class 500" in page.texts("#matrix text")
+    assert page.problems == []
+
+
+def test_a_regression_shows_whole_figures_and_the_rows_of_its_file(browser, gradcc, tmp_path):
+    (tmp_path / "net.py").write_text(REGRESSION)
+    rows = [f"{row % 7},{100_001 * row}" for row in range(2, 42)]
+    (tmp_path / "homes.csv").write_text("\n".join(["size,y", *rows]))
+    options = ["--data", tmp_path / "homes.csv", "--holdout", 0.25, "--out", tmp_path / "run"]
+    gradcc("run", tmp_path / "net.py", "--input", 1, "--", *options)
+    page = browser.open(tmp_path / "run" / "report.html")
+    prices = [int(price) for price in page.texts("#gallery .true")]
+    assert len(prices) == 10
+    assert page.texts("#gallery .muted") == [f"row {price / 100_001:g}" for price in prices]
+    lefts = "[...document.querySelectorAll('#charts text')].map((text) => text.getBBox().x)"
+    assert min(page.evaluate(lefts)) >= 0
     assert page.problems == []
 
 

@@ -307,6 +307,10 @@ def test_a_table_is_scaled_by_its_training_rows() -> None:
     assert json.loads(again.stdout)["samples"] == 10
     assert json.loads(again.stdout)["loss"] == pytest.approx(last["test_loss"])
 
+    predict = ["./train", "predict", "homes.csv", "--weights"]
+    assert "such as all/model.safetensors" in execute(*predict, "all", status=1).stderr
+    assert "--top does not apply" in execute(*predict, weights, "--top", 2, status=1).stderr
+
 
 def test_arrays_as_numpy_saves_them() -> None:
     random = np.random.default_rng(0)

@@ -9,11 +9,6 @@ static const GcModel GREY = {
     .name = "Net", .sample_rank = 3, .sample_shape = {2, 3, 1}, .classes = 8};
 static const uint8_t VALUES[64] = {1, 7, 0, 3, 9, 200, 31, 64, 5, 6, 7, 8};
 
-static int enter_folder(void **state) {
-    (void)state;
-    return chdir(temp_folder());
-}
-
 // The path of the images, or the message.
 static const char *locate(const char *dataset, bool train, const char *data) {
     GcSplit split = {.present = true, .dataset = dataset, .root = "data", .train_files = train};
@@ -41,7 +36,7 @@ static void common_layouts_and_spellings_are_found(void **state) {
         "d/Val/*.idx.gz",
     };
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
-        assert_int_equal(enter_folder(state), 0);
+        assert_int_equal(enter_temp_folder(state), 0);
         const char *images = touch_pair(layouts[i]);
         assert_string_equal(locate("MNIST", false, "d"), images);
         assert_string_equal(locate(NULL, false, "d"), images);
@@ -186,13 +181,13 @@ static void damage_is_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(common_layouts_and_spellings_are_found),
-        cmocka_unit_test_setup(look_alike_data_sets_are_kept_apart, enter_folder),
-        cmocka_unit_test_setup(what_is_missing_is_named, enter_folder),
-        cmocka_unit_test_setup(samples_must_have_the_models_shape, enter_folder),
-        cmocka_unit_test_setup(labels_must_match_images_and_outputs, enter_folder),
-        cmocka_unit_test_setup(a_file_cut_anywhere_is_truncated, enter_folder),
-        cmocka_unit_test_setup(a_large_file_needs_its_gzip_trailer, enter_folder),
-        cmocka_unit_test_setup(damage_is_named, enter_folder),
+        cmocka_unit_test_setup(look_alike_data_sets_are_kept_apart, enter_temp_folder),
+        cmocka_unit_test_setup(what_is_missing_is_named, enter_temp_folder),
+        cmocka_unit_test_setup(samples_must_have_the_models_shape, enter_temp_folder),
+        cmocka_unit_test_setup(labels_must_match_images_and_outputs, enter_temp_folder),
+        cmocka_unit_test_setup(a_file_cut_anywhere_is_truncated, enter_temp_folder),
+        cmocka_unit_test_setup(a_large_file_needs_its_gzip_trailer, enter_temp_folder),
+        cmocka_unit_test_setup(damage_is_named, enter_temp_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

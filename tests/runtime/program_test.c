@@ -57,13 +57,14 @@ static double loss_of_outputs(const char *path, int count) {
     assert_true(gc_safetensors_find(&reader, "outputs", &outputs));
     assert_true(gc_safetensors_find(&reader, "labels", &labels));
     assert_int_equal(outputs.shape[0], count);
-    const char *label_bytes = read_bytes(path, NULL) + reader.data_start + labels.begin;
+    assert_string_equal(outputs.dtype, "F32");
+    const char *values = read_bytes(path, NULL) + reader.data_start;
     double total = 0;
     for (int64_t i = 0; i < count; i++) {
         float logits[10];
         int64_t label;
-        memcpy(&label, label_bytes + 8 * i, 8);
-        assert_true(gc_safetensors_read(&reader, &outputs, 10 * i, 10, logits, &error));
+        memcpy(&label, values + labels.begin + 8 * i, 8);
+        memcpy(logits, values + outputs.begin + 40 * i, sizeof logits);
         double sum = 0;
         for (int c = 0; c < 10; c++)
             sum += exp((double)logits[c]);

@@ -1,6 +1,7 @@
 // Runs that are killed, interrupted, short of room, or long.
 #define _GNU_SOURCE
 #include "harness.h"
+#include "runtime/program/profiler.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -9,12 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 // The toy spends most of its time saving, which is where a kill could do harm. GRADCC_TEST_KILLS
 // sets how many there are.
 static void a_run_killed_at_any_moment_resumes_to_the_same_bits(void **state) {
@@ -22,9 +17,9 @@ static void a_run_killed_at_any_moment_resumes_to_the_same_bits(void **state) {
     const char *setting = getenv("GRADCC_TEST_KILLS");
     long wanted = setting ? strtol(setting, NULL, 10) : 20;
 #define OPTIONS "--log-every=2", "--save-every=0", "--epochs=6"
-    double start = now();
+    double start = gc_seconds();
     assert_status(TOY_AS("plateau", "--out=whole", OPTIONS), 0);
-    double span = now() - start;
+    double span = gc_seconds() - start;
     unsigned short seed[3] = {1, 2, 3};
     for (long kills = 0, trial = 0; kills < wanted; trial++) {
         assert_in_range(trial, 0, 50 * wanted);

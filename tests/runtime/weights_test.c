@@ -17,11 +17,6 @@ static const GcTensor TENSORS[] = {
 static const GcModel MODEL = {.name = "Net", .tensors = TENSORS, .tensor_count = 3};
 static float loaded[8];
 
-static int enter_folder(void **state) {
-    (void)state;
-    return chdir(temp_folder());
-}
-
 // The message, or "".
 static const char *load(const char *path) {
     memset(loaded, 0, sizeof loaded);
@@ -201,14 +196,14 @@ static void counts_are_int64_in_files(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(files_hold_pytorchs_order, enter_folder),
-        cmocka_unit_test_setup(a_checkpoint_gives_only_its_weights, enter_folder),
-        cmocka_unit_test_setup(other_float_types_are_converted, enter_folder),
-        cmocka_unit_test_setup(mismatches_are_listed, enter_folder),
-        cmocka_unit_test_setup(malformed_files_are_refused, enter_folder),
-        cmocka_unit_test_setup(a_view_stays_inside_its_storage, enter_folder),
-        cmocka_unit_test_setup(hostile_pickles_end_in_a_message, enter_folder),
-        cmocka_unit_test_setup(counts_are_int64_in_files, enter_folder),
+        cmocka_unit_test_setup(files_hold_pytorchs_order, enter_temp_folder),
+        cmocka_unit_test_setup(a_checkpoint_gives_only_its_weights, enter_temp_folder),
+        cmocka_unit_test_setup(other_float_types_are_converted, enter_temp_folder),
+        cmocka_unit_test_setup(mismatches_are_listed, enter_temp_folder),
+        cmocka_unit_test_setup(malformed_files_are_refused, enter_temp_folder),
+        cmocka_unit_test_setup(a_view_stays_inside_its_storage, enter_temp_folder),
+        cmocka_unit_test_setup(hostile_pickles_end_in_a_message, enter_temp_folder),
+        cmocka_unit_test_setup(counts_are_int64_in_files, enter_temp_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,6 +62,18 @@ static void make_parents(const char *path) {
         mkdir(arena_strndup(&arena, path, (size_t)(slash - path)), 0777);
 }
 
+int enter_temp_folder(void **state) {
+    (void)state;
+    return chdir(temp_folder());
+}
+
+int occurrences(const char *text, const char *part) {
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
 const char *write_bytes(const char *path, const void *bytes, size_t size) {
     make_parents(path);
     FILE *file = fopen(path, "wb");

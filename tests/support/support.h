@@ -22,9 +22,12 @@
 
 const char *formatted(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *path_in(const char *folder, const char *name);
+int occurrences(const char *text, const char *part);
 
 // A new empty folder with an absolute path, removed when the program exits.
 const char *temp_folder(void);
+// A cmocka set-up: moves to such a folder.
+int enter_temp_folder(void **state);
 
 // Both make the folders that lead to `path`, and return it.
 const char *write_bytes(const char *path, const void *bytes, size_t size);

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { COLUMNS_TRIED_FOR_TOTALS = 2 }; // each takes a pass over the table
+
 static const char GAP_WORDS[] = "na n/a nan null ? #n/a <na>";
 
 GcCellKind gc_cell_kind(const char *text, size_t length, double *value) {
@@ -78,18 +80,15 @@ static inline void store(GcTable *table, const GcColumn *column, float value) {
 }
 
 static bool put_gap(GcTable *table, GcColumn *column, const char *text, GcError *error) {
-    const char *fill = table->reading->options.fill;
     bool is_label = column->role == GC_LABEL_COLUMN;
-    if (fill && !is_label && !table->holds_pixels) {
+    if (!is_label && !table->holds_pixels) { // gc_table_encode decides
         sight(&column->gaps, table, text);
         store(table, column, NAN);
         return true;
     }
     gc_table_place(table, table->rows[table->count - 1], column, error);
-    gc_error_append(error, "the %s is missing; %s", is_label ? "label" : "value",
-                    is_label || table->holds_pixels
-                        ? "give it, or remove the row"
-                        : "give it, fill the gaps with --fill mean, or --drop the column");
+    gc_error_append(error, "the %s is missing; give it, or remove the row",
+                    is_label ? "label" : "value");
     return false;
 }
 
@@ -208,6 +207,35 @@ static bool check_kind(const GcTable *table, const GcColumn *column, GcError *er
     return false;
 }
 
+// Whether the last cell is the sum of those above it, and well beyond any one of them.
+static bool ends_in_total(const GcTable *table, const GcColumn *column) {
+    double sum = 0, largest = 0, value = 0;
+    for (size_t row = 0; row < (size_t)table->count; row++) {
+        sum += isnan(value) ? 0 : value;
+        largest = fmax(largest, fabs(value));
+        value = ((const float *)table->cells)[row * (size_t)table->inputs + (size_t)column->slot] +
+                column->origin;
+    }
+    return fabs(value - sum) <= 1e-3 * fabs(value) && fabs(value) > 3 * largest;
+}
+
+// A spreadsheet's last row would be one sample that outweighs all the others.
+static bool check_last_row(const GcTable *table, GcError *error) {
+    int tried = 0;
+    for (const GcColumn *column = table->columns;
+         column < table->columns + table->width && tried < COLUMNS_TRIED_FOR_TOTALS; column++) {
+        if (column->role != GC_INPUT_COLUMN || column->words || table->holds_pixels)
+            continue;
+        tried++;
+        if (ends_in_total(table, column)) {
+            gc_table_place(table, table->rows[table->count - 1], column, error);
+            gc_error_append(error, "this is the total of the rows above; remove the row");
+            return false;
+        }
+    }
+    return true;
+}
+
 static int by_bytes(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -268,7 +296,7 @@ static bool hand_over(GcTable *table, GcSource *source, GcError *error) {
     for (int i = 0; i < table->width; i++)
         if (!check_kind(table, &table->columns[i], error))
             return false;
-    if (!check_decimal_marks(table, error))
+    if (!check_decimal_marks(table, error) || (table->separator && !check_last_row(table, error)))
         return false;
     if (table->holds_pixels) {
         if (!gc_source_allocate(source, table->count, 1, &(int64_t){table->inputs}, false, error))

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SMALLEST_PICTURE = 16 * 16, NAMES_LISTED = 30 };
+enum { NAMES_LISTED = 30 };
 
 static const char *const LABEL_NAMES[] = {"label", "labels", "target", "class", "y"};
 enum { LABEL_NAME_COUNT = sizeof LABEL_NAMES / sizeof *LABEL_NAMES };
@@ -89,7 +89,7 @@ static bool could_be_picture(const GcModel *model, int64_t pixels) {
         return false;
     return (model->sample_rank == 1 && pixels == shape[0]) ||
            (model->sample_rank == 3 && pixels == shape[0] * shape[1] * shape[2]) ||
-           (side * side == pixels && (model->sample_rank || pixels >= SMALLEST_PICTURE));
+           (side * side == pixels && (model->sample_rank || pixels >= GC_SMALLEST_PICTURE));
 }
 
 static bool guess_label(GcTable *table, bool has_header, GcError *error) {
@@ -206,6 +206,16 @@ static bool name_columns(GcTable *table, json_t *places, GcError *error) {
     return true;
 }
 
+static bool check_has_label(const GcTable *table, GcError *error) {
+    if (table->label >= 0 || !table->reading->needs_labels)
+        return true;
+    gc_error_set(error,
+                 "%s has no labels; name their column with --label. A file with none is for "
+                 "`predict` only",
+                 table->path);
+    return list_columns(table, error);
+}
+
 static bool settle_roles(GcTable *table, GcError *error) {
     const GcReading *reading = table->reading;
     const GcModel *model = reading->model;
@@ -259,7 +269,7 @@ GcTable *gc_table_create(const char *path, json_t *header, int width, bool holds
         ok = name_columns(table, places, error) &&
              (reading->columns ? recall_roles(table, places, error)
                                : choose_roles(table, header, holds_labels, error)) &&
-             settle_roles(table, error);
+             settle_roles(table, error) && (!holds_labels || check_has_label(table, error));
     json_decref(places);
     if (!ok)
         gc_table_free(table);

@@ -2,6 +2,7 @@
 //   {"name", "role": "label" or "dropped"}
 //   {"name", "mean", "deviation", "fill"}        a number; it has a fill only after --fill
 //   {"name", "categories": [...], "commonest"}   a word, which becomes an input for each category
+// The last two also have "gaps", a count, if there are any.
 #include "runtime/core/context.h"
 #include "runtime/data/tables/table.h"
 
@@ -61,6 +62,10 @@ static double median(const GcTable *table, const int32_t *rows, int32_t count, i
     return middle;
 }
 
+static json_t *gap_count(double gaps) {
+    return gaps ? json_integer((json_int_t)gaps) : NULL;
+}
+
 // The gaps count as what fills them.
 static json_t *fit_numbers(const GcTable *table, const GcColumn *column, const int32_t *rows,
                            int32_t count, Moments of, GcError *error) {
@@ -76,14 +81,15 @@ static json_t *fit_numbers(const GcTable *table, const GcColumn *column, const i
     }
     double mean = of.mean + (fill - of.mean) * gaps / count;
     double squares = of.squares + (fill - of.mean) * (fill - of.mean) * gaps * of.count / count;
-    return json_pack("{s:s, s:f, s:f, s:o*}", "name", column->name, "mean", mean + column->origin,
-                     "deviation", squares > 0 ? sqrt(squares / count) : 1, "fill",
-                     option ? json_real(fill + column->origin) : NULL);
+    return json_pack("{s:s, s:f, s:f, s:o*, s:o*}", "name", column->name, "mean",
+                     mean + column->origin, "deviation", squares > 0 ? sqrt(squares / count) : 1,
+                     "fill", option ? json_real(fill + column->origin) : NULL, "gaps",
+                     gap_count(gaps));
 }
 
 // The categories are those of all rows, so that rows which are set aside bring no new one.
 static json_t *fit_words(const GcTable *table, const GcColumn *column, const int32_t *rows,
-                         int32_t count, GcError *error) {
+                         int32_t count, Moments of, GcError *error) {
     size_t words = json_object_size(column->words), commonest = 0;
     int *ranks = calloc(2 * words, sizeof *ranks), *counts = ranks ? ranks + words : NULL;
     json_t *categories = ranks ? gc_sort_words(column->words, ranks, error) : NULL;
@@ -93,9 +99,10 @@ static json_t *fit_words(const GcTable *table, const GcColumn *column, const int
     for (size_t i = 0; categories && i < words; i++)
         commonest = counts[i] > counts[commonest] ? i : commonest;
     free(ranks);
-    return categories ? json_pack("{s:s, s:o, s:i}", "name", column->name, "categories", categories,
-                                  "commonest", (int)commonest)
-                      : NULL;
+    return categories
+               ? json_pack("{s:s, s:o, s:i, s:o*}", "name", column->name, "categories", categories,
+                           "commonest", (int)commonest, "gaps", gap_count(count - of.count))
+               : NULL;
 }
 
 json_t *gc_table_fit(const GcTable *table, const int32_t *rows, int32_t count, GcError *error) {
@@ -112,7 +119,7 @@ json_t *gc_table_fit(const GcTable *table, const int32_t *rows, int32_t count, G
         json_t *described =
             column->role != GC_INPUT_COLUMN ? json_pack("{s:s, s:s}", "name", column->name, "role",
                                                         i == table->label ? "label" : "dropped")
-            : column->words                 ? fit_words(table, column, rows, count, error)
+            : column->words ? fit_words(table, column, rows, count, moments[column->slot], error)
                             : fit_numbers(table, column, rows, count, moments[column->slot], error);
         if (json_array_append_new(columns, described) != 0) {
             json_decref(columns);
@@ -197,6 +204,27 @@ static bool plan(const GcTable *table, json_t *columns, Recipe *recipes, int64_t
     return planned == table->inputs || GC_FAIL(error, "%s has too many columns", table->path);
 }
 
+// Data that is only looked at may have them.
+static bool check_gaps(const GcTable *table, GcError *error) {
+    if (table->reading->options.fill || !table->reading->model->sample_rank)
+        return true;
+    int found = 0;
+    for (const GcColumn *column = table->columns; column < table->columns + table->width;
+         column++) {
+        if (!column->gaps.count)
+            continue;
+        if (found++) {
+            gc_error_append(error, "%s %s", found == 2 ? "\nnote: there are also gaps in" : ",",
+                            column->name);
+            continue;
+        }
+        gc_table_place(table, column->gaps.row, column, error);
+        gc_error_append(error, "the value is missing; give it, fill the gaps with --fill mean, or "
+                               "--drop the column");
+    }
+    return !found;
+}
+
 static bool check_width(const GcTable *table, json_t *columns, int64_t inputs, GcError *error) {
     const GcModel *model = table->reading->model;
     if (!model->sample_rank || inputs == model->sample_shape[0])
@@ -241,7 +269,7 @@ static bool encode_row(const GcTable *table, const Recipe *recipes, int32_t inde
             continue;
         }
         int category = isnan(cell) ? -1 : recipe->categories[(int)cell];
-        if (category < 0 && !table->reading->options.fill)
+        if (category < 0 && !isnan(cell) && !table->reading->options.fill)
             return refuse_category(table, recipe->column, index, (int)cell, error);
         inputs[recipe->first + (category < 0 ? (int)recipe->fill : category)] = 1;
     }
@@ -252,7 +280,7 @@ bool gc_table_encode(GcSource *source, json_t *columns, GcError *error) {
     GcTable *table = source->table;
     Recipe *recipes = calloc((size_t)table->inputs, sizeof *recipes);
     int64_t inputs = 0;
-    bool ok = (recipes || out_of_memory(table, error)) &&
+    bool ok = (recipes || out_of_memory(table, error)) && check_gaps(table, error) &&
               plan(table, columns, recipes, &inputs, error) &&
               check_width(table, columns, inputs, error) &&
               gc_source_allocate(source, table->count, 1,

@@ -6,7 +6,7 @@
 #include "runtime/data/source.h"
 #include "runtime/data/tables/numbers.h"
 
-enum { GC_MOST_COLUMNS = 1 << 22, GC_MOST_WORDS = 1 << 16 };
+enum { GC_MOST_COLUMNS = 1 << 22, GC_MOST_WORDS = 1 << 16, GC_SMALLEST_PICTURE = 16 * 16 };
 
 typedef enum { GC_INPUT_COLUMN, GC_LABEL_COLUMN, GC_DROPPED_COLUMN } GcColumnRole;
 

@@ -38,7 +38,7 @@ static GcSamples slice(GcSamples samples, int64_t first, int64_t most) {
 // only for the lane's last copy, while the device still has two legs to run.
 static bool stream_in(GcDevice *device, Lane &lane, GcSamples from, int64_t count, GcSamples *to,
                       GcError *error) {
-    size_t bytes = sample_bytes(device->model);
+    size_t bytes = gc_sample_bytes(device->model);
     size_t labels_at = round_up((size_t)count * bytes, 16);
     if (!CUDA(cudaEventSynchronize(lane.arrived)))
         return false;

@@ -86,7 +86,6 @@ struct Pace {
     size_t record_bytes;
 };
 
-size_t sample_bytes(const GcModel *model);
 Pace pace_of(const GcModel *model, const LaunchPlan *plan, int batch);
 bool allocate_memory(GcDevice *device, GcError *error);
 bool free_memory(GcDevice *device, GcError *error);

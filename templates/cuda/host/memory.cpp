@@ -17,20 +17,13 @@ enum {
 
 static const LaunchPlan *const PLANS[] = {&gc_step_plan, &gc_evaluate_plan};
 
-size_t sample_bytes(const GcModel *model) {
-    size_t bytes = model->sample_is_float ? sizeof(float) : 1;
-    for (int axis = 0; axis < model->sample_rank; axis++)
-        bytes *= (size_t)model->sample_shape[axis];
-    return bytes;
-}
-
 Pace pace_of(const GcModel *model, const LaunchPlan *plan, int batch) {
     Pace pace;
     pace.graph_batches = 1 << (GRAPH_SIZES - 1);
     while (pace.graph_batches > LEAST_GRAPH_BATCHES &&
            pace.graph_batches * plan->launch_count > GRAPH_LAUNCHES)
         pace.graph_batches /= 2;
-    size_t fitting = LANE_BYTES / ((size_t)batch * sample_bytes(model));
+    size_t fitting = LANE_BYTES / ((size_t)batch * gc_sample_bytes(model));
     pace.lane_batches = larger(1, smaller((int)fitting, pace.graph_batches));
     int samples = plan == &gc_step_plan ? TRAINING_ROUND_SAMPLES : EVALUATION_ROUND_SAMPLES;
     pace.round_batches = smaller<int>(ROUND_BATCHES, (samples - 1) / batch + 1);
@@ -85,7 +78,7 @@ static Sizes sizes_at(const GcModel *model, int most_rows) {
         if (plan == &gc_evaluate_plan)
             sizes.outputs = round * rows * (size_t)model->classes * sizeof(float);
         rows *= (size_t)pace.lane_batches;
-        grow(sizes.lane, round_up(rows * sample_bytes(model), 16) + 2 * rows * sizeof(int32_t));
+        grow(sizes.lane, round_up(rows * gc_sample_bytes(model), 16) + 2 * rows * sizeof(int32_t));
     }
     if (most_rows >= larger(gc_step_plan.batch, gc_evaluate_plan.batch))
         grow(sizes.workspace, model->workspace_bytes);
@@ -198,7 +191,7 @@ bool free_memory(GcDevice *device, GcError *error) {
 }
 
 bool hold_data(GcDevice *device, const GcSamples *dataset, bool *held, GcError *error) {
-    size_t bytes = (size_t)dataset->count * sample_bytes(device->model);
+    size_t bytes = (size_t)dataset->count * gc_sample_bytes(device->model);
     size_t label_bytes = (size_t)dataset->count * sizeof(int32_t);
     HeldData *data = device->held;
     while (data < device->held + MOST_HELD && data->on_host)

@@ -76,7 +76,6 @@ typedef struct SimGraphExec *cudaGraphExec_t;
 const char *cudaGetErrorString(cudaError_t status);
 cudaError_t cudaGetLastError(void);
 SIM_STATUS cudaDriverGetVersion(int *version);
-SIM_STATUS cudaRuntimeGetVersion(int *version);
 SIM_STATUS cudaGetDeviceCount(int *count);
 SIM_STATUS cudaGetDevice(int *device);
 SIM_STATUS cudaSetDevice(int device);
@@ -95,7 +94,6 @@ SIM_STATUS cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t strea
 SIM_STATUS cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
 SIM_STATUS cudaStreamDestroy(cudaStream_t stream);
 SIM_STATUS cudaStreamSynchronize(cudaStream_t stream);
-SIM_STATUS cudaDeviceSynchronize(void);
 SIM_STATUS cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 SIM_STATUS cudaEventCreate(cudaEvent_t *event);
 SIM_STATUS cudaEventDestroy(cudaEvent_t event);

@@ -189,12 +189,6 @@ cudaError_t cudaDriverGetVersion(int *version) {
     return cudaSuccess;
 }
 
-cudaError_t cudaRuntimeGetVersion(int *version) {
-    TRY(sim_enter());
-    *version = CUDART_VERSION;
-    return cudaSuccess;
-}
-
 cudaError_t cudaGetDeviceCount(int *count) {
     TRY(sim_enter());
     *count = 1;

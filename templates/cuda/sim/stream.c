@@ -238,13 +238,6 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize(void) {
-    TRY(sim_enter());
-    TRY(sim_forbid_in_capture(__func__));
-    sim_finish_all();
-    return cudaSuccess;
-}
-
 // Events. CUDA lets them join streams inside a capture; here a graph is one chain.
 
 static cudaError_t check_event(cudaEvent_t event) {
