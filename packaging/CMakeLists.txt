@@ -20,8 +20,11 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gradcc.bash
 install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/gradcc)
 install(FILES ../LICENSE DESTINATION share/doc/gradcc RENAME copyright)
 install(DIRECTORY ../docs DESTINATION share/doc/gradcc)
-file(GLOB models CONFIGURE_DEPENDS ../models/*.py)
-install(FILES ${models} DESTINATION share/gradcc/models)
+install(DIRECTORY ../models DESTINATION share/gradcc
+  FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+# The pages and their examples reach the models as they do in the source tree.
+install(CODE [[file(CREATE_LINK ../../gradcc/models
+  "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/doc/gradcc/models" SYMBOLIC)]])
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)

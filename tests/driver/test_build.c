@@ -128,6 +128,7 @@ static void the_installed_program_works_with_odd_paths(void **state) {
     (void)state;
     const char *prefix = temp_folder(), *folder = temp_folder();
     assert_status(RUN(CMAKE_PROGRAM, "--install", GRADCC_BUILD_DIR, "--prefix", prefix), 0);
+    assert_true(file_exists(path_in(prefix, "share/doc/gradcc/docs/../models/scripts")));
     const char *odd = "a b#$(x)%:;'\"*한글";
     const char *model = write_model(formatted("%s/%s/%s.py", folder, odd, odd));
     const char *program = formatted("%s/bin/%s", odd, odd);
