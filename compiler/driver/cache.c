@@ -28,17 +28,14 @@ typedef struct {
     int64_t bytes;
 } Entry;
 
-static void make_cache_folder(Session *session, void *path) {
-    make_folder(session, path);
-}
-
 const char *open_cache(Session *session) {
     GcPath root;
     GcError error;
     if (!gc_cache_root(&root, &error))
         fail_at(session, (Span){0}, "%s", error.text);
     char *cache = arena_printf(session->arena, "%s/builds", root.text);
-    if (!session_try(session, make_cache_folder, cache)) {
+    if (!gc_make_folders(cache, &error)) {
+        report(session, SEVERITY_ERROR, (Span){0}, "%s", error.text);
         report(session, SEVERITY_NOTE, (Span){0}, "GRADCC_CACHE chooses the folder for builds");
         session_fail(session);
     }

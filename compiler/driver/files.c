@@ -1,5 +1,7 @@
 #include "driver/files.h"
 
+#include "runtime/io/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -48,16 +50,9 @@ Bytes read_file(Arena *arena, const char *path) {
 }
 
 void make_folder(Session *session, const char *path) {
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        const char *folder = arena_strndup(session->arena, path, (size_t)(end - path));
-        if (mkdir(folder, 0777) == 0)
-            continue;
-        int reason = errno == EEXIST ? ENOTDIR : errno;
-        struct stat status;
-        if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
-            fail_to(session, "create the folder", folder, reason);
-    }
+    GcError error;
+    if (!gc_make_folders(path, &error))
+        fail_at(session, (Span){0}, "%s", error.text);
 }
 
 static const char *make_parent_folder(Session *session, const char *path) {

@@ -53,8 +53,11 @@ bool gc_make_folders(const char *path, GcError *error) {
         if (end < length && path[end] != '/')
             continue;
         GcPath folder = gc_path("%.*s", (int)end, path);
-        if (mkdir(folder.text, 0777) != 0 && !gc_is_folder(folder.text))
-            return gc_fail_on_file(error, "create the folder", folder.text);
+        if (mkdir(folder.text, 0777) == 0)
+            continue;
+        int reason = errno == EEXIST ? ENOTDIR : errno;
+        if (!gc_is_folder(folder.text))
+            return GC_FAIL(error, "cannot create the folder %s: %s", folder.text, strerror(reason));
     }
     return true;
 }

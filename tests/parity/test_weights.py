@@ -183,6 +183,16 @@ def test_a_model_file_loads_edits_and_copies_weights():
     torch.testing.assert_close(found, wanted, rtol=1e-6, atol=1e-7, check_dtype=False)
 
 
+@pytest.mark.parametrize("is_new", [False, True])
+def test_predict_warns_of_a_head_that_was_not_loaded(is_new):
+    save_file(network().state_dict(), "net.safetensors")
+    steps = ["model.fc = nn.Linear(8, 7)", "model.load_state_dict(torch.load('net.safetensors'))"]
+    source = "\n".join([NET, "model = Net()", *(reversed(steps) if is_new else steps)])
+    program = Program(Case(model_file(source, 4), SHAPE, 4))
+    np.save("new.npy", np.zeros((1, 4, 4), np.uint8))
+    assert ("untrained" in execute(program.path, "predict", "new.npy").stderr) == is_new
+
+
 def test_a_model_file_is_told_what_does_not_fit():
     state = network().state_dict()
     torch.save(network(3).state_dict() | {"extra": torch.zeros(2)}, "other.pt")
