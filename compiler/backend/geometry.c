@@ -47,7 +47,7 @@ int stage_samples(const Plan *plan, const Stage *stage) {
 
 Strides weight_strides(const Node *anchor) {
     Geometry g = geometry_of(anchor);
-    int taps = g.window.size[0] * g.window.size[1];
+    int taps = taps_of(g);
     Strides s = anchor->attr.out_last ? (Strides){g.channels * g.outputs, g.outputs, 1}
                                       : (Strides){g.channels, 1, taps * g.channels};
     return anchor->op == OP_CONV_INPUT_GRAD ? (Strides){s.tap, s.column, s.depth} : s;

@@ -12,6 +12,10 @@ typedef struct {
 
 Geometry geometry_of(const Node *anchor);
 
+static inline int taps_of(Geometry g) {
+    return g.window.size[0] * g.window.size[1];
+}
+
 bool stage_takes_batch(const Stage *stage);
 // The most samples that it runs on at a time. With no batch, windowed ops count images, and the
 // rest see one sample that holds everything.

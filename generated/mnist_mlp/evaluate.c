@@ -198,7 +198,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                 for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    const float *left = packed;
+                    const float *left;
                     if (LEFT_TRANSPOSED) {
                         if (row + height > packed_row + LEFT_PITCH) {
                             packed_row = row / LANES * LANES;
@@ -208,13 +208,14 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                                               lin_1_forward_dense_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
-                        left += row - packed_row;
+                        left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
                     } else if (PACKS_LEFT) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
                                           lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
                         left = a.left + (size_t)row * DEPTH + k;

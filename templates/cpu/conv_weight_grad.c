@@ -78,7 +78,7 @@ KERNEL void instance(instance_args a, Band band) {
                     int x = first / stretch % OUT_WIDTH * STRIDE_W + run % KERNEL_W * DILATION_W -
                             PAD_W;
                     int depth =
-                        !BY_POSITION || (is_within(y, HEIGHT) && is_within(x, WIDTH)) ? count : 0;
+                        (is_within(y, HEIGHT) && is_within(x, WIDTH)) || !BY_POSITION ? count : 0;
                     if (!depth && first && next_count)
                         continue;
                     _Alignas(64) float panel[BLOCK_PIXELS * PANEL];

@@ -54,7 +54,7 @@ KERNEL void instance(instance_args a, Band band) {
                 for (int row = top, packed_row = -LEFT_PITCH; row < bottom; row += TILE_ROWS) {
                     int height = min_int(TILE_ROWS, bottom - row);
                     size_t offsets[TILE_ROWS];
-                    const float *left = packed;
+                    const float *left;
                     if (LEFT_TRANSPOSED) {
                         if (row + height > packed_row + LEFT_PITCH) {
                             packed_row = row / LANES * LANES;
@@ -64,13 +64,14 @@ KERNEL void instance(instance_args a, Band band) {
                                               instance_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
-                        left += row - packed_row;
+                        left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
                     } else if (PACKS_LEFT) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
                                           instance_load(a, place(row + r, k + i, DEPTH)), LANES);
+                        left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
                         left = a.left + (size_t)row * DEPTH + k;

@@ -64,6 +64,7 @@ int draw(Network *net, int least, int most) {
 
 bool draw_window(Network *net, const Node *x, bool for_pool, Window *window) {
     bool usual = draw(net, 0, 1);
+    *window = (Window){0};
     for (int axis = 0; axis < 2; axis++) {
         window->size[axis] = usual ? 3 - for_pool : draw(net, 1, for_pool ? 3 : 5);
         window->stride[axis] = usual ? 1 + for_pool : draw(net, 1, 3);

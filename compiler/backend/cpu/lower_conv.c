@@ -1,10 +1,6 @@
 // Dense convolutions and their gradients, taken directly.
 #include "backend/cpu/algorithms.h"
 
-static int taps_of(Geometry g) {
-    return g.window.size[0] * g.window.size[1];
-}
-
 static void pack_weight(Lowering *lowering, int taps, int depth, int columns, Tile tile,
                         Strides s) {
     int64_t floats = round_up(columns, (int64_t)tile.vectors * lowering->cpu->lanes) * taps * depth;

@@ -3,10 +3,6 @@
 
 #include <assert.h>
 
-static int taps_of(Geometry g) {
-    return g.window.size[0] * g.window.size[1];
-}
-
 // The channels in a group, if its weights can be taken as diagonals of one vector; else 0. Past
 // eight, the microkernel has depth enough.
 static int small_group(const CpuTarget *cpu, Geometry g, int groups) {
