@@ -121,8 +121,9 @@ static long resident_memory(const char *run, int epochs) {
 
 static void memory_is_flat_over_a_long_run(void **state) {
     (void)state;
-    long early = resident_memory("short", 30), late = resident_memory("long", 300);
-    assert_in_range(late, 1, early + 200);
+    long early = resident_memory("short", 30), late = resident_memory("long", 1530);
+    // Under 750 bytes an epoch. The run is long so that this covers the report's bounded curves.
+    assert_in_range(late, 1, early + 1100);
 }
 
 int main(void) {
