@@ -29,7 +29,11 @@ typedef struct {
     int64_t epochs_fixed_at; // the count of births when a line first needed it as a number
     Failure *epochs_fault;   // matters only if the file has no loop
     bool follows_loops, reads_arguments;
+    bool is_running;               // the file's own statements are under way
     bool unrolls, needs_unrolling; // every epoch of the loop is run; it should have been
+    bool looks_at_files;           // os.path.exists is answered
+    Counting counting;
+    bool wants_counts; // a line took a data set's length for a number
 
     Value model, criterion;
     Feed train, test;
@@ -111,6 +115,7 @@ typedef struct {
     bool starts_at_once;  // the first is after the epoch's first batch
     bool ends_with_epoch; // there is one after the epoch's last batch
     bool carries;         // what is left over joins the next epoch's first update
+    bool runs_on;         // the batches are counted from the start of the run instead
 } AccumulationRule;
 
 void recipe_read_optimizer(Reader *reader, Value optimizer, bool is_default);
@@ -135,6 +140,7 @@ void training_install(Reader *reader);
 // Whether the script has updated the model in a loop of its own.
 bool training_has_begun(const Reader *reader);
 void training_finish(Reader *reader);
+bool failed_on_file_test(const Failure *failure);
 // Of a SystemExit.
 bool exit_is_success(Python *py, const Failure *exit);
 

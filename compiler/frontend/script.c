@@ -32,9 +32,11 @@ static Value resolve(Python *py, const Symbol *symbol) {
     if (scalar_uses(scalar, SCALAR_ROWS))
         return UNKNOWN_VALUE(py_unknown(py, "the batch size is known only when the program runs; "
                                             "use it only as the first size of a view"));
-    if (scalar_uses(scalar, SCALAR_TRAIN_SAMPLES))
-        return UNKNOWN_VALUE(py_unknown(py, "the data's length is known only when the program "
-                                            "runs; use it only in a scheduler's arguments"));
+    if (scalar_uses(scalar, SCALAR_TRAIN_SAMPLES)) {
+        reader->wants_counts = true;
+        return UNKNOWN_VALUE(py_unknown(py, "the data's length is not known, since its files are "
+                                            "not here; pass --data PATH, or write the number out"));
+    }
     Recipe *recipe = &reader->program->recipe;
     if (scalar_uses(scalar, SCALAR_EPOCHS) && !py->at.asserting && !recipe->epochs_fixed_by) {
         recipe->epochs_fixed_by = place_text(reader, py->at.span);
@@ -213,7 +215,9 @@ void script_run(Reader *reader) {
     py->bindings = (Bindings){reader, pinned, script_count_epochs};
     py->tolerant = !options->needs_recipe && options->model;
     reader->follows_loops = !py->tolerant;
+    reader->is_running = true;
     Failure *failure = py_attempt(py, run_main, &job);
+    reader->is_running = false;
     bool has_ended = failure && py_failed_with(py, failure, "SystemExit") &&
                      (training_has_begun(reader) || exit_is_success(py, failure));
     if (failure && !has_ended)

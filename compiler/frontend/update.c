@@ -80,10 +80,13 @@ Accumulation accumulation_of(Reader *reader, AccumulationRule rule) {
         return (Accumulation){0};
     const Scalar *one = CONSTANT(1), *zero = CONSTANT(0);
     const Scalar *length = feed_batches(reader->py, &reader->train);
-    const Scalar *index = recipe_batch_index(reader), *next = BINARY(ADD, index, one);
+    const Scalar *index = rule.runs_on ? VARIABLE(STEP) : recipe_batch_index(reader);
+    const Scalar *next = BINARY(ADD, index, one);
     const Scalar *updates = completes(reader, rule, next);
     const Scalar *each_epoch = updates_within(reader, rule, length), *carried = zero;
-    if (rule.ends_with_epoch) {
+    if (rule.runs_on) {
+        each_epoch = zero;
+    } else if (rule.ends_with_epoch) {
         updates = BINARY(MAX, updates, BINARY(LESS_EQUAL, length, next));
         each_epoch = BINARY(ADD, updates_within(reader, rule, BINARY(SUB, length, one)), one);
     } else if (rule.carries) {
@@ -103,6 +106,7 @@ void recipe_accumulate(Reader *reader, AccumulationRule rule) {
         recipe_line(reader, "accumulation", false, "%d batches%s; an epoch's last few %s",
                     rule.batches, rule.starts_at_once ? ", after an update for the first" : "",
                     rule.ends_with_epoch ? "make an update"
+                    : rule.runs_on       ? "start the next epoch's first group"
                     : rule.carries       ? "join the next epoch's"
                                          : "are dropped");
 }

@@ -69,6 +69,7 @@ typedef struct {
     double max_grad_norm;         // 0 for no clipping
     double max_grad_value;        // likewise
     const Scalar *gradient_scale; // multiplies each batch's gradients; null for 1
+    const Scalar *fresh_since;    // the step at which the optimizer was last made anew; null for 0
     Accumulation accumulation;
     Plateau plateau;
 

@@ -53,8 +53,10 @@ static const Scalar *one_minus(Update *u, const Scalar *x) {
 }
 
 static const Scalar *steps_done(Update *u) {
-    const Scalar *updates = u->program->recipe.accumulation.updates_done;
-    return updates ? updates : scalar_variable(u->graph->arena, SCALAR_STEP);
+    const Recipe *recipe = &u->program->recipe;
+    const Scalar *updates = recipe->accumulation.updates_done;
+    updates = updates ? updates : scalar_variable(u->graph->arena, SCALAR_STEP);
+    return recipe->fresh_since ? combine(u, updates, SCALAR_SUB, recipe->fresh_since) : updates;
 }
 
 static Node *condition(Update *u, const char *label, const Scalar *truth) {
@@ -73,10 +75,17 @@ static Node *state(Update *u, const char *key) {
                        .layout = u->tensor->layout};
     PUSH(arena, tensor->names, arena_printf(arena, "%s.%s", u->tensor->names.items[0], key));
     PUSH(arena, u->program->tensors, tensor);
-    return build_tensor(u->graph, tensor);
+    Node *stored = build_tensor(u->graph, tensor);
+    if (!u->program->recipe.fresh_since)
+        return stored;
+    return build_select(u->graph, condition(u, "has_stepped", steps_done(u)), stored,
+                        build_constant(u->graph, 0));
 }
 
+// `stored` is what state() gave.
 static Node *store(Update *u, Node *stored, Node *value) {
+    if (stored->op != OP_TENSOR)
+        stored = stored->operands[1];
     build_assign(u->graph, stored->attr.tensor,
                  u->updates ? build_select(u->graph, u->updates, value, stored) : value);
     return value;

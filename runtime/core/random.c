@@ -245,6 +245,34 @@ bool gc_initialize(const GcModel *model, GcContext *context) {
     return true;
 }
 
+// The reference's init_by_array, for an array of one.
+static void restart_by_array(Generator *generator, uint32_t key) {
+    restart(generator, 19650218);
+    uint32_t *words = generator->words;
+    for (uint32_t done = 0, i = 1; done < 2 * WORDS - 1; done++) {
+        uint32_t mixed = words[i - 1] ^ (words[i - 1] >> 30);
+        words[i] = done < WORDS ? (words[i] ^ mixed * 1664525U) + key
+                                : (words[i] ^ mixed * 1566083941U) - i;
+        if (++i == WORDS) {
+            words[0] = words[WORDS - 1];
+            i = 1;
+        }
+    }
+    words[0] = 0x80000000U;
+}
+
+void gc_twister_words(uint32_t *words, int count, uint32_t seed, bool by_array,
+                      int64_t skipped_words) {
+    Generator generator;
+    if (by_array)
+        restart_by_array(&generator, seed);
+    else
+        restart(&generator, seed);
+    skip_words(&generator, skipped_words);
+    for (int i = 0; i < count; i++)
+        words[i] = next_word(&generator);
+}
+
 void gc_torch_permutation(int32_t *order, int32_t count, uint64_t seed, int64_t skipped_words) {
     Generator generator;
     restart(&generator, seed);

@@ -11,6 +11,10 @@ bool gc_initialize(const GcModel *model, GcContext *context);
 // torch.randperm, after manual_seed and that many 32-bit draws.
 void gc_torch_permutation(int32_t *order, int32_t count, uint64_t seed, int64_t skipped_words);
 
+// MT19937's words after so many others. NumPy seeds it as PyTorch does; Python, `by_array`.
+void gc_twister_words(uint32_t *words, int count, uint32_t seed, bool by_array,
+                      int64_t skipped_words);
+
 // SplitMix64: draw number `counter` of the stream `key`.
 uint64_t gc_keyed_bits(uint64_t key, uint64_t counter);
 

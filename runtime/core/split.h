@@ -85,7 +85,7 @@ typedef struct {
     bool permutes;
     uint64_t seed;
     int64_t skipped_words;     // that the generator has given since it was seeded
-    GcBound first, end, total; // `total` is the sum of random_split's lengths
+    GcBound first, end, total; // `total` is the count that it must be taken from
 } GcSubset;
 
 typedef struct {

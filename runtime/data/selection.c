@@ -34,6 +34,13 @@ static int32_t *list_places(const GcSubset *subset, int32_t count, const char *p
 static int32_t *stretch_places(const GcSubset *subset, int32_t count, int32_t *taken,
                                const char *path, GcError *error) {
     double first = bound_of(subset->first, count), end = bound_of(subset->end, count);
+    if (subset->total.of && !subset->permutes && bound_of(subset->total, count) != count) {
+        gc_error_set(error,
+                     "the model file computes with its data's length, which was %.0f, but %s has "
+                     "%d samples; build it again with that --data",
+                     bound_of(subset->total, count), path, count);
+        return NULL;
+    }
     if (subset->total.of && bound_of(subset->total, count) != count) {
         gc_error_set(error,
                      "random_split's lengths add up to %.0f, but %s has %d samples; give shares, "

@@ -76,6 +76,20 @@ static void rates_follow_the_script(void **state) {
         {SETUP "s = lr_scheduler.ConstantLR(opt, 0.25, 1)\n" LOOPS UPDATE " s.step()",
          false,
          {0.25, 0.25, 1, 1}},
+        {SETUP "s = lr_scheduler.CyclicLR(opt, 1, 5, 4, 2, 'triangular2')\n" LOOPS UPDATE
+               "  s.step()",
+         false,
+         {1, 4, 5, 1.5}},
+        {SETUP
+         "class Own(lr_scheduler._LRScheduler):\n def __init__(self, opt): self.top = 4; "
+         "super().__init__(opt)\n"
+         " def get_lr(self): return [b * min(self._step_count, self.top) for b in self.base_lrs]\n"
+         "s = Own(opt)\n" LOOPS UPDATE " s.step()",
+         false,
+         {1, 1, 2, 4}},
+        {SETUP LOOPS UPDATE " opt = optim.SGD(model.parameters(), 1 / (epoch + 2))",
+         true,
+         {1, 1, 0.5, 0.2}},
     };
     static const int steps[] = {0, 3, 4, 17};
     for (int at = 0; at < COUNT_OF(cases); at++) {
@@ -108,6 +122,9 @@ static void the_epoch_count_moves_a_schedule(void **state) {
 
 static void epochs_are_counted(void **state) {
     (void)state;
+#define MANAGER                                                                                    \
+    "import contextlib\n@contextlib.contextmanager\ndef kept(net):\n net.eval(); yield 3; "        \
+    "net.train()\n"
     static const struct {
         const char *script;
         int epochs;
@@ -126,6 +143,13 @@ static void epochs_are_counted(void **state) {
         {SETUP LOOPS UPDATE "  if loss > 1: continue\n  print(i)\n" EVALUATE
                             " if total > 1: continue",
          5},
+        {SETUP LOOPS UPDATE "  if loss.isnan().any() or not math.isfinite(loss.item()): break", 5},
+        {SETUP MANAGER "for epoch in range(5):\n with kept(model) as n:\n  if epoch == n: break\n"
+                       "  for x, y in train_loader:\n " UPDATE "assert model.training",
+         3},
+        {SETUP "for epoch in range(4):\n batches = iter(train_loader)\n"
+               " for i in range(len(train_loader)):\n  x, y = next(batches)\n" UPDATE,
+         4},
         {SETUP LOOPS UPDATE "import sys; sys.exit()\n" LOOPS UPDATE, 5},
     };
     for (int at = 0; at < COUNT_OF(cases); at++)
@@ -143,6 +167,8 @@ static void accumulation_keeps_the_scripts_rhythm(void **state) {
         {"opt.zero_grad()", "i % 3 == 2", "01100110", "00100010", 2},
         {"pass", "not (i + 1) % 3 or i == len(train_loader) - 1", "01100110", "00110011", 4},
         {"pass", "i % 2 == 0", "10101010", "10101010", 4},
+        {"pass", "(epoch * len(train_loader) + i + 1) % 3 == 0", "01101101", "00100100", 2},
+        {"pass", "(epoch * len(train_loader) + i) % 3 == 0", "00110110", "10010010", 3},
     };
     for (int at = 0; at < COUNT_OF(cases); at++) {
         const char *script = formatted(SETUP "for epoch in range(5):\n %s\n"
@@ -190,6 +216,16 @@ static void the_test_split_is_the_one_evaluated_between_epochs(void **state) {
     program = must_read(SETUP LOOPS "  x = x * 3\n" UPDATE "for x, y in test_loader: model(x * 7)");
     assert_null(strstr(graph_text(program->evaluate), " 3.0"));
     assert_has(graph_text(program->evaluate), " 7.0");
+}
+
+static void statistics_moved_outside_the_training_are_noted(void **state) {
+    (void)state;
+#define NORMED                                                                                     \
+    SETUP "model.append(nn.BatchNorm1d(10)); fixed, _ = next(iter(test_loader))\n" LOOPS UPDATE
+    assert_has(recipe_text(must_read(NORMED " model(fixed)")),
+               "line 7 moves the running statistics");
+    assert_null(
+        strstr(recipe_text(must_read(NORMED " model.eval()(fixed); model.train()")), "statistics"));
 }
 
 static void replaced_lines_are_listed(void **state) {
@@ -279,6 +315,7 @@ int main(void) {
         cmocka_unit_test(accumulation_keeps_the_scripts_rhythm),
         cmocka_unit_test(a_plateau_watches_what_it_is_told),
         cmocka_unit_test(the_test_split_is_the_one_evaluated_between_epochs),
+        cmocka_unit_test(statistics_moved_outside_the_training_are_noted),
         cmocka_unit_test(replaced_lines_are_listed),
         cmocka_unit_test(a_batch_tells_its_shape_and_type),
         cmocka_unit_test(the_prediction_is_what_the_loss_reads),

@@ -38,7 +38,18 @@ static void a_second_optimizer_or_model(void **state) {
            "second optimizer; gradcc trains with one, so merge them as parameter groups"},
           {"def fit(extra):\n for x, y in train_loader:\n" UPDATE "fit(1)\nfit(model.missing)", 7,
            "AttributeError"},
-          {LOOPS UPDATE " opt = optim.SGD(model.parameters(), 0.1)", 5, "second optimizer"},
+          {LOOPS UPDATE " opt = optim.Adam(model.parameters())", 5, "second optimizer"},
+          {LOOPS UPDATE " opt = optim.SGD(model.parameters(), 1.0, 0.9)", 5, "second optimizer"},
+          {LOOPS UPDATE "  opt = optim.SGD(model.parameters(), 1.0)", 5,
+           "may change the model or its training"},
+          {LOOPS UPDATE " if loss < 1: opt = optim.SGD(model.parameters(), 0.1)", 5,
+           "may change the model or its training"},
+          {LOOPS UPDATE "opt = optim.LBFGS(model.parameters())\n" LOOPS UPDATE, 6,
+           "LBFGS is not supported"},
+          {"other = optim.SGD(model.parameters(), 1.0)\n" LOOPS UPDATE " opt, other = other, opt",
+           6, "second optimizer"},
+          {LOOPS UPDATE " opt = optim.SGD(model.parameters(), 1.0); lr_scheduler.StepLR(opt, 1)", 5,
+           "cannot be made anew; keep the first"},
           {LOOPS UPDATE "model = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))\n" LOOPS UPDATE, 9,
            "second model; gradcc trains one, so give each a script"},
           {"heads = [nn.Linear(10, 10)]\n" LOOPS "  f(heads[0](model(x)), y).backward()", 6,
@@ -109,9 +120,16 @@ static void a_condition_that_changes_the_update(void **state) {
           {"n = 0\n" LOOPS "  opt.param_groups[0]['lr'] = n\n" UPDATE
            "  n += 1\n  if loss > 9: n = 0",
            7, "use a scheduler"},
-          {"n = 0\n" LOOPS
-           "  f(model(x), y).backward(); n += 1\n  if n % 3 == 0: opt.step(); opt.zero_grad()",
+          {"n = 0\n" LOOPS "  f(model(x), y).backward(); n += 1\n  if n % 3 == 0: opt.step(); "
+           "opt.zero_grad()\n n += epoch == 3",
            7, "in every epoch when (index + 1) % k"},
+          {"n = 0\n" LOOPS "  f(model(x), y).backward(); n += 1\n  if n % 3 == 0: opt.step(); "
+           "opt.zero_grad()\n opt.zero_grad()",
+           7, "in every epoch when (index + 1) % k"},
+          {LOOPS UPDATE LOOPS "  f(model(x), y).backward(); opt.step(); opt.zero_grad()", 8,
+           "added to those of the last update"},
+          {LOOPS UPDATE LOOPS BACKWARD "  " WEIGHT ".data -= " WEIGHT ".grad", 9,
+           "changes a weight by hand"},
           {LOOPS "  if i < 900: x *= 2\n" UPDATE, 5, "make it unconditional"},
           {LOOPS "  x = x * i\n" UPDATE, 4, "use a constant"},
           {LOOPS "  if epoch == 4: x = x * 2\n" UPDATE, 6, "make them the same"},
@@ -147,18 +165,64 @@ static void a_model_left_in_evaluation_mode(void **state) {
 }
 
 static void data_that_the_script_makes_itself(void **state) {
-    CHECK({"class Mine(torch.utils.data.Dataset):\n def __len__(self): return 9\n"
-           " def __getitem__(self, at): return torch.zeros(784), 0\n"
-           "train_loader = DataLoader(Mine(), 4)\n" LOOPS UPDATE,
-           6, "own __getitem__"},
-          {"def some():\n for x, y in train_loader:\n  if y.sum(): yield x, y\n"
-           "for x, y in some():\n" UPDATE,
-           4, "once for each batch"},
-          {"batches = iter(train_loader); next(batches)\nfor x, y in batches:\n" UPDATE, 5,
-           "plain `for` loops"},
-          {"import augment\n" LOOPS "  augment.noise(x)\n" UPDATE, 6, "give it a clone()"},
-          {LOOPS "  x[:, 0] = 0\n" UPDATE, 5, "compute a new one"},
-          {"last = 0\n" LOOPS "  last = x = x + last\n" UPDATE, 5, "compute it from the batch"});
+    CHECK(
+        {"import pandas; from torch.utils.data import TensorDataset\nX = pandas.read_csv('a.csv')\n"
+         "model = nn.Linear(X.shape[1], 2)\n" LOOPS UPDATE,
+         4, "train with --data FILE"},
+        {"class Mine(torch.utils.data.Dataset):\n def __len__(self): return 9\n"
+         " def __getitem__(self, at): return torch.zeros(784), 0\n"
+         "train_loader = DataLoader(Mine(), 4)\n" LOOPS UPDATE,
+         6, "own __getitem__"},
+        {"def some():\n for x, y in train_loader:\n  if y.sum(): yield x, y\n"
+         "for x, y in some():\n" UPDATE,
+         4, "once for each batch"},
+        {"batches = iter(train_loader); next(batches)\nfor x, y in batches:\n" UPDATE, 5,
+         "plain `for` loops"},
+        {"batches = iter(train_loader)\nfor i in range(len(train_loader)):\n"
+         "  next(batches); x, y = next(batches)\n" UPDATE,
+         4, "one batch in each round"},
+        {"batches = iter(train_loader)\nfor i in range(50):\n  x, y = next(batches)\n" UPDATE, 6,
+         "inside a loop over a DataLoader"},
+        {"%matplotlib inline\n" LOOPS UPDATE, 3, "a notebook's command, not Python; remove"},
+        {"import augment\n" LOOPS "  augment.noise(x)\n" UPDATE, 6, "give it a clone()"},
+        {LOOPS "  x[:, 0] = 0\n" UPDATE, 5, "compute a new one"},
+        {"last = 0\n" LOOPS "  last = x = x + last\n" UPDATE, 5, "compute it from the batch"});
+}
+
+static void a_change_through_another_name(void **state) {
+    CHECK({LOOPS UPDATE " model.state_dict()['2.weight'].mul_(0.5)", 6, "may change the model"},
+          {LOOPS UPDATE " for tensor in model.state_dict().values(): tensor *= 2", 6,
+           "may change the model"},
+          {"import numpy\n" LOOPS UPDATE " numpy.clip(0, 0, 1, out=" WEIGHT ".data.numpy())", 7,
+           "changes a weight by hand"},
+          {LOOPS BACKWARD "  torch._foreach_mul_([" WEIGHT ".grad], 2); opt.step()", 6,
+           "changes a gradient by hand"},
+          {"import numpy\n" LOOPS "  numpy.random.shuffle(y.numpy())\n" UPDATE, 6,
+           "give it a clone()"},
+          {"import random; random.shuffle(train_loader.dataset.targets)\n" LOOPS UPDATE, 3,
+           "may change the model or its training"});
+}
+
+static void samples_that_differ_between_epochs(void **state) {
+#define EACH_EPOCH(data)                                                                           \
+    "from torch.utils.data import *; import random; data = train_loader.dataset; some = [1, 5, "   \
+    "9]\n"                                                                                         \
+    "for epoch in range(3):\n random.shuffle(some)\n for x, y in DataLoader(" data                 \
+    ", 2):\n" UPDATE
+    CHECK({EACH_EPOCH("Subset(data, [epoch, 7, 9])"), 7, "the data differ between"},
+          {EACH_EPOCH("random_split(data, [0.5, 0.5])[0]"), 7, "the data differ between"},
+          {EACH_EPOCH("Subset(data, some)"), 5, "may change what it is given"});
+}
+
+static void a_schedule_that_is_not_a_formula(void **state) {
+#define OWN(body)                                                                                  \
+    "class Own(lr_scheduler.LRScheduler):\n " body "\ns = Own(opt)\n" LOOPS UPDATE " s.step()"
+    CHECK({"s = lr_scheduler.LambdaLR(opt, lambda _: 0.5 ** epoch)\n" LOOPS UPDATE " s.step()", 3,
+           "reads a variable that changes"},
+          {OWN("def step(self): pass"), 5, "define get_lr, and leave step"},
+          {OWN("def get_lr(self): self.seen = 1; return [1]"), 4, "changing a Own's seen"},
+          {OWN("def get_lr(self): return [opt.param_groups[0]['lr'] / 2]"), 5,
+           "cannot follow this schedule's function"});
 }
 
 int main(void) {
@@ -171,6 +235,9 @@ int main(void) {
         cmocka_unit_test(a_scheduler_out_of_step),
         cmocka_unit_test(a_model_left_in_evaluation_mode),
         cmocka_unit_test(data_that_the_script_makes_itself),
+        cmocka_unit_test(a_change_through_another_name),
+        cmocka_unit_test(samples_that_differ_between_epochs),
+        cmocka_unit_test(a_schedule_that_is_not_a_formula),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, NULL);
 }

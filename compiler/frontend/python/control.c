@@ -1,5 +1,5 @@
 // The statements that branch: if, while, for, with, try and match.
-#include "frontend/python/python.h"
+#include "frontend/python/packaged.h"
 
 #include <string.h>
 
@@ -159,11 +159,64 @@ static Flow execute_loop(Python *py, const Stmt *stmt) {
     return left_early || may_have_broken ? FLOW_NEXT : py_execute(py, orelse.body);
 }
 
-typedef struct {
+typedef struct With {
     const Stmt *stmt;
     int item;
     Flow flow;
+    Scope *scope;
+    Value generator; // of a @contextmanager
+    bool has_run;
 } With;
+
+static void run_with(Python *py, void *argument);
+
+bool py_yield_to_with(Python *py, Value value) {
+    With *with = py->managed;
+    Scope *own = py->at.scope;
+    if (!with || with->generator.iterator->source.dict != own->names)
+        return false;
+    if (with->has_run || py_doubt(py, with->generator.object->birth))
+        py_refuse(py, "a context manager must yield once, whatever happens; make it unconditional");
+    with->has_run = true;
+    py->at.scope = with->scope;
+    const Expr *target = with->stmt->with.items.items[with->item - 1].target;
+    if (target)
+        py_assign(py, target, value);
+    With rest = {.stmt = with->stmt, .item = with->item};
+    const Region *outer = py->at.region;
+    run_with(py, &rest);
+    py_close_regions(py, outer); // a jump out of the body does not skip the manager's own end
+    with->flow = rest.flow;
+    py->at.scope = own;
+    return true;
+}
+
+static void run_manager(Python *py, void *argument) {
+    With *with = argument;
+    ValueList ignored;
+    if (!py_drain_generator(py, with->generator, &ignored) || !with->has_run)
+        py_raise(py, "RuntimeError", "generator didn't yield");
+}
+
+static void run_managed(Python *py, With *with, Value generator) {
+    With *outer = py->managed;
+    with->scope = py->at.scope;
+    with->generator = generator;
+    py->managed = with;
+    Failure *failure = py_attempt(py, run_manager, with);
+    py->managed = outer;
+    if (failure)
+        py_throw(py, failure);
+    continue_in_doubt(py);
+}
+
+static bool is_generator_manager(Python *py, Value manager) {
+    return manager.kind == VALUE_INSTANCE &&
+           !strcmp(py_type_name(py, manager), "GeneratorManager") &&
+           py_is_instance(
+               manager,
+               dict_find_name(py, py_library(py, "python/contexts"), "GeneratorManager")->type);
+}
 
 static void run_with(Python *py, void *argument) {
     With *with = argument;
@@ -176,6 +229,10 @@ static void run_with(Python *py, void *argument) {
     py->at.span = item.context->span;
     if (is_unknown(manager) && py->at.certain) // it may change what the body computes
         py_depend(py, manager.unknown);
+    if (is_generator_manager(py, manager)) {
+        run_managed(py, with, py_get_attribute(py, manager, "gen"));
+        return;
+    }
     Value entered = py_call_method(py, manager, "__enter__", NULL, 0);
     if (item.target)
         py_assign(py, item.target, entered);

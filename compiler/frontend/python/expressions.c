@@ -205,6 +205,8 @@ static Value evaluate_yield(Python *py, const Expr *expr) {
     Value value = expr->value ? py_evaluate(py, expr->value) : NONE;
     if (is_none(py->at.scope->yielded))
         py_refuse(py, "yield is not supported here; move it into a def");
+    if (expr->kind == EXPR_YIELD && py_yield_to_with(py, value))
+        return NONE;
     py_in_place(py, BINARY_ADD, py->at.scope->yielded,
                 expr->kind == EXPR_YIELD ? PY_TUPLE(py, value) : value);
     return NONE;

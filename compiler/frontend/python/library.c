@@ -265,6 +265,7 @@ void py_install_library(Python *py) {
     py_install_reflection(py);
     py_lend(py, "collections", "python/records", "namedtuple");
     py_lend(py, "collections", "python/mappings", "defaultdict");
+    py_lend(py, "contextlib", "python/contexts", "contextmanager nullcontext");
     py_lend(py, "easydict", "python/mappings", "EasyDict");
     py_lend(py, "functools", "python/mappings", "cache lru_cache");
     py_lend(py, "operator", "python/mappings", "itemgetter");

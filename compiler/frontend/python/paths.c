@@ -1,8 +1,11 @@
-// os.path and pathlib, as far as naming a data folder needs. No call looks at the disk.
+// os.path and pathlib, as far as naming a data folder needs. No call looks at the disk, so
+// links are not followed.
 #include "frontend/python/python.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *py_path(Python *py, Value value, const char *what) {
     Value text = py_known(py, value);
@@ -46,12 +49,25 @@ static Value path_expanduser(Python *py, const Call *call) {
     return py_str(py_expand_user(py, py_path(py, ARG(0), "a path")));
 }
 
+static Value working_folder(Python *py, const Call *call) {
+    (void)call;
+    char path[PATH_MAX];
+    if (!getcwd(path, sizeof path))
+        py_depend(py, py_unknown(py, "gradcc cannot tell the working folder; write the path out"));
+    return py_str_copy(py, path, strlen(path));
+}
+
 static Value path_absolute(Python *py, const Call *call) {
-    const char *path = py_path(py, ARG(0), "a path");
-    if (path[0] != '/' || strstr(path, "/.."))
-        py_depend(py,
-                  py_unknown(py, "this depends on where the program runs; use the path as it is"));
-    return ARG(0);
+    Value whole = py_str(joined(py, working_folder(py, call).text, (ValueList){&ARG(0), 1, 1}));
+    Value pieces = py_call_method(py, whole, "split", VALUES(py_str("/")));
+    ValueList parts = {0};
+    FOR_EACH (piece, pieces.list->values) {
+        if (!strcmp(piece.text, ".."))
+            parts.count -= parts.count > 0;
+        else if (piece.length && strcmp(piece.text, ".") != 0)
+            PUSH(py->arena, parts, piece);
+    }
+    return py_str(joined(py, "/", parts));
 }
 
 // Drops empty parts and ".", as pathlib does.
@@ -88,24 +104,31 @@ static Value pure_path_eq(Python *py, const Call *call) {
                : NOT_IMPLEMENTED;
 }
 
-static Value pure_path_expanduser(Python *py, const Call *call) {
-    return PY_CALL(py, CLASS_VALUE(ARG(0).object->type), path_expanduser(py, call));
+static Value pure_path_expand(Python *py, const Call *call) {
+    return PY_CALL(py, CLASS_VALUE(ARG(0).object->type),
+                   VARIANT ? path_absolute(py, call) : path_expanduser(py, call));
 }
 
 static Value pure_path_getattr(Python *py, const Call *call) {
     const char *name = py_text(py, ARG(1), "the name");
     if (!strcmp(name, "parent"))
         return PY_CALL(py, CLASS_VALUE(ARG(0).object->type), path_dirname(py, call));
+    if (!strcmp(name, "parents")) {
+        Value parents = py_list(py), path = ARG(0);
+        for (Value parent; !py_equal(py, parent = py_get_attribute(py, path, "parent"), path);)
+            py_append(py, parents, path = parent);
+        return parents;
+    }
     return py_unknown_name(py, arena_printf(py->arena, "pathlib.Path.%s", name), false);
 }
 
 void py_install_paths(Python *py) {
     static const NativeRow functions[] = {
-        {"join", "first, /, *rest", path_join, 0},
-        {"dirname", "path", path_dirname, 0},
-        {"expanduser", "path", path_expanduser, 0},
-        {"abspath", "path", path_absolute, 0},
+        {"join", "first, /, *rest", path_join, 0},  {"dirname", "path", path_dirname, 0},
+        {"expanduser", "path", path_expanduser, 0}, {"abspath", "path", path_absolute, 0},
+        {"realpath", "path", path_absolute, 0},
     };
+    static const NativeRow process[] = {{"getcwd", "", working_folder, 0}};
     static const NativeRow methods[] = {
         {"__init__", "self, *parts", pure_path_init, 0},
         {"__fspath__", "self", pure_path_text, 0},
@@ -114,10 +137,12 @@ void py_install_paths(Python *py) {
         {"__rtruediv__", "self, other", pure_path_divide, 1},
         {"__eq__", "self, other", pure_path_eq, 0},
         {"__getattr__", "self, name", pure_path_getattr, 0},
-        {"expanduser", "self", pure_path_expanduser, 0},
-        {"resolve", "self", path_absolute, 0},
+        {"expanduser", "self", pure_path_expand, false},
+        {"resolve", "self", pure_path_expand, true},
+        {"absolute", "self", pure_path_expand, true},
     };
     PY_DEFINE(py, py_native_module(py, "os.path"), functions, NATIVE_PURE);
+    PY_DEFINE(py, py_native_module(py, "os"), process, NATIVE_PURE);
     Class *path = py_native_class(py, py_native_module(py, "pathlib"), "Path", NULL);
     path->sealed = path->partial = path->immutable = true;
     PY_METHODS(py, path, methods, NATIVE_PURE);

@@ -163,6 +163,7 @@ struct Python {
     int64_t steps, births, searches;
     int64_t unfollowed; // counts imports, calls and branches that were not followed
     const Unknown *last_unfollowed;
+    struct With *managed; // a `with` whose body waits for its manager to yield
 
     Class *types[VALUE_KIND_COUNT]; // VALUE_INSTANCE's is `object`
     Class *module_type, *ordered_dict_type;
@@ -210,6 +211,8 @@ Value py_derived(Python *py, const Unknown *unknown, AliasLevel alias);
 // Likewise, where it may be `candidate` or something in it.
 Value py_unknown_among(Python *py, const Unknown *unknown, Value candidate);
 Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments);
+// By PyTorch's convention: "add_".
+bool py_names_in_place_operation(const char *name);
 void py_change_unknown(Python *py, const Unknown *unknown);
 bool py_is_distinct(const Python *py, Value value);
 void py_unfollowed(Python *py, const Unknown *unknown);
@@ -256,6 +259,9 @@ bool py_run_round(Python *py, Loop *loop, Value item, const Unknown *cause,
                   void (*finish)(Python *));
 Flow py_execute(Python *py, StmtList block);
 Flow py_execute_compound(Python *py, const Stmt *stmt);
+// A generator cannot be suspended, so a @contextmanager's `yield` runs the body of the `with`.
+// False in any other generator.
+bool py_yield_to_with(Python *py, Value value);
 // Includes those in nested blocks, and with `into_definitions` in functions and classes.
 void py_visit_statements(const Stmt *stmt, bool into_definitions,
                          void (*visit)(const Stmt *, void *), void *argument);

@@ -36,7 +36,7 @@ Unknown *py_unknown(Python *py, const char *format, ...) {
 Value py_unknown_name(Python *py, const char *name, bool unsupported) {
     Unknown *unknown =
         unsupported
-            ? py_unknown(py, "%s is not supported; docs/model-files.md lists what to use", name)
+            ? py_unknown(py, "%s is not supported; docs/supported.md lists what to use", name)
             : py_unknown(py, "gradcc cannot compute %s; write the value out, or give it with --set",
                          name);
     const char *dot = strrchr(name, '.');
@@ -149,7 +149,7 @@ void py_change_unknown(Python *py, const Unknown *unknown) {
     py_throw(py, failure);
 }
 
-static bool names_in_place_operation(const char *name) {
+bool py_names_in_place_operation(const char *name) {
     size_t length = strlen(name);
     return length > 1 && name[length - 1] == '_' && name[length - 2] != '_';
 }
@@ -175,7 +175,7 @@ Value py_call_unknown(Python *py, const Unknown *callee, ArgumentList arguments)
         py->at.lazy = false;
         py_depend(py, callee);
     }
-    bool in_place = names_in_place_operation(callee->attribute);
+    bool in_place = py_names_in_place_operation(callee->attribute);
     if (callee->alias == ALIAS_OBJECT || in_place)
         py_change_unknown(py, callee);
     if (given.alias == ALIAS_OBJECT || in_place)

@@ -163,7 +163,7 @@ static void check_zeroers(Python *py, Value optimizer) {
     Training *training = training_of(py);
     FOR_EACH (zeroer, training->zeroers) {
         bool is_optimizer = py_is_instance(zeroer.value, torch_of(py)->optimizer);
-        if (is_optimizer && !py_identical(zeroer.value, optimizer))
+        if (is_optimizer && !py_identical(zeroer.value, optimizer) && !is_retired(py, zeroer.value))
             py_refuse_at(py, zeroer.span,
                          "this is a second optimizer; gradcc trains with one, so "
                          "merge them as parameter groups");
@@ -172,6 +172,7 @@ static void check_zeroers(Python *py, Value optimizer) {
             py_refuse_at(py, zeroer.span,
                          "this clears only some gradients; use optimizer.zero_grad()");
     }
+    training->zeroers.count = 0;
 }
 
 int count_initializers(Python *py) {

@@ -120,6 +120,8 @@ bool take_late_loading(Python *py, const Operation *call, const char *name, Valu
     if (!strcmp(name, "deepcopy") &&
         py_unknown_among(py, trained, first).unknown->alias == ALIAS_NOTHING)
         return false;
+    if (!strcmp(name, "state_dict")) // its tensors are the model's own
+        trained->alias = ALIAS_DATA;
     *result = UNKNOWN_VALUE(trained);
     return true;
 }

@@ -1,17 +1,18 @@
 // The loop over a loader's batches, and the loop over the epochs.
 #include "frontend/script/training.h"
 
+#include <string.h>
+
 enum { MAX_ROUNDS = 12, MAX_WRITTEN_EPOCHS = 10000 };
 
-Source *loader_source(Python *py, Value loader) {
+static Source *loader_source(Python *py, Value loader) {
     Training *training = training_of(py);
     Span made = loader.instance->definition;
     FOR_EACH (source, training->sources) {
         Span other = source->loader.instance->definition;
         if (py_identical(source->loader, loader) ||
             (other.file == made.file && other.offset == made.offset &&
-             py_identical(torch_option(py, source->loader, "dataset").value,
-                          torch_option(py, loader, "dataset").value))) {
+             loaders_share_data(py, source->loader, loader))) {
             if (!py_identical(source->loader, loader))
                 source->sample.rank = 0;
             source->loader = loader;
@@ -53,6 +54,13 @@ bool take_peek(Python *py, const Operation *call, const char *name, Value *resul
     if (strcmp(name, "next") != 0 || call->first.kind != VALUE_NATIVE ||
         batches.kind != VALUE_ITERATOR || batches.iterator->next != batches_next)
         return false;
+    Pass *pass = training_of(py)->pass;
+    if (pass && pass->pulled == batches.iterator) {
+        pass->pulls += py_doubt(py, pass->birth) ? 2 : 1; // in doubt, it may not be once
+        ValueList parts = pass->batch.list->values;
+        *result = py_sequence(py, VALUE_LIST, parts.items, parts.count);
+        return true;
+    }
     py_lazily(py, draw_batch, batches.iterator);
     *result = batch_of(py, batches.iterator->state);
     return true;
@@ -148,6 +156,32 @@ static bool open_batches(Python *py, Value iterator, Value *item) {
     return pass != NULL;
 }
 
+// Likewise for `for i in range(len(loader))`, if its body calls next() on a new iter(loader).
+static bool open_counted(Python *py, const Loop *loop, Value *item) {
+    int64_t count = py_range_rounds(loop->iterator);
+    if (count < 2 || training_of(py)->pass)
+        return false;
+    FOR_EACH_ENTRY(entry, py->at.scope->names) {
+        Iterator *batches = entry.value.kind == VALUE_ITERATOR ? entry.value.iterator : NULL;
+        if (!batches || batches->next != batches_next || batches->position ||
+            batches->object.lost ||
+            !py_identical(py_length(py, ((Source *)batches->state)->loader), INT_VALUE(count)))
+            continue;
+        Span span = loop->stmt->span;
+        const char *text =
+            arena_strndup(py->arena, span.file->text + span.offset, (size_t)span.length);
+        Value range = loop->iterator.iterator->source, first = py_get_item(py, range, INT_VALUE(0));
+        if (!strstr(text, "next(") ||
+            py_get_item(py, range, INT_VALUE(1)).integer != first.integer + 1)
+            return false;
+        Pass *pass = begin_pass(py, batches);
+        pass->pulled = batches;
+        *item = py_binary(py, BINARY_ADD, pass->index, first);
+        return true;
+    }
+    return false;
+}
+
 // Each round gets lists of its own, since it may change them.
 static Value fresh_item(Python *py, Value item) {
     if (!is_sequence(item))
@@ -197,13 +231,17 @@ static void run_batches(Python *py, void *argument) {
         if (loop->rounds_done == MAX_ROUNDS)
             py_exceed(py, "this loop's values keep changing; simplify what it carries along");
         training->mutations = mutations;
-        pass->events.count = pass->source->forwards.count = 0;
+        pass->events.count = pass->source->forwards.count = pass->pulls = 0;
         Value item = fresh_item(py, rounds->item);
         if (yields) {
             scope->yielded = py_list(py);
             scope->yielded.object->birth++; // as young as the round, so only a doubt loses it
         }
         changed = py_run_round(py, loop, item, cause, counters_check);
+        if (pass->trains && pass->pulled && pass->pulls != 1)
+            py_refuse_at(py, pass->span,
+                         "this loop must take one batch in each round; write it as "
+                         "`for inputs, labels in loader`");
         if (pass->trains) {
             refuse_leaving(py, loop);
             rhythm_check(py, pass);
@@ -257,7 +295,7 @@ static bool take_batches(Python *py, Loop *loop) {
     Pass *outer = training->pass;
     const Mutation *mutations = training->mutations;
     Rounds rounds = {loop, NONE};
-    if (!open_batches(py, loop->iterator, &rounds.item))
+    if (!open_batches(py, loop->iterator, &rounds.item) && !open_counted(py, loop, &rounds.item))
         return false;
     Pass *pass = training->pass;
     pass->birth = py->births;
@@ -318,7 +356,15 @@ static bool take_loop(Python *py, Loop *loop) {
     return loop->rounds_done ? take_epochs(py, loop) : take_batches(py, loop);
 }
 
+static Value iterator_next(Python *py, const Call *call) {
+    return PY_CALL(py, *dict_find_name(py, py->builtins, "next"), ARG(0));
+}
+
 void loops_install(Python *py) {
+    // Older versions of PyTorch gave a loader's iterator the second name too.
+    static const NativeRow stepping[] = {{"__next__", "self", iterator_next, 0},
+                                         {"next", "self", iterator_next, 0}};
+    PY_METHODS(py, py->types[VALUE_ITERATOR], stepping, NATIVE_PURE);
     static const NativeRow methods[] = {{"__iter__", "self", loader_batches, 0}};
     Class *loader = torch_of(py)->loader;
     training_of(py)->loader_iter = *py_class_attribute(py, loader, "__iter__");

@@ -4,6 +4,7 @@
 #include "frontend/torch/optim.h"
 #include "ir/print.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static bool has_weights(Python *py, Value module) {
@@ -128,6 +129,13 @@ static Outcome replay(Reader *reader, void *data, Value input, Value labels) {
 static const char *identity_of(Python *py, const Graph *graph, const Feed *feed) {
     Text text = {.arena = py->arena};
     text_printf(&text, "%s%s", feed_text(py, feed), graph_text(graph));
+    FOR_EACH (subset, feed->split.subsets) {
+        text_printf(&text, " %" PRIu64 " %" PRId64, subset.seed, subset.skipped_words);
+        if (subset.permutes && !torch_of(py)->seeded && !subset.seed) // each is another split
+            text_printf(&text, " %p", subset.first.context);
+        for (int at = 0; at < subset.index_count; at++)
+            text_printf(&text, " %d", subset.indices[at]);
+    }
     FOR_EACH (node, graph->nodes) {
         for (int64_t at = 0; node->op == OP_TABLE && at < shape_elements(node->shape); at++)
             text_printf(&text, " %a", node->attr.table[at]);
@@ -213,11 +221,14 @@ static void trace_again(Python *py, Objective *objective) {
     py_throw(py, failure);
 }
 
+bool moves_statistics(Python *py, const Term *forward) {
+    Value module = term_module(py, forward);
+    return forward->in_training_mode && module_data(py, module)->path && has_buffers(py, module);
+}
+
 void objective_check_forwards(Python *py, const Pass *pass) {
     FOR_EACH (forward, pass->source->forwards) {
-        Value module = term_module(py, forward);
-        if (!forward->is_trained && forward->in_training_mode && module_data(py, module)->path &&
-            has_buffers(py, module))
+        if (!forward->is_trained && moves_statistics(py, forward))
             py_refuse_at(py, forward->span,
                          "this call is not part of the loss, but would move the model's running "
                          "statistics; use the outputs that the loss was computed from");
@@ -293,11 +304,6 @@ static void trace_evaluation(Python *py, void *argument) {
     model_keep_evaluation(reader, &trace);
 }
 
-static bool shares_data(Python *py, const Source *a, const Source *b) {
-    return py_identical(torch_option(py, a->loader, "dataset").value,
-                        torch_option(py, b->loader, "dataset").value);
-}
-
 void objective_choose_test(Python *py, void *unused) {
     (void)unused;
     Training *training = training_of(py);
@@ -307,7 +313,7 @@ void objective_choose_test(Python *py, void *unused) {
     const Source *best = NULL;
     FOR_EACH (source, training->sources)
         if (source->merit > (best ? best->merit : 0) &&
-            !shares_data(py, source, training->training))
+            !loaders_share_data(py, source->loader, training->training->loader))
             best = source;
     if (best == training->test && reader->program->evaluate)
         return;

@@ -49,8 +49,11 @@ static void read_optimizer(Python *py, Value optimizer, ValueList groups) {
     if (!is_none(scheduler)) {
         training->schedule_clock = NEW(py->arena, Scalar);
         training->schedule_clock->kind = SCALAR_EPOCH;
+        training->schedule_reads.birth = py->births;
+        py->at.reads = &training->schedule_reads;
         training->schedule_end =
             recipe_apply_scheduler(reader, scheduler, training->schedule_clock);
+        py->at.reads = NULL;
         training->scheduler_text = torch_object_text(py, scheduler);
     }
     for (int at = 0; at < groups.count; at++)
@@ -62,6 +65,7 @@ static void read_optimizer(Python *py, Value optimizer, ValueList groups) {
     training->scheduler = scheduler;
     training->optimizer = optimizer;
     training->settings = fingerprint_settings(py, groups);
+    training->schedule_inputs = fingerprint_terms(py, (TermList){0}, &training->schedule_reads);
 }
 
 static const Scalar **hand_set_rates(Python *py, ValueList groups) {
@@ -91,16 +95,41 @@ static bool same_rates(const Epoch *a, const Epoch *b, int groups) {
     return true;
 }
 
-void rates_update(Python *py, Value optimizer) {
+bool is_retired(Python *py, Value optimizer) {
+    FOR_EACH (retired, training_of(py)->retired)
+        if (py_identical(retired, optimizer))
+            return true;
+    return false;
+}
+
+// Between epochs, an optimizer may give way to a new one that differs only in its rates.
+static void replace_optimizer(Python *py, Value optimizer) {
     Training *training = training_of(py);
-    Span span = py->at.span;
-    if (has_updated(training) && !py_identical(optimizer, training->optimizer)) {
-        Failure *failure = py_failure(py, span,
-                                      "this is a second optimizer; gradcc trains with one, so "
-                                      "merge them as parameter groups, or give each a script");
+    const char *message = NULL;
+    if (training->pass->trains || is_retired(py, optimizer) ||
+        optimizer.object->type != training->optimizer.object->type ||
+        fingerprint_settings(py, groups_of(py, optimizer)) != training->settings)
+        message = "this is a second optimizer; gradcc trains with one, so merge them as parameter "
+                  "groups, or give each a script";
+    else if (!is_none(training->scheduler) || training->rhythm.accumulation.batches > 1 ||
+             !is_none(recipe_scheduler_of(training->reader, optimizer)))
+        message = "under a scheduler or accumulation, the optimizer cannot be made anew; keep the "
+                  "first, or run each stage as a script of its own and pass --weights";
+    if (message) {
+        Failure *failure = py_failure(py, py->at.span, "%s", message);
         py_note(py, failure, training->optimizer.instance->definition, "the first is made here");
         py_throw(py, failure);
     }
+    PUSH(py->arena, training->retired, training->optimizer);
+    training->optimizer = optimizer;
+    training->fresh_since = training->epochs.count;
+}
+
+void rates_update(Python *py, Value optimizer) {
+    Training *training = training_of(py);
+    Span span = py->at.span;
+    if (has_updated(training) && !py_identical(optimizer, training->optimizer))
+        replace_optimizer(py, optimizer);
     ValueList groups = groups_of(py, optimizer);
     if (!has_updated(training))
         read_optimizer(py, optimizer, groups);
@@ -112,7 +141,12 @@ void rates_update(Python *py, Value optimizer) {
         py_refuse(py, "the optimizer's groups or their parameters' requires_grad change during "
                       "the training, but only lr may; run each stage as a script of its own, and "
                       "pass --weights");
-    Epoch epoch = {.ticks = training->ticks};
+    if (fingerprint_terms(py, (TermList){0}, &training->schedule_reads) !=
+        training->schedule_inputs)
+        py_refuse_at(py, training->scheduler.instance->definition,
+                     "this schedule reads a variable that changes during the training; compute "
+                     "the rate from the scheduler's own count");
+    Epoch epoch = {.ticks = training->ticks, .fresh_since = training->fresh_since};
     if (is_none(training->scheduler))
         epoch.rates = hand_set_rates(py, groups);
     else
@@ -194,7 +228,7 @@ bool rates_are_regular(Python *py) {
         if (!same_rates(&epoch, training->epochs.items,
                         training->reader->program->recipe.groups.count))
             return false;
-    return tick_rate(training) >= 0;
+    return tick_rate(training) >= 0 && !training->retired.count;
 }
 
 static void finish_hand_set(Python *py) {
@@ -211,6 +245,18 @@ static void finish_hand_set(Python *py) {
     }
     recipe_line(training->reader, "scheduler", false,
                 varies ? "the rates that the script sets" : "none");
+}
+
+static void finish_fresh_starts(Python *py) {
+    const Training *training = training_of(py);
+    Reader *reader = training->reader;
+    const Scalar **table = NEW_ARRAY(py->arena, const Scalar *, training->epochs.count);
+    for (int at = 0; at < training->epochs.count; at++)
+        table[at] = CONSTANT(training->epochs.items[at].fresh_since);
+    reader->program->recipe.fresh_since = BINARY(
+        MUL, epoch_table(py, table, training->epochs.count), feed_batches(py, &reader->train));
+    recipe_line(reader, "optimizer", false, "made anew %d time%s, which clears its state",
+                training->retired.count, training->retired.count == 1 ? "" : "s");
 }
 
 static const Scalar *epoch_ticks(Python *py) {
@@ -231,6 +277,8 @@ void rates_finish(Python *py) {
     Training *training = training_of(py);
     Reader *reader = training->reader;
     Recipe *recipe = &reader->program->recipe;
+    if (training->retired.count)
+        finish_fresh_starts(py);
     if (is_none(training->scheduler)) {
         finish_hand_set(py);
         return;

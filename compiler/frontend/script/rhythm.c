@@ -6,6 +6,9 @@
 
 enum { MAX_CONSTANT = 20000 };
 
+static const char stale_gradients[] = "these gradients are added to those of the last update; call "
+                                      "optimizer.zero_grad() before backward()";
+
 // What one batch's events did.
 typedef struct {
     bool updated, ticked, ticked_first;
@@ -50,8 +53,7 @@ static Played play_batch(Player *player, int64_t index) {
                 py_refuse(py, "this is a second backward() for one batch; add the losses, and "
                               "call it once");
             if (player->is_applied)
-                py_refuse(py, "these gradients are added to those of the last update; call "
-                              "optimizer.zero_grad() before backward()");
+                py_refuse(py, "%s", stale_gradients);
             has_gradient = true;
             player->from = player->from < 0 ? player->batches_done : player->from;
         } else if (event.kind == EVENT_CLIP) {
@@ -97,9 +99,19 @@ static bool plays_as(Python *py, const Pass *pass, const Rhythm *rhythm, int64_t
     Player player = start_playing(py, pass, length);
     double *variables = player.variables;
     int64_t from = 0;
-    for (int epoch = 0; epoch < (rhythm->knows_carry ? 2 : 1); epoch++) {
+    bool runs_on = rhythm->accumulation.runs_on;
+    if (runs_on) { // these events are the latest epoch's alone, so the play starts there
+        int64_t every = rhythm->accumulation.batches;
+        player.batches_done = (training->epochs.count - 1) * length;
+        from = player.batches_done -
+               (player.batches_done - rhythm->accumulation.starts_at_once) % every;
+        player.from = from < player.batches_done ? from : -1;
+    }
+    for (int epoch = 0; epoch < (rhythm->knows_carry && !runs_on ? 2 : 1); epoch++) {
         for (int64_t index = 0; index < length; index++) {
             Played played = play_batch(&player, index);
+            if (runs_on)
+                variables[SCALAR_STEP] = (double)(player.batches_done - 1);
             bool keeps = wanted.keeps && scalar_evaluate(wanted.keeps, variables) != 0;
             bool updates = !wanted.updates || scalar_evaluate(wanted.updates, variables) != 0;
             bool ticks = rhythm->ticking == TICK_EACH_BATCH ||
@@ -183,6 +195,23 @@ static bool is_as_before(const Pass *pass, EventList before) {
     return true;
 }
 
+// Of the first zero_grad or backward() among them, or of the last; null if there is none.
+static const Event *outermost(EventList events, bool last) {
+    const Event *found = NULL;
+    for (int at = 0; at < events.count && (last || !found); at++)
+        found = events.items[at].kind <= EVENT_BACKWARD ? &events.items[at] : found;
+    return found;
+}
+
+// A loop that clears the gradients after its step may follow one that clears them before.
+static void check_handover(Python *py, const Pass *pass) {
+    const Training *training = training_of(py);
+    const Event *left = outermost(training->events, true), *next = outermost(pass->events, false);
+    if (left && next && left->kind == EVENT_BACKWARD && next->kind == EVENT_BACKWARD &&
+        !training->zeroed && training->rhythm.accumulation.batches <= 1)
+        py_refuse_at(py, next->span, "%s", stale_gradients);
+}
+
 void rhythm_check_idle(Python *py, const Pass *pass) {
     FOR_EACH (event, pass->events) {
         if (event.kind == EVENT_ZERO) {
@@ -212,13 +241,17 @@ void rhythm_check(Python *py, const Pass *pass) {
         py->at.span = event.span;
         feed_check_counts(py, &training->reader->train, event.when);
     }
+    check_handover(py, pass);
     if (!training->events.count)
         *rhythm = guess_rhythm(py, pass);
     if (is_later && !rhythm->knows_carry) {
         rhythm->knows_carry = true;
-        rhythm->accumulation.carries = !keeps_rhythm(py, pass, rhythm);
+        AccumulationRule *rule = &rhythm->accumulation;
+        rule->carries = !keeps_rhythm(py, pass, rhythm);
+        rule->runs_on =
+            rule->batches > 1 && !rule->ends_with_epoch && !keeps_rhythm(py, pass, rhythm);
     }
-    if (!keeps_rhythm(py, pass, rhythm)) {
+    if (!keeps_rhythm(py, pass, rhythm) || (rhythm->accumulation.runs_on && training->zeroed)) {
         const Event *step = find_event(pass, EVENT_STEP), *tick = find_event(pass, EVENT_SCHEDULE);
         bool blames_tick = tick && (!step || scalar_is(step->when, 1));
         py_refuse_at(py,

@@ -120,7 +120,37 @@ typedef struct Fork {
     int taken;
 } Fork;
 
+// The truth of a test of the loss, given that it is finite; else None.
+static Value truth_if_finite(Python *py, Value value) {
+    const Term *term = term_of(value);
+    if (!term || term->leaf || !(value.unknown->sources & FROM_LOSS))
+        return NONE;
+    const Operation *operation = &term->operation;
+    const char *name = term_callee(py, term);
+    if (is_one_of(name, "isnan isinf isfinite"))
+        return BOOL_VALUE(!strcmp(name, "isfinite"));
+    py_enter(py);
+    Value truth = NONE;
+    if (is_one_of(name, "any all item") && term_of(operation->first)) {
+        truth = truth_if_finite(py, term_of(operation->first)->operation.first);
+    } else if (operation->kind == OPERATION_NOT) {
+        truth = truth_if_finite(py, operation->first);
+        truth = is_none(truth) ? truth : BOOL_VALUE(!truth.integer);
+    } else if (operation->kind == OPERATION_OR || operation->kind == OPERATION_AND) {
+        FOR_EACH (operand, operation->first.list->values) {
+            truth = truth_if_finite(py, operand);
+            if (is_none(truth) || truth.integer == (operation->kind == OPERATION_OR))
+                break;
+        }
+    }
+    py_leave(py);
+    return truth;
+}
+
 Value assume_branch(Python *py, Value unknown) {
+    Value truth = truth_if_finite(py, unknown); // the program stops by itself on any other loss
+    if (!is_none(truth))
+        return truth;
     Fork *fork = training_of(py)->fork;
     const Scalar *test =
         fork && term_of(unknown) ? value_scalar(py, unknown, fork->argument) : NULL;

@@ -8,14 +8,14 @@ static const char views[] =
     "view view_as reshape reshape_as flatten unflatten squeeze unsqueeze expand expand_as permute "
     "transpose t movedim swapaxes narrow select split chunk unbind contiguous detach to cuda cpu "
     "float long type type_as numpy as_tensor";
+// These change their first argument, which may be a tensor's NumPy view.
+static const char changers[] = "random.shuffle numpy.random.shuffle numpy.copyto numpy.put "
+                               "numpy.putmask numpy.place numpy.fill_diagonal";
+static const char number_tests[] =
+    "math.isnan math.isinf math.isfinite numpy.isnan numpy.isinf numpy.isfinite";
 // A stored tensor answers these at once.
 static const char queries[] = "shape size dim ndim ndimension numel nelement dtype device is_cuda "
                               "requires_grad requires_grad_ to cuda cpu float __class__";
-
-static bool is_in_place_name(const char *name) {
-    size_t length = strlen(name);
-    return length > 1 && name[length - 1] == '_' && name[length - 2] != '_';
-}
 
 static Value make_term(Python *py, Term fields, unsigned sources, const char *reason) {
     Training *training = training_of(py);
@@ -138,7 +138,8 @@ static bool is_in_place_call(Python *py, const Operation *call) {
     Value module = called_module(py, call->first);
     Value *flag =
         is_none(module) ? NULL : dict_find_name(py, module.instance->attributes, "inplace");
-    bool in_place = is_in_place_name(callee_name(py, call->first)) || (flag && flag->integer);
+    bool in_place =
+        py_names_in_place_operation(callee_name(py, call->first)) || (flag && flag->integer);
     FOR_EACH (argument, call->arguments)
         in_place |= argument.name && !strcmp(argument.name, "inplace") && argument.value.integer;
     return in_place;
@@ -151,6 +152,10 @@ static void change_stored(Python *py, Value tensor, bool is_gradient) {
                                              "cannot train with it; compute a new one");
         return;
     }
+    Training *training = training_of(py);
+    if (training->pass && !is_gradient) // after backward(), this is more training
+        FOR_EACH (event, training->pass->events)
+            training->is_updating |= event.kind == EVENT_BACKWARD;
     training_object(
         py, py_failure(py, py->at.span, "%s",
                        is_gradient ? "this changes a gradient by hand, which gradcc cannot follow; "
@@ -171,6 +176,15 @@ static bool is_gradient(Value value) {
 // `term` changes the elements of `target`.
 static void mutate(Python *py, Term *term, Value target, const char *obstacle) {
     Training *training = training_of(py);
+    if (is_sequence(target)) { // as for torch._foreach_mul_
+        py_enter(py);
+        FOR_EACH (item, target.list->values)
+            mutate(py, term, item, "this changes a list of tensors in place; compute new ones");
+        py_leave(py);
+        return;
+    }
+    if (is_unknown(target) && !term_of(target))
+        py_change_unknown(py, target.unknown);
     Term *owner = term_of(target) ? term_of(target)->owner : NULL;
     Value stored = owner ? owner->tensor : target;
     if (tensor_data(py, stored))
@@ -261,6 +275,8 @@ static void note_forward(Python *py, Term *term, Value module, unsigned sources)
     term->module_state = fingerprint_value(py, 0, module);
     Value *mode = dict_find_name(py, module.instance->attributes, "training");
     term->in_training_mode = mode && mode->kind == VALUE_BOOL && mode->integer;
+    if (term->in_training_mode)
+        PUSH(py->arena, training->training_forwards, term);
     FOR_EACH (source, training->sources) {
         const Unknown *doubt = py_doubt(py, 0);
         bool is_looped = training->pass && training->pass->source == source;
@@ -283,17 +299,23 @@ static bool is_torch_name(const Unknown *callee) {
 // A library's function may change a tensor that it is given.
 static void suspect_call(Python *py, const Operation *call, const Contents *contents) {
     const Unknown *callee = call->first.unknown;
-    if (!contents->terms.count || torch_is_foreign(callee) || py->host.is_harmless(py, callee))
-        return;
-    Term *term = term_of(term_leaf(py, LEAF_NONE, 0));
-    FOR_EACH (operand, contents->terms) {
-        Unknown given = {.term = operand};
-        mutate(py, term, UNKNOWN_VALUE(&given),
+    ValueList targets = {0};
+    FOR_EACH (argument, call->arguments)
+        if (argument.name ? !strcmp(argument.name, "out")
+                          : !targets.count && is_one_of(callee->name, changers))
+            PUSH(py->arena, targets, argument.value);
+    if (contents->terms.count && !torch_is_foreign(callee) && !py->host.is_harmless(py, callee))
+        FOR_EACH (operand, contents->terms) {
+            Unknown *given = NEW(py->arena, Unknown);
+            given->term = operand;
+            PUSH(py->arena, targets, UNKNOWN_VALUE(given));
+        }
+    FOR_EACH (target, targets)
+        mutate(py, term_of(term_leaf(py, LEAF_NONE, 0)), target,
                arena_printf(py->arena,
                             "gradcc cannot follow %s, which may change the tensor that it is "
                             "given; give it a clone(), or call it after the update",
                             callee->name));
-    }
 }
 
 static bool record_call(Python *py, const Operation *call, Value *result) {
@@ -308,6 +330,8 @@ static bool record_call(Python *py, const Operation *call, Value *result) {
     bool has_term = contents.terms.count > 0, defers;
     if (term_of(callee))
         defers = true;
+    else if (is_unknown(callee) && is_one_of(callee.unknown->name, number_tests))
+        defers = has_term && callee.unknown->is_name;
     else if (is_unknown(callee))
         defers = is_torch_name(callee.unknown) && !contents.has_module &&
                  (has_term || (contents.has_tensor && defers_tensors(py))) &&

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_EXPONENT = 700 }; // past it, math.exp raises where NumPy only warns
 
@@ -20,21 +19,6 @@ static bool is_harmless(Python *py, const Unknown *callee) {
     bool observes = (training->pass || has_updated(training)) && !torch_of(py)->tracing &&
                     torch_name_is_under(callee->name, observers);
     return training->is_harmless(py, callee) || observes;
-}
-
-// Scripts resume from a checkpoint if there is one. Until they have saved any, the answer is the
-// one that Python would get.
-static bool take_file_test(Python *py, const Operation *call, const char *name, Value *result) {
-    if (!is_unknown(call->first) || !is_one_of(name, "exists isfile") ||
-        call->arguments.count != 1 || !torch_name_is_under(call->first.unknown->name, "os.path") ||
-        training_of(py)->has_saved)
-        return false;
-    Value path = py_to_text(py, call->arguments.items[0].value, 's');
-    const char *dot = path.kind == VALUE_STR ? strrchr(path.text, '.') : NULL;
-    if (!dot || !is_one_of(dot + 1, "pt pth ckpt tar pkl bin safetensors"))
-        return false;
-    *result = BOOL_VALUE(access(path.text, F_OK) == 0);
-    return true;
 }
 
 // Schedules are often written with NumPy's functions, which on one number are math's.
@@ -63,7 +47,7 @@ static void make_call(Python *py, void *argument) {
     if (event_take(py, call, &job->result) || batch_answer(py, call, &job->result) ||
         take_peek(py, call, job->name, &job->result) ||
         take_numpy_math(py, call, job->name, &job->result) ||
-        take_file_test(py, call, job->name, &job->result) ||
+        take_shuffle(py, call, &job->result) ||
         (has_updated(training_of(py)) && take_late_loading(py, call, job->name, &job->result)) ||
         term_record(py, call, &job->result))
         return;
@@ -85,6 +69,11 @@ static bool take_call(Python *py, const Operation *call, Value *result) {
                        : is_unknown(call->first)        ? call->first.unknown->attribute
                                                         : "";
     mark_call(py, call);
+    FOR_EACH (argument, call->arguments)
+        training->reader->wants_counts |=
+            argument.value.kind == VALUE_SYMBOL &&
+            (call->first.kind == VALUE_FUNCTION || is_unknown(call->first)) &&
+            scalar_uses(argument.value.symbol->scalar, SCALAR_TRAIN_SAMPLES);
     training->has_saved |= !strcmp(name, "save");
     if (!is_unknown(call->first) && !strcmp(name, "eval"))
         training->last_eval = py->at.span;
@@ -99,6 +88,11 @@ static bool take_call(Python *py, const Operation *call, Value *result) {
         make_call(py, &job);
     else if (!training_attempt(py, make_call, &job))
         job.result = UNKNOWN_VALUE(py_unknown(py, "%s", training->pending->message));
+    // An optimizer that could not be followed still trains, so this is no change after the end.
+    if (training->pass && training->pending && is_unknown(call->first) && !strcmp(name, "step")) {
+        training->is_updating = true;
+        py_throw(py, training->pending);
+    }
     *result = is_one_of(name, "accuracy_score") ? with_sources(py, job.result, FROM_HITS, 0)
               : is_one_of(name, "len size numel")
                   ? with_sources(py, job.result, 0, FROM_LOSS | FROM_HITS)
@@ -113,6 +107,9 @@ static bool take(Python *py, const Operation *operation, Value *result) {
         return false;
     if (operation->kind == OPERATION_ATTRIBUTE && !strcmp(operation->second.text, "argv"))
         training_of(py)->reader->reads_arguments = true;
+    if (operation->kind == OPERATION_ATTRIBUTE && !strcmp(operation->second.text, "indices"))
+        training_of(py)->reader->wants_counts |=
+            py_is_instance(operation->first, torch_of(py)->dataset);
     return operation->kind == OPERATION_CALL
                ? take_call(py, operation, result)
                : batch_answer(py, operation, result) || term_record(py, operation, result);
@@ -129,6 +126,7 @@ void training_install(Reader *reader) {
     events_install(py);
     helpers_install(py);
     arguments_install(py);
+    environment_install(py);
     py->host.is_harmless = is_harmless;
     py->host.take = take;
     py->host.assume = assume_branch;
@@ -146,6 +144,18 @@ static bool mode_matters(const Program *program) {
     return matters;
 }
 
+// The first call outside the loss that would have moved running statistics; else null.
+static const Term *idle_forward(Python *py) {
+    const Training *training = training_of(py);
+    bool has_statistics = false;
+    FOR_EACH (node, training->reader->program->train->nodes)
+        has_statistics |= node->op == OP_ASSIGN;
+    FOR_EACH (forward, training->training_forwards)
+        if (has_statistics && !forward->is_trained && moves_statistics(py, forward))
+            return forward;
+    return NULL;
+}
+
 static void describe_notes(Python *py) {
     const Training *training = training_of(py);
     Reader *reader = training->reader;
@@ -159,6 +169,12 @@ static void describe_notes(Python *py) {
         recipe_line(reader, "note", false,
                     "gradcc evaluates in evaluation mode; line %d lacks model.eval()",
                     span_line(test->forgot_eval));
+    const Term *idle = idle_forward(py);
+    if (idle)
+        recipe_line(reader, "left out", false,
+                    "line %d moves the running statistics outside the training; in gradcc only "
+                    "the training moves them",
+                    span_line(idle->span));
     if (training->test_is_traced_alone)
         recipe_line(reader, "note", false,
                     "gradcc cannot compile the test loop, and feeds the model as in training");

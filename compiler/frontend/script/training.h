@@ -104,6 +104,8 @@ typedef struct Pass {
     Value batch, index;
     EventList events; // of the current round
     LIST(Counter) counters;
+    const Iterator *pulled; // if the loop is over a range, and calls next() on this
+    int pulls;              // in the current round
     bool trains;
 } Pass;
 
@@ -119,6 +121,7 @@ typedef struct {
 
 typedef struct {
     const Scalar **rates; // by group; null under a scheduler
+    int fresh_since;      // the first epoch of its optimizer
     int64_t ticks;        // the scheduler's steps outside the batches, before this epoch
 } Epoch;
 
@@ -149,11 +152,18 @@ typedef struct {
     ReadLog reads;
 } Objective;
 
+// The generator of Python's random, or NumPy's.
+typedef struct {
+    uint32_t seed;
+    int64_t words; // that it has given
+} Shuffler;
+
 typedef struct ScriptState {
     Reader *reader;
     bool (*is_harmless)(Python *py, const Unknown *callee); // torch's own rule
     Dict *deferred;                                         // the natives that compute on tensors
     Value loader_iter;
+    Shuffler shufflers[2];
 
     // Terms and passes.
     int64_t serials, searches;
@@ -173,9 +183,13 @@ typedef struct ScriptState {
 
     // The update.
     Value optimizer, scheduler;
-    uint64_t settings;    // a fingerprint of the optimizer's, but for the rates
-    ArgumentList zeroers; // what zero_grad was called on
-    const bool *clipped;  // by tensor
+    ValueList retired; // optimizers that a new one has replaced
+    int fresh_since;   // the first epoch of the present one
+    ReadLog schedule_reads;
+    uint64_t schedule_inputs; // a fingerprint of what those names held
+    uint64_t settings;        // a fingerprint of the optimizer's, but for the rates
+    ArgumentList zeroers;     // what zero_grad was called on
+    const bool *clipped;      // by tensor
     Span clipping;
     Rhythm rhythm;
     EventList events; // of the last round that was checked against the rhythm
@@ -195,6 +209,7 @@ typedef struct ScriptState {
     const Failure *unskipped; // on its way out of the statements around it
     NameList trainers;
     Span last_eval, autocast;
+    TermList training_forwards; // the calls of modules in training mode
     LIST(Mark) marks;
     Dict *marked;
 
@@ -273,6 +288,7 @@ uint64_t fingerprint_terms(Python *py, TermList terms, const ReadLog *reads);
 // ---- objective.c
 
 void objective_backward(Python *py, Value loss);
+bool moves_statistics(Python *py, const Term *forward);
 // Each call in training mode moves the running statistics, so all must be part of the loss.
 void objective_check_forwards(Python *py, const Pass *pass);
 // Traces the evaluation again if a better test split has turned up.
@@ -280,7 +296,6 @@ void objective_choose_test(Python *py, void *unused);
 
 // ---- loops.c
 
-Source *loader_source(Python *py, Value loader);
 // Ends this reading of the script, for one with every epoch written out.
 _Noreturn void unroll_epochs(Python *py);
 // True, with a batch, if the call is next() on a loader's iterator.
@@ -313,6 +328,7 @@ void rhythm_check_idle(Python *py, const Pass *pass);
 
 // At an update: reads the optimizer the first time, and afterwards checks it.
 void rates_update(Python *py, Value optimizer);
+bool is_retired(Python *py, Value optimizer);
 void rates_tick(Python *py, Value scheduler, Value argument);
 // Whether the epochs so far follow a rule that holds for any number of them.
 bool rates_are_regular(Python *py);
@@ -339,12 +355,18 @@ void dismiss_exception(Python *py, const Failure *exception);
 // True, with its result, if the call loads or copies weights.
 bool take_late_loading(Python *py, const Operation *call, const char *name, Value *result);
 
-// ---- lines.c, arguments.c, helpers.c
+// ---- indices.c
+
+// True, with its result, if the call seeds a generator or shuffles indices with it.
+bool take_shuffle(Python *py, const Operation *call, Value *result);
+
+// ---- lines.c, arguments.c, environment.c, helpers.c
 
 void mark_line(Python *py, Span span, LineRole role);
 void mark_call(Python *py, const Operation *call);
 void describe_replaced(Python *py);
 void arguments_install(Python *py);
+void environment_install(Python *py);
 void helpers_install(Python *py);
 
 #endif

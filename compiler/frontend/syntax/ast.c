@@ -61,33 +61,3 @@ const char *describe_expr(const Expr *expr) {
     };
     return descriptions[expr->kind];
 }
-
-const char *describe_stmt(const Stmt *stmt) {
-    static const char *const descriptions[] = {
-        [STMT_EXPR] = "an expression statement",
-        [STMT_ASSIGN] = "an assignment",
-        [STMT_AUG_ASSIGN] = "an augmented assignment",
-        [STMT_ANN_ASSIGN] = "an annotated assignment",
-        [STMT_TYPE_ALIAS] = "a 'type' statement",
-        [STMT_DELETE] = "a 'del' statement",
-        [STMT_RETURN] = "a 'return' statement",
-        [STMT_RAISE] = "a 'raise' statement",
-        [STMT_ASSERT] = "an 'assert' statement",
-        [STMT_IMPORT] = "an 'import' statement",
-        [STMT_IMPORT_FROM] = "a 'from' import",
-        [STMT_GLOBAL] = "a 'global' statement",
-        [STMT_NONLOCAL] = "a 'nonlocal' statement",
-        [STMT_PASS] = "a 'pass' statement",
-        [STMT_BREAK] = "a 'break' statement",
-        [STMT_CONTINUE] = "a 'continue' statement",
-        [STMT_FUNCTION] = "a function definition",
-        [STMT_CLASS] = "a class definition",
-        [STMT_IF] = "an 'if' statement",
-        [STMT_WHILE] = "a 'while' loop",
-        [STMT_FOR] = "a 'for' loop",
-        [STMT_WITH] = "a 'with' statement",
-        [STMT_TRY] = "a 'try' statement",
-        [STMT_MATCH] = "a 'match' statement",
-    };
-    return descriptions[stmt->kind];
-}

@@ -212,9 +212,8 @@ struct Expr {
     };
 };
 
-// What to call a node in a message, with its article: "a list comprehension", "a 'with' statement".
+// What to call a node in a message, with its article: "a list comprehension".
 const char *describe_expr(const Expr *expr);
-const char *describe_stmt(const Stmt *stmt);
 
 typedef enum {
     PATTERN_VALUE,    // value: a literal or a dotted name; None, True and False match by identity

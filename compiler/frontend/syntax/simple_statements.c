@@ -171,6 +171,9 @@ static Stmt parse_simple_statement(Parser *parser) {
         take(parser);
         return parse_type_alias(parser);
     }
+    if (next_is(parser, "!") || next_is(parser, "%"))
+        fail_at(parser->session, next_span(parser),
+                "this is a notebook's command, not Python; remove the line");
     if (!at_expression(parser) && !next_is(parser, "yield"))
         fail_expected(parser, "a statement");
     return parse_assignment_or_value(parser);

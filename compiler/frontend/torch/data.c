@@ -10,7 +10,8 @@
 
 enum { WORDS_PER_SEED = 2, DEFAULT_BATCH = 64, SMALLEST_FLAT_IMAGE = 16 * 16 };
 
-void data_set_options(Python *py, const char *path, bool table) {
+void data_set_options(Python *py, const char *path, bool table, Counting counting) {
+    torch_of(py)->data->counting = counting;
     torch_of(py)->data->path = path;
     torch_of(py)->data->table = table;
 }
@@ -30,6 +31,19 @@ static Value sampler_init(Python *py, const Call *call) {
 static bool is_sampler(Python *py, Value value, const char *name) {
     return py_is_instance(value, torch_of(py)->data->sampler) &&
            !strcmp(py_type_name(py, value), name);
+}
+
+static Value sampled_indices(Python *py, Value loader) {
+    Value sampler = torch_option(py, loader, "sampler").value;
+    return is_sampler(py, sampler, "SubsetRandomSampler")
+               ? torch_option(py, sampler, "indices").value
+               : NONE;
+}
+
+bool loaders_share_data(Python *py, Value a, Value b) {
+    return py_identical(torch_option(py, a, "dataset").value,
+                        torch_option(py, b, "dataset").value) &&
+           py_identical(sampled_indices(py, a), sampled_indices(py, b));
 }
 
 static Value sampler_len(Python *py, const Call *call) {
@@ -226,7 +240,7 @@ void feed_shapes(Python *py, const Feed *feed, Shape input, Shape *raw, Shape *s
     if (!input.rank)
         py_refuse_at(py, (Span){0},
                      "the file has no data loader to give the input's shape; pass it "
-                     "as --input 1x28x28");
+                     "as --input 1x28x28; for a table, `gradcc data stats FILE` prints it");
     if (input.rank > 3)
         py_refuse_at(py, (Span){0}, "--input is one sample's shape, CxHxW, with no batch size");
     state->takes_floats =
@@ -260,6 +274,10 @@ Value feed_input(Python *py, const Feed *feed, Shape raw, Shape shaped) {
 
 static void describe_subset(Text *text, const GcSubset *subset) {
     const Scalar *first = subset->first.context, *end = subset->end.context;
+    if (subset->total.of && !subset->permutes) {
+        text_printf(text, " of %.0f samples", end->value);
+        return;
+    }
     text_puts(text, subset->permutes ? ", random_split" : ", Subset");
     if (subset->index_count)
         text_printf(text, "(%d samples)", subset->index_count);

@@ -10,8 +10,13 @@ typedef struct {
     Pipeline pipeline;
 } Feed;
 
+// Whose len() is a number, from the files at hand, rather than a run-time value.
+typedef enum { COUNTS_NONE, COUNTS_TRAINING, COUNTS_ALL } Counting;
+
 // --data, which may be null, and --table. Call it after torch_install.
-void data_set_options(Python *py, const char *path, bool table);
+void data_set_options(Python *py, const char *path, bool table, Counting counting);
+// Whether both take the same samples, so that one is no test of the other.
+bool loaders_share_data(Python *py, Value a, Value b);
 
 Feed loader_feed(Python *py, Value loader);
 // For a file with no loader.

@@ -9,26 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-#define DEFAULT_GENERATOR_SEED UINT64_C(67280421310721)
-
-typedef struct {
-    ArgumentList arguments;
-    // A constant, or a node of its own, so that a use of it can be told from another's.
-    const Scalar *length;
-    const GcSubset *part; // of a random_split
-    bool is_later_part;
-    Value classes; // once they are known
-} DatasetData;
-
-typedef struct {
-    uint64_t seed;
-    int64_t words; // that it has given
-} GeneratorData;
-
-static DatasetData *data_of(Value dataset) {
-    return dataset.instance->data;
-}
-
 static bool is_subset(Python *py, Value value) {
     return py_is_instance(value, torch_of(py)->data->subset);
 }
@@ -40,14 +20,34 @@ static bool is_folder(Python *py, Value base) {
 static Value dataset_init(Python *py, const Call *call) {
     torch_make_recipe_object(py, call, "a data set", sizeof(DatasetData));
     torch_keep_arguments(py, call, "");
-    data_of(ARG(0))->length = scalar_variable(py->arena, SCALAR_TRAIN_SAMPLES);
+    dataset_data(ARG(0))->length = scalar_variable(py->arena, SCALAR_TRAIN_SAMPLES);
     return NONE;
 }
 
+// Makes its length a constant, which the program checks.
+static void fix_length(Python *py, void *argument) {
+    Argument dataset = *(Argument *)argument;
+    Value base = dataset_base(py, dataset);
+    if (torch_of(py)->data->counting != COUNTS_ALL &&
+        !dataset_is_training(py, (Argument){"dataset", base, dataset.span}))
+        return;
+    int64_t count = count_samples(py, dataset);
+    if (!count)
+        return;
+    if (is_subset(py, dataset.value))
+        py_length(py, base);
+    dataset_data(dataset.value)->length = scalar_constant(py->arena, (double)count);
+    dataset_data(dataset.value)->is_counted = true;
+}
+
 static Value dataset_len(Python *py, const Call *call) {
-    const DatasetData *data = data_of(ARG(0));
+    const DatasetData *data = dataset_data(ARG(0));
     if (is_subset(py, ARG(0)) && !data->part)
         return py_length(py, torch_option(py, ARG(0), "indices").value);
+    Span span = py->at.span;
+    if (torch_of(py)->data->counting && data->length->kind != SCALAR_CONSTANT)
+        py_attempt(py, fix_length, &(Argument){"dataset", ARG(0), span}); // its use will refuse it
+    py->at.span = span;
     return data->length->kind == SCALAR_CONSTANT ? INT_VALUE((int64_t)data->length->value)
                                                  : py_symbol(py, data->length);
 }
@@ -55,7 +55,7 @@ static Value dataset_len(Python *py, const Call *call) {
 static Value dataset_copy(Python *py, const Call *call) {
     Value copy = py_instance(py, ARG(0).object->type);
     copy.instance->data = NEW(py->arena, DatasetData);
-    *data_of(copy) = *data_of(ARG(0));
+    *dataset_data(copy) = *dataset_data(ARG(0));
     copy.instance->guarded = ARG(0).instance->guarded;
     return copy;
 }
@@ -118,7 +118,7 @@ bool dataset_is_training(Python *py, Argument dataset) {
     Value base = dataset_base(py, dataset);
     if (!is_subset(py, dataset.value))
         return base_is_training(py, base);
-    return !data_of(dataset.value)->is_later_part &&
+    return !dataset_data(dataset.value)->is_later_part &&
            dataset_is_training(py, parent_of(py, dataset.value));
 }
 
@@ -132,6 +132,8 @@ static Split base_split(Python *py, Value base) {
 GcSubset subset_at(Python *py, Argument indices) {
     py->at.span = indices.span;
     Value given = py_known(py, indices.value);
+    if (tensor_data(py, given))
+        given = py_call_method(py, given, "tolist", NULL, 0);
     ValueList items = py_collect(py, given);
     if (!items.count)
         py_refuse(py, "this subset is empty; give it some indices");
@@ -152,7 +154,7 @@ Split dataset_split(Python *py, Argument dataset) {
     Value base = dataset_base(py, dataset);
     if (is_subset(py, dataset.value)) {
         Split split = dataset_split(py, parent_of(py, dataset.value));
-        const GcSubset *part = data_of(dataset.value)->part;
+        const GcSubset *part = dataset_data(dataset.value)->part;
         PUSH(py->arena, split.subsets,
              part ? *part : subset_at(py, torch_option(py, dataset.value, "indices")));
         return split;
@@ -162,9 +164,16 @@ Split dataset_split(Python *py, Argument dataset) {
         if (dict_find_name(py, base.instance->attributes, refused[at]))
             torch_require_none(py, torch_option(py, base, refused[at]));
     Split split = base_split(py, base);
-    split.download = !is_folder(py, base) && torch_flag(py, torch_option(py, base, "download"));
+    if (!is_folder(py, base) && !is_unknown(torch_option(py, base, "download").value))
+        split.download = torch_flag(py, torch_option(py, base, "download"));
     if (is_folder(py, base) && torch_flag(py, torch_option(py, base, "allow_empty")))
         py_refuse(py, "allow_empty is not supported; remove it, and the empty folders");
+    if (dataset_data(base)->is_counted) {
+        GcBound all = split_bound(dataset_data(base)->length);
+        PUSH(py->arena, split.subsets,
+             (GcSubset){
+                 .first = split_bound(scalar_constant(py->arena, 0)), .end = all, .total = all});
+    }
     return split;
 }
 
@@ -237,7 +246,7 @@ static Value dataset_getattr(Python *py, const Call *call) {
     bool as_list = !strcmp(name, "classes");
     if (is_subset(py, ARG(0)) || (!as_list && strcmp(name, "class_to_idx") != 0))
         return native_unknown_data(py, call);
-    DatasetData *data = data_of(ARG(0));
+    DatasetData *data = dataset_data(ARG(0));
     if (is_none(data->classes))
         data->classes = find_classes(py, ARG(0));
     if (as_list || is_unknown(data->classes))
@@ -254,8 +263,8 @@ static Value dataset_getattr(Python *py, const Call *call) {
 static bool same_samples(Python *py, Value a, Value b) {
     if (b.kind != VALUE_INSTANCE || a.object->type != b.object->type)
         return false;
-    if (data_of(a)->length == data_of(b)->length || is_subset(py, a))
-        return data_of(a)->length == data_of(b)->length;
+    if (dataset_data(a)->length == dataset_data(b)->length || is_subset(py, a))
+        return dataset_data(a)->length == dataset_data(b)->length;
     return py_equal(py, py_get_attribute(py, a, "root"), py_get_attribute(py, b, "root")) &&
            base_is_training(py, a) == base_is_training(py, b);
 }
@@ -267,15 +276,12 @@ bool dataset_has_lengths(Python *py, Value dataset, const Scalar *scalar) {
     if (scalar->kind == SCALAR_TRAIN_SAMPLES)
         FOR_EACH (made, torch_of(py)->made)
             if (py_is_instance(made.object, torch_of(py)->dataset) &&
-                data_of(made.object)->length == scalar)
+                dataset_data(made.object)->length == scalar)
                 return same_samples(py, made.object, dataset);
     return true;
 }
 
-// ---- random_split
-
-// How many samples it has here and now; as published, or 0, if its files are not at hand.
-static int64_t count_samples(Python *py, Argument dataset) {
+int64_t count_samples(Python *py, Argument dataset) {
     Split split = dataset_split(py, dataset);
     const GcKnownSet *known = gc_known_set(split.dataset);
     GcSource source;
@@ -290,113 +296,6 @@ static int64_t count_samples(Python *py, Argument dataset) {
                                    : subset.end.of(subset.end.context, count) -
                                          subset.first.of(subset.first.context, count);
     return (int64_t)fmax(count, 0);
-}
-
-// A normal draw of 16 values or more redoes its last 16 if they are not a whole block. A smaller
-// one takes two doubles for each pair.
-static GeneratorData global_generator(Python *py) {
-    GeneratorData state = {0};
-    bool is_repeat = false;
-    FOR_EACH (initializer, torch_of(py)->initializers) {
-        InitStep step = initializer.step;
-        int64_t count = step.count;
-        if (step.kind == INIT_SEED)
-            state = (GeneratorData){.seed = step.seed};
-        if (init_draws(step.kind) && !is_repeat)
-            state.words += step.kind == INIT_UNIFORM ? count
-                           : count >= 16             ? count + (count % 16 ? 16 : 0)
-                                                     : 2 * (count + count % 2);
-        is_repeat = step.kind == INIT_REWIND;
-    }
-    return state;
-}
-
-static GcSubset draw_permutation(Python *py, Argument dataset, Argument generator) {
-    GeneratorData global = global_generator(py), *state = &global;
-    if (!is_none(generator.value)) {
-        py->at.span = generator.span;
-        if (!py_is_instance(py_known(py, generator.value), torch_of(py)->data->generator))
-            py_refuse(py, "generator must be a torch.Generator");
-        state = generator.value.instance->data;
-    }
-    GcSubset permutation = {.permutes = true, .seed = state->seed, .skipped_words = state->words};
-    // What is drawn next comes after the permutation, which takes a word for each sample but one.
-    if (state != &global || torch_of(py)->seeded) {
-        int64_t count = count_samples(py, dataset);
-        state->words += count ? count - 1 : 0;
-        if (state == &global && count > 1)
-            torch_draw(py, count - 1);
-    }
-    return permutation;
-}
-
-// Shares are rounded down, and the first parts take one each of what is left.
-static const Scalar **part_lengths(Python *py, Value dataset, ValueList lengths) {
-    Arena *arena = py->arena;
-    const Scalar **parts = NEW_ARRAY(arena, const Scalar *, lengths.count);
-    const Scalar *whole = py_scalar(py, py_length(py, dataset), "the length"), *left = whole;
-    double sum = 0;
-    for (int at = 0; at < lengths.count; at++) {
-        const Scalar *part = parts[at] = py_scalar(py, lengths.items[at], "a length");
-        for (ScalarKind kind = SCALAR_EPOCHS; kind < SCALAR_ADD; kind++)
-            if (kind == SCALAR_TRAIN_SAMPLES ? !dataset_has_lengths(py, dataset, part)
-                                             : scalar_uses(part, kind))
-                py_refuse(py, "the lengths may depend only on that of the data set that is split; "
-                              "give shares, such as [0.9, 0.1]");
-        sum += part->kind == SCALAR_CONSTANT && part->value >= 0 ? part->value : 2;
-    }
-    if (fabs(sum - 1) > 1e-9)
-        return parts;
-    for (int at = 0; at < lengths.count; at++) {
-        parts[at] =
-            scalar_unary(arena, SCALAR_FLOOR, scalar_binary(arena, SCALAR_MUL, whole, parts[at]));
-        left = scalar_binary(arena, SCALAR_SUB, left, parts[at]);
-    }
-    for (int at = 0; at < lengths.count; at++)
-        parts[at] = scalar_binary(
-            arena, SCALAR_ADD, parts[at],
-            scalar_binary(arena, SCALAR_LESS_EQUAL, scalar_constant(arena, at + 1), left));
-    return parts;
-}
-
-static Value random_split(Python *py, const Call *call) {
-    enum { MOST_PARTS = 32 };
-    Arena *arena = py->arena;
-    Span span = py->at.span;
-    dataset_base(py, py_argument(call, "dataset"));
-    py->at.span = call->spans[1];
-    ValueList lengths = py_collect(py, ARG(1));
-    if (lengths.count < 1 || lengths.count > MOST_PARTS)
-        py_refuse(py, "random_split takes from 1 to %d lengths", MOST_PARTS);
-    const Scalar **parts = part_lengths(py, ARG(0), lengths);
-    GcSubset permutation =
-        draw_permutation(py, py_argument(call, "dataset"), py_argument(call, "generator"));
-    py->at.span = span;
-
-    GcSubset *subsets = NEW_ARRAY(arena, GcSubset, lengths.count);
-    const Scalar *end = scalar_constant(arena, 0);
-    Value result = py_list(py);
-    for (int at = 0; at < lengths.count; at++) {
-        subsets[at] = permutation;
-        subsets[at].first = split_bound(end);
-        subsets[at].end = split_bound(end = scalar_binary(arena, SCALAR_ADD, end, parts[at]));
-        Value subset = PY_CALL(py, CLASS_VALUE(torch_of(py)->data->subset), ARG(0),
-                               native_unknown_data(py, call));
-        data_of(subset)->part = &subsets[at];
-        data_of(subset)->is_later_part = at > 0;
-        if (parts[at]->kind == SCALAR_CONSTANT)
-            data_of(subset)->length = parts[at];
-        py_append(py, result, subset);
-    }
-    for (int at = 0; at < lengths.count; at++)
-        subsets[at].total = split_bound(end);
-    return result;
-}
-
-static Value generator_seed(Python *py, const Call *call) {
-    GeneratorData *state = ARG(0).instance->data = NEW(py->arena, GeneratorData);
-    state->seed = VARIANT ? (uint64_t)py_int(py, ARG(1), "the seed") : DEFAULT_GENERATOR_SEED;
-    return VARIANT ? ARG(0) : NONE;
 }
 
 #define DATASET_OPTIONS                                                                            \
@@ -426,12 +325,6 @@ void torch_install_datasets(Python *py) {
         {COPY_METHOD, "self", dataset_copy, 0},
     };
     static const NativeRow subset[] = {{"Subset", "self, dataset, indices", dataset_init, 0}};
-    static const NativeRow functions[] = {
-        {"random_split", "dataset, lengths, generator=None", random_split, 0}};
-    static const NativeRow generator[] = {
-        {"__init__", "self, device='cpu'", generator_seed, false},
-        {"manual_seed", "self, seed", generator_seed, true},
-    };
     static const char *const homes[] = {"torchvision.datasets.mnist", "torchvision.datasets.cifar",
                                         "torchvision.datasets.stl10",
                                         "torchvision.datasets.folder"};
@@ -451,11 +344,5 @@ void torch_install_datasets(Python *py) {
     torch->data->subset = subset_class.type;
     Dict *inner = py_native_module(py, "torch.utils.data.dataset");
     py_define(py, inner, "Subset", subset_class);
-    PY_DEFINE(py, names, functions, NATIVE_STRICT);
-    PY_DEFINE(py, inner, functions, NATIVE_STRICT);
-
-    Class *type = torch->data->generator =
-        py_native_class(py, py_native_module(py, "torch"), "Generator", NULL);
-    type->sealed = type->partial = true;
-    PY_METHODS(py, type, generator, NATIVE_STRICT);
+    torch_install_random_split(py);
 }

@@ -173,7 +173,8 @@ static Value op_element_loss(Python *py, const Call *call) {
                                step_input_text(&step), sizes_text(py, tensor_sizes(given))),
                   NULL, "%s",
                   shape_same_size(target->shape, step.x->shape)
-                      ? "give both the same shape, as with target.view_as(output)"
+                      ? "give both the same shape: end the model with squeeze(1) or nn.Flatten(0), "
+                        "or use target.view_as(output)"
                       : "give the model one output for each target");
     Term x = TERM("x", step.x), t = TERM("t", target);
     Node *terms = VARIANT == LOSS_BCE_LOGITS

@@ -1,109 +1,11 @@
 // The learning-rate schedules, each in closed form: a Scalar of the scheduler's calls so far.
+#include "frontend/torch/schedule.h"
 #include "frontend/script/training.h"
-#include "frontend/torch/optim.h"
-#include "frontend/torch/torch.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MAX_MILESTONES = 200, MAX_GROWING_RESTARTS = 32, MAX_REDUCTIONS = 10000 };
-
-typedef enum {
-    STEP,
-    MULTI_STEP,
-    EXPONENTIAL,
-    COSINE,
-    ONE_CYCLE,
-    LINEAR,
-    CONSTANT_FACTOR,
-    POLYNOMIAL,
-    RESTARTS,
-    LAMBDA,
-    SEQUENTIAL,
-    PLATEAU,
-} ScheduleKind;
-
-typedef struct {
-    ArgumentList arguments;
-    ScheduleKind kind;
-    Value rates;   // the groups', when it was made
-    Value stepped; // the unknown that stands for them once it has stepped
-    bool has_stepped, is_part;
-} SchedulerData;
-
-static Value current_rates(Python *py, Value optimizer) {
-    ValueList groups = py_collect(py, py_get_attribute(py, optimizer, "param_groups"));
-    Value rates = py_list(py);
-    FOR_EACH (group, groups)
-        py_append(py, rates, py_get_item(py, group, py_str("lr")));
-    return rates;
-}
-
-static Value scheduler_init(Python *py, const Call *call) {
-    if (!py_is_instance(py_known(py, ARG(1)), torch_of(py)->optimizer))
-        py_raise(py, "TypeError", "%s is not an optimizer", py_describe(py, ARG(1)));
-    torch_make_recipe_object(py, call, "the scheduler", sizeof(SchedulerData));
-    torch_keep_arguments(py, call, "");
-    SchedulerData *data = ARG(0).instance->data;
-    data->kind = VARIANT;
-    data->rates = current_rates(py, ARG(1));
-    data->stepped =
-        UNKNOWN_VALUE(py_unknown(py, "this scheduler sets the rate as the program runs"));
-    ValueList parts = VARIANT == SEQUENTIAL ? py_collect(py, ARG(2)) : (ValueList){0};
-    FOR_EACH (part, parts) {
-        SchedulerData *own = py_is_instance(py_known(py, part), torch_of(py)->scheduler)
-                                 ? part.instance->data
-                                 : NULL;
-        if (!own || own->is_part || own->kind == ONE_CYCLE || own->kind >= SEQUENTIAL ||
-            !py_identical(py_get_attribute(py, part, "optimizer"), ARG(1)))
-            py_refuse(py, "a SequentialLR takes schedulers of its own optimizer, each once, and no "
-                          "OneCycleLR, ReduceLROnPlateau or SequentialLR");
-        own->is_part = true;
-    }
-    return NONE;
-}
-
-bool scheduler_is_plateau(Value scheduler) {
-    return ((SchedulerData *)scheduler.instance->data)->kind == PLATEAU;
-}
-
-bool scheduler_is_part(Value scheduler) {
-    return ((SchedulerData *)scheduler.instance->data)->is_part;
-}
-
-Value scheduler_first_rate(Python *py, Value scheduler, int group) {
-    ValueList rates = ((SchedulerData *)scheduler.instance->data)->rates.list->values;
-    if (group >= rates.count)
-        py_refuse_at(py, scheduler.instance->definition,
-                     "the optimizer's groups change after the scheduler is made; make it last");
-    return rates.items[group];
-}
-
-void scheduler_require_own_rates(Python *py, Value scheduler) {
-    const SchedulerData *data = scheduler.instance->data;
-    ValueList rates = current_rates(py, py_get_attribute(py, scheduler, "optimizer")).list->values;
-    for (int at = 0; at < rates.count; at++)
-        if (!py_identical(rates.items[at], data->has_stepped
-                                               ? data->stepped
-                                               : scheduler_first_rate(py, scheduler, at)))
-            py_refuse(py, "the learning rate is set by hand as well as by a scheduler; keep one, "
-                          "or write both as a LambdaLR");
-}
-
-void scheduler_take_rates(Python *py, Value scheduler) {
-    SchedulerData *data = scheduler.instance->data;
-    scheduler_require_own_rates(py, scheduler);
-    data->has_stepped = true;
-    ValueList groups = py_collect(
-        py, py_get_attribute(py, py_get_attribute(py, scheduler, "optimizer"), "param_groups"));
-    FOR_EACH (group, groups)
-        if (group.kind == VALUE_DICT)
-            py_define(py, group.dict, "lr", data->stepped);
-}
-
-bool scheduler_is_per_step(Value scheduler) {
-    return ((SchedulerData *)scheduler.instance->data)->kind == ONE_CYCLE;
-}
 
 typedef struct {
     Python *py;
@@ -289,6 +191,8 @@ static const Scalar *plain_rate(const Schedule *schedule, const Scalar *rate, in
             BINARY(POW, BINARY(SUB, CONSTANT(1), share_done(schedule)), named(schedule, "power")));
     case LAMBDA:
         return BINARY(MUL, rate, lambda_factor(schedule, group, groups));
+    case OWN:
+        return own_rate(schedule->py, schedule->scheduler, group, schedule->t);
     case SEQUENTIAL:
         return sequence_rate(schedule, rate, group, groups);
     default:
@@ -357,6 +261,48 @@ static const Scalar *cycle(const Schedule *schedule, const Scalar *start, const 
     return value;
 }
 
+static bool cycles_momentum(const Schedule *schedule, const Recipe *recipe) {
+    bool cycles = torch_flag(schedule->py, option(schedule, "cycle_momentum"));
+    if (cycles &&
+        (recipe->optimizer == OPTIMIZER_ADADELTA || recipe->optimizer == OPTIMIZER_ADAGRAD))
+        py_refuse(schedule->py,
+                  "this optimizer has no momentum to cycle; pass cycle_momentum=False");
+    return cycles;
+}
+
+// How far CyclicLR is from its base towards its maximum.
+static const Scalar *cyclic_height(const Schedule *schedule) {
+    Python *py = schedule->py;
+    torch_require_none(py, option(schedule, "scale_fn"));
+    const Scalar *up = divisor(schedule, "step_size_up");
+    const Scalar *down = is_none(option(schedule, "step_size_down").value)
+                             ? up
+                             : divisor(schedule, "step_size_down");
+    const Scalar *period = BINARY(ADD, up, down);
+    const Scalar *cycles = UNARY(FLOOR, BINARY(DIV, schedule->t, period));
+    const Scalar *within = BINARY(SUB, schedule->t, BINARY(MUL, cycles, period));
+    const Scalar *height =
+        BINARY(MIN, BINARY(DIV, within, up), BINARY(DIV, BINARY(SUB, period, within), down));
+    if (!strcmp(py_text(py, option(schedule, "mode").value, "mode"), "exp_range"))
+        return decayed(schedule, height, schedule->t);
+    return is_second_choice(schedule, "mode", "triangular", "triangular2")
+               ? BINARY(MUL, height, BINARY(POW, CONSTANT(0.5), cycles))
+               : height;
+}
+
+static void apply_cyclic(const Schedule *schedule, Recipe *recipe, int index) {
+    OptimizerGroup *group = &recipe->groups.items[index];
+    int groups = recipe->groups.count;
+    const Scalar *height = cyclic_height(schedule);
+    const Scalar *peak = per_group(schedule, "max_lr", index, groups);
+    group->lr = anneal(schedule, per_group(schedule, "base_lr", index, groups), peak, height, true);
+    if (index == 0)
+        recipe->nominal_lr = peak->value;
+    if (cycles_momentum(schedule, recipe))
+        group->momentum = anneal(schedule, per_group(schedule, "max_momentum", index, groups),
+                                 per_group(schedule, "base_momentum", index, groups), height, true);
+}
+
 static void apply_one_cycle(const Schedule *schedule, Recipe *recipe, int index) {
     OptimizerGroup *group = &recipe->groups.items[index];
     int groups = recipe->groups.count;
@@ -366,10 +312,8 @@ static void apply_one_cycle(const Schedule *schedule, Recipe *recipe, int index)
         cycle(schedule, start, peak, BINARY(DIV, start, divisor(schedule, "final_div_factor")));
     if (index == 0)
         recipe->nominal_lr = peak->value;
-    if (!torch_flag(schedule->py, option(schedule, "cycle_momentum")))
+    if (!cycles_momentum(schedule, recipe))
         return;
-    if (recipe->optimizer == OPTIMIZER_ADADELTA || recipe->optimizer == OPTIMIZER_ADAGRAD)
- py_refuse(schedule->py, "this optimizer has no momentum to cycle; pass cycle_momentum=False");
     const Scalar *most = per_group(schedule, "max_momentum", index, groups);
     group->momentum =
         cycle(schedule, most, per_group(schedule, "base_momentum", index, groups), most);
@@ -390,50 +334,10 @@ const Scalar *scheduler_apply(Python *py, Value scheduler, const Scalar *clock, 
         OptimizerGroup *group = &recipe->groups.items[at];
         if (data->kind == ONE_CYCLE)
             apply_one_cycle(schedule, recipe, at);
+        else if (data->kind == CYCLIC)
+            apply_cyclic(schedule, recipe, at);
         else
             group->lr = plain_rate(schedule, group->lr, at, recipe->groups.count);
     }
     return data->kind == ONE_CYCLE ? cycle_length(schedule) : NULL;
-}
-
-// Older scripts pass `verbose`, which only printed.
-#define LAST ", last_epoch=-1, verbose=False"
-
-void torch_install_schedulers(Python *py) {
-    static const NativeRow schedulers[] = {
-        {"StepLR", "self, optimizer, step_size, gamma=0.1" LAST, scheduler_init, STEP},
-        {"MultiStepLR", "self, optimizer, milestones, gamma=0.1" LAST, scheduler_init, MULTI_STEP},
-        {"ExponentialLR", "self, optimizer, gamma" LAST, scheduler_init, EXPONENTIAL},
-        {"CosineAnnealingLR", "self, optimizer, T_max, eta_min=0.0" LAST, scheduler_init, COSINE},
-        {"CosineAnnealingWarmRestarts", "self, optimizer, T_0, T_mult=1, eta_min=0.0" LAST,
-         scheduler_init, RESTARTS},
-        {"LinearLR", "self, optimizer, start_factor=1 / 3, end_factor=1.0, total_iters=5" LAST,
-         scheduler_init, LINEAR},
-        {"ConstantLR", "self, optimizer, factor=1 / 3, total_iters=5" LAST, scheduler_init,
-         CONSTANT_FACTOR},
-        {"PolynomialLR", "self, optimizer, total_iters=5, power=1.0" LAST, scheduler_init,
-         POLYNOMIAL},
-        {"LambdaLR", "self, optimizer, lr_lambda" LAST, scheduler_init, LAMBDA},
-        {"SequentialLR", "self, optimizer, schedulers, milestones" LAST, scheduler_init,
-         SEQUENTIAL},
-        {"ReduceLROnPlateau",
-         "self, optimizer, mode='min', factor=0.1, patience=10, threshold=1e-4, "
-         "threshold_mode='rel', cooldown=0, min_lr=0, eps=1e-8, verbose=False",
-         scheduler_init, PLATEAU},
-        {"OneCycleLR",
-         "self, optimizer, max_lr, total_steps=None, epochs=None, steps_per_epoch=None, "
-         "pct_start=0.3, anneal_strategy='cos', cycle_momentum=True, base_momentum=0.85, "
-         "max_momentum=0.95, div_factor=25.0, final_div_factor=1e4, three_phase=False" LAST,
-         scheduler_init, ONE_CYCLE},
-    };
-    static const NativeRow methods[] = {
-        {"get_last_lr", "self", native_unknown_data, 0},
-        {"state_dict", "self", native_unknown_data, 0},
-        {"get_lr", "self", native_unknown_data, 0},
-        {"load_state_dict", "self, state_dict", native_resume, 0},
-    };
-    Dict *names = py_native_module(py, "torch.optim.lr_scheduler");
-    Class *base = torch_of(py)->scheduler = torch_recipe_class(py, names, "LRScheduler");
-    PY_METHODS(py, base, methods, NATIVE_STRICT);
-    torch_define_classes(py, names, base, schedulers, COUNT_OF(schedulers));
 }

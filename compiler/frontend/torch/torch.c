@@ -13,6 +13,7 @@
 static const char harmless[] =
     "torch.save torch.onnx.export torch.utils.tensorboard torch._C._log_api_usage_once "
     "torchvision.utils torchsummary torchinfo tensorboardX wandb matplotlib seaborn numpy logging "
+    "loguru "
     "warnings pprint json.dump json.dumps yaml.dump dataclasses.asdict builtins.id "
     "torchvision.datasets torchvision.transforms";
 static const char harmful[] = "numpy.random.shuffle numpy.copyto";
@@ -31,7 +32,8 @@ static const char foreign[] =
     "pickle "
     "plotly requests rich skimage socket statistics subprocess tabulate tarfile tempfile timeit "
     "torchmetrics traceback urllib uuid zipfile "
-    "logging math matplotlib numpy operator os pandas pathlib PIL platform pprint random re scipy "
+    "loguru logging math matplotlib numpy operator os pandas pathlib PIL platform pprint random re "
+    "scipy "
     "seaborn shutil sklearn string sys time tqdm typing wandb warnings yaml tensorboardX "
     "torch.utils.tensorboard torch.backends torch.cuda torchvision.utils torchvision.transforms";
 

@@ -3,6 +3,7 @@
 #include "frontend/torch/weights_state.h"
 #include "runtime/io/state_dict.h"
 
+#include <unistd.h>
 #include <unistr.h>
 
 const char WEIGHTS_ABSENT[] =
@@ -209,6 +210,8 @@ static Value load_file(Python *py, const Call *call) {
     const char *place = py_path(py, ARG(0), "the weights' place");
     if (VARIANT && !is_weights_address(place))
         py_raise(py, "ValueError", "%s is not an address; torch.load reads a file", place);
+    if (py->at.trying && !is_weights_address(place) && access(place, F_OK) != 0)
+        py_raise(py, "FileNotFoundError", "No such file or directory: '%s'", place);
     return read_weights(py, place, false);
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 import _gradcc
 
 LONGEST = 10000
+LONGEST_RANGE = 200000  # scripts number their samples with arange
 Function = Callable[..., Any]
 
 
@@ -129,7 +130,7 @@ def linspace(start: Any, stop: Any, num: Any = 50, **options: Any) -> Any:
 
 def arange(*bounds: Any, **options: Any) -> Any:
     are_whole = all(is_number(each) and isinstance(each, int) for each in bounds)
-    if options or not are_whole or not 0 < len(range(*bounds)) <= LONGEST:
+    if options or not are_whole or not 0 < len(range(*bounds)) <= LONGEST_RANGE:
         return _gradcc.unfollowed("numpy.arange")
     return Array(list(range(*bounds)))
 
