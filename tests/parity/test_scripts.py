@@ -117,20 +117,36 @@ def test_script(script: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.mark.exhaustive
 def test_resnet_script(monkeypatch: pytest.MonkeyPatch) -> None:
     """An untrained ResNet-50 magnifies rounding errors, and Adam turns a tiny gradient's sign into
-    a whole step. So its blocks start as identities, and Adam is made smooth around zero. Of its
-    millions of ReLUs one may still round to its other side, which shows in the biases beside it.
+    a whole step: as the script stands, input noise of 1e-5 moves PyTorch's own updates by tens of
+    percent. So BatchNorm starts calmer and Adam is smooth around zero. Each tensor's change may
+    then differ by 1%, or by three times what that noise does to it.
     """
+    calm = """
+for layer in model.modules():
+    if isinstance(layer, nn.BatchNorm2d):
+        nn.init.uniform_(layer.weight, 0.3, 0.6)
+        nn.init.uniform_(layer.bias, 0.5, 1.0)
+"""
     edits = {
-        r"Resize\(\(128, 128\)\)": "Resize((32, 32))",
-        r"weights=None": "weights=None, zero_init_residual=True",
+        r"Resize\(\(128, 128\)\)": "Resize((64, 64))",
+        r"model = model.to\(device\)": calm,
         r"lr=0.0001": "lr=0.0001, eps=0.01",
     }
     prepare(FOLDER / "tutorial_resnet.py", EDITS | edits)
-    wanted = run_under_python(monkeypatch)
-    found = run_under_gradcc()[1].weights()
-    assert_close("weights", found, wanted, 100 * BOUND)
-    beyond = [name for name in wanted if not relative_error(found[name], wanted[name]) <= BOUND]
-    assert len(beyond) <= 3 and all(name.endswith("bias") for name in beyond), beyond
+    start, run = run_under_gradcc()
+    found, wanted = change(run.weights(), start), change(run_under_python(monkeypatch), start)
+    source = Path("model.py").read_text()
+    noisy = source.replace("model(inputs)", "model(inputs + 1e-5 * torch.randn_like(inputs))")
+    Path("model.py").write_text(noisy)
+    control = change(run_under_python(monkeypatch), start)
+    bounds = {name: max(0.01, 3 * relative_error(control[name], wanted[name])) for name in wanted}
+
+    def beyond(scale: float) -> dict[str, float]:
+        errors = {name: relative_error(scale * found[name], wanted[name]) for name in wanted}
+        return {name: error for name, error in errors.items() if not error <= bounds[name]}
+
+    assert beyond(1) == {}
+    assert len(beyond(0.5)) > 0.9 * len(wanted)
 
 
 @pytest.mark.exhaustive
