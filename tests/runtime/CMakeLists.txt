@@ -12,6 +12,7 @@ add_dependencies(gradcc_toy_harness toy_program)
 foreach(name program resume survival recipe gpu)
   gradcc_test(runtime_${name} SOURCES ${name}_test.c LINKS gradcc_toy_harness)
 endforeach()
+target_compile_definitions(test_runtime_survival PRIVATE $<$<BOOL:${GRADCC_SANITIZE}>:SANITIZED>)
 
 file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/cuda/host/*.cpp)
 gradcc_simulated(gpu_objects toy_plan.cpp ${host_sources})

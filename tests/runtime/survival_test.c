@@ -107,8 +107,6 @@ static void a_new_run_overwrites_nothing(void **state) {
 static long resident_memory(const char *run, int epochs) {
     Invocation invocation = toy_invocation(
         "pause-at-end", STRINGS("--out", run, "--log-every=1", formatted("--epochs=%d", epochs)));
-    // The sanitizer would hold on to freed memory.
-    setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0", 1);
     Child child = start_program(invocation);
     assert_int_equal(waitpid(child.pid, NULL, WUNTRACED), child.pid);
     Outcome status = RUN("cat", formatted("/proc/%d/status", child.pid));
@@ -121,6 +119,9 @@ static long resident_memory(const char *run, int epochs) {
 
 static void memory_is_flat_over_a_long_run(void **state) {
     (void)state;
+    #ifdef SANITIZED
+    skip(); // the resident size would be the sanitizer's; its leak check covers every other run
+#endif
     long early = resident_memory("short", 30), late = resident_memory("long", 1530);
     // Under 750 bytes an epoch. The run is long so that this covers the report's bounded curves.
     assert_in_range(late, 1, early + 1100);
