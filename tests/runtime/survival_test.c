@@ -119,7 +119,7 @@ static long resident_memory(const char *run, int epochs) {
 
 static void memory_is_flat_over_a_long_run(void **state) {
     (void)state;
-    #ifdef SANITIZED
+#ifdef SANITIZED
     skip(); // the resident size would be the sanitizer's; its leak check covers every other run
 #endif
     long early = resident_memory("short", 30), late = resident_memory("long", 1530);
