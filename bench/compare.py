@@ -52,6 +52,7 @@ class Rules:
     evaluation: bool = False
     rounds: int = 5
     seconds: float = 2
+    compile_cache: Path | None = None  # lasts between runs; torch.compile then has no cold start
 
 
 def say(text: str) -> None:
@@ -116,15 +117,17 @@ class Contest:
     def add_peer(self, setting: Setting) -> None:
         entry = Entry(setting.peer, setting.variant)
         self.entries.append(entry)
-        with Worker(setting, self.scratch) as worker:
+        cache = self.rules.compile_cache or self.scratch
+        with Worker(setting, cache) as worker:
             _, weights, first = worker.call("train_for_check", self.prepared, setting)
-        if setting.engine == "compile":  # only the first setting finds the cache empty
+        if setting.engine == "compile" and not self.rules.compile_cache:
+            # Only the first setting finds the cache empty.
             self.compile_cold_start = entry.cold_start_seconds = self.compile_cold_start or first
         elif setting.engine == "jax":
             entry.cold_start_seconds = first
         self.reference.verify(entry, weights)
 
-        worker = self.stack.enter_context(Worker(setting, self.scratch))
+        worker = self.stack.enter_context(Worker(setting, cache))
         worker.call("Timer", self.job, self.prepared, setting)
         measure = partial(worker.call, "measure", self.rules.seconds)
 

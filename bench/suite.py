@@ -163,9 +163,11 @@ def main() -> None:
         options.gradcc.resolve(),
         tuple(options.peers),
         not options.every_setting,
+        unfused=False,
         evaluation=options.evaluation,
         rounds=options.rounds,
         seconds=1,
+        compile_cache=options.out.resolve(),
     )
     results: dict[str, list[Comparison]] = {}
     for group, cases in GROUPS.items():
@@ -173,7 +175,8 @@ def main() -> None:
             kept = options.out / f"{case.name}.pickle"
             wanted = group.startswith(options.only) or case.name.startswith(options.only)
             if wanted and not kept.exists():
-                result = run_case(case, replace(rules, unfused=group == "tutorials"), options)
+                in_full = replace(rules, unfused=True, compile_cache=None)
+                result = run_case(case, in_full if group == "tutorials" else rules, options)
                 kept.write_bytes(pickle.dumps(result))
             if kept.exists():
                 results.setdefault(group, []).append(pickle.loads(kept.read_bytes()))
