@@ -42,7 +42,7 @@ const OptionUsage option_table[OPTION_COUNT] = {
                            "take the weights that the file would download from a file, a URL or "
                            "hf://OWNER/NAME; 'later' leaves them to the program's --weights"},
     [OPTION_CPU] = {"--cpu", "NAME", WITH_ANY_MODEL,
-                    "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64"},
+                    "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, znver5, aarch64"},
     [OPTION_NO_FUSE] = {"--no-fuse", NULL, WITH_ANY_MODEL,
                         "give each operation a kernel of its own"},
     [OPTION_STATIC] = {"--static", NULL, WITH_ANY_MODEL, "link the program statically"},

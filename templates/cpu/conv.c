@@ -1,11 +1,7 @@
 // Direct convolution. A tile is a few target pixels by a panel of their channels, and the
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
-//
-// The target pixels fall into phases, and each phase takes only the taps that reach it. In a small
-// image, much of whose patches is padding, each pixel is a phase. BACKWARD, for the gradient by the
-// input, each position in the stride is one.
-#include "kernels/image.h"
+#include "kernels/phases.h"
 #include "kernels/tile.h"
 
 // BEGIN hooks
@@ -32,44 +28,30 @@ KERNEL void instance(instance_args a, Band band) {
     enum { TOP = 1, LEFT = 1, PADDED_H = 13, PADDED_W = 11 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 48, BLOCK_COLUMNS = 32, PIECE = 8 };
     // END constants
-    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS, RUN = RUN_TAPS * CHANNELS };
-    // From one target pixel to the next, the source moves by STEP / PART.
-    enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
-    enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
-    enum { PIECES = KERNEL_H * KERNEL_W / RUN_TAPS * DIVIDE_UP(RUN, PIECE) };
-    enum { ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, PIECES) };
-    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
-    const float *source = pad_images(a.source, border, a.padded, band);
+    enum { RUNS = KERNEL_H * KERNEL_W / RUN_TAPS, RUN = RUN_TAPS * CHANNELS };
+    enum {
+        PANEL = TILE_VECTORS * LANES,
+        ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, RUNS * DIVIDE_UP(RUN, PIECE))
+    };
+    Phases phases = {{OUT_HEIGHT, PHASES_H, KERNEL_H, STRIDE_H, PAD_H, DILATION_H},
+                     {OUT_WIDTH, PHASES_W, KERNEL_W, STRIDE_W, PAD_W, DILATION_W},
+                     {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W},
+                     RUN_TAPS,
+                     BACKWARD};
+    const float *source = pad_images(a.source, phases.source, a.padded, band);
 
-    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++) {
-        int y = phase / PHASES_W, x = phase % PHASES_W;
-        int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
-            width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
-        Grid sources = {height, width, (size_t)PADDED_H * PITCH,
-                        (size_t)PHASES_H * STEP_H / PART_H * PITCH,
-                        (size_t)PHASES_W * STEP_W / PART_W * CHANNELS};
-        Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
-                        PHASES_W};
-        size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
-        int runs = 0;
-        for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
-            int sign = BACKWARD ? -1 : 1;
-            int down = TOP * PART_H + y * STEP_H + sign * (tap / KERNEL_W * DILATION_H - PAD_H);
-            int along = LEFT * PART_W + x * STEP_W + sign * (tap % KERNEL_W * DILATION_W - PAD_W);
-            if (down % PART_H || along % PART_W || !is_within(down / PART_H, PADDED_H) ||
-                !is_within(along / PART_W, PADDED_W))
-                continue;
-            shifts[runs] = (size_t)(down / PART_H) * PITCH + (size_t)(along / PART_W) * CHANNELS;
-            starts[runs++] = (size_t)tap * CHANNELS * PANEL;
-        }
-        Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
+    for (int index = 0; index < PHASES_H * PHASES_W; index++) {
+        size_t shifts[RUNS], places[RUNS];
+        Phase phase = list_phase(phases, index, shifts, places);
+        Patch mine = share_matrix(band.team, band.rows * phase.targets.height * phase.targets.width,
+                                  TILE_ROWS, OUTPUTS, PANEL);
 
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
             int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
             size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS + TILE_ROWS];
-            list_offsets(corners, sources, top, count, TILE_ROWS);
-            list_offsets(pixels, targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
-            int first = y * OUT_WIDTH + x;
+            list_offsets(corners, phase.sources, top, count, TILE_ROWS);
+            list_offsets(pixels, phase.targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
+            int first = phase.first_target;
 
             for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
                 int right = min_int(left + BLOCK_COLUMNS, mine.columns.end);
@@ -80,7 +62,7 @@ KERNEL void instance(instance_args a, Band band) {
                         int columns = panel_width(col, PANEL, OUTPUTS), asked = 0;
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
-                        for (int run = 0; run < runs; run++) {
+                        for (int run = 0; run < phase.runs; run++) {
                             NO_UNROLL
                             for (int k = 0; k < RUN; k += PIECE) {
                                 // For the tile below, and a few lines at a time: more would stall
@@ -91,7 +73,7 @@ KERNEL void instance(instance_args a, Band band) {
                                             a, place((int)pixels[row + TILE_ROWS + asked] + first,
                                                      col + c, OUTPUTS));
                                 TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
-                                              weights + starts[run] + (size_t)k * PANEL, PANEL,
+                                              weights + (places[run] * RUN + k) * PANEL, PANEL,
                                               panel_width(k, PIECE, RUN));
                             }
                         }

@@ -1,8 +1,7 @@
-// A convolution's gradient by its weight: a matrix product whose depth is the band's output pixels.
-// The vectors run along a row of the patch. Pixels lie far apart, often by a power of two that
-// would thrash the caches, so a block of each operand is copied first. BY_POSITION, a block is one
-// pixel of many small images, and the taps that it has in the padding are skipped.
-#include "kernels/image.h"
+// A convolution's gradient by its weight. The vectors run along a row of the patch. Pixels lie far
+// apart, often by a power of two that would thrash the caches, so a block of each operand is copied
+// first.
+#include "kernels/patches.h"
 #include "kernels/tile.h"
 
 // BEGIN hooks
@@ -29,21 +28,16 @@ KERNEL void instance(instance_args a, Band band) {
     enum { BLOCK_ROWS = 12, BLOCK_PANELS = 2, BLOCK_PIXELS = 40, PITCH = 48 };
     // END constants
     enum { TOP = BY_POSITION ? 0 : PAD_H, LEFT = BY_POSITION ? 0 : PAD_W };
-    enum { PADDED_H = HEIGHT + 2 * TOP, PADDED_W = WIDTH + 2 * LEFT };
     enum { PANEL = TILE_VECTORS * LANES, PANELS = DIVIDE_UP(RUN, PANEL) };
     enum { PIECE = ROUND_UP(DIVIDE_UP(BLOCK_PIXELS, TILE_ROWS), 2) };
-    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
-    const float *image = pad_images(a.image, border, a.padded, band);
-    Grid patch = {KERNEL_W, CHANNELS, (size_t)DILATION_H * PADDED_W * CHANNELS,
-                  (size_t)DILATION_W * CHANNELS, 1};
-    Grid outputs = {OUT_HEIGHT, OUT_WIDTH, (size_t)PADDED_H * PADDED_W * CHANNELS,
-                    (size_t)STRIDE_H * PADDED_W * CHANNELS, (size_t)STRIDE_W * CHANNELS};
-    Grid gradients = {OUT_HEIGHT, OUT_WIDTH, (size_t)OUT_HEIGHT * OUT_WIDTH * OUTPUTS,
-                      (size_t)OUT_WIDTH * OUTPUTS, OUTPUTS};
-    if (BY_POSITION) {
-        outputs = images_innermost(outputs, band.rows);
-        gradients = images_innermost(gradients, band.rows);
-    }
+    Patches patches = {{OUT_HEIGHT, 1, KERNEL_H, STRIDE_H, PAD_H, DILATION_H},
+                       {OUT_WIDTH, 1, KERNEL_W, STRIDE_W, PAD_W, DILATION_W},
+                       {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, HEIGHT + 2 * TOP, WIDTH + 2 * LEFT},
+                       OUTPUTS,
+                       RUN,
+                       PANEL,
+                       BY_POSITION};
+    const float *image = pad_images(a.image, patches.image, a.padded, band);
     int pixels = band.rows * OUT_HEIGHT * OUT_WIDTH, stretch = BY_POSITION ? band.rows : pixels;
     Patch mine = share_matrix(band.team, OUTPUTS, TILE_ROWS, RUNS * PANELS * PANEL, PANEL);
 
@@ -52,19 +46,15 @@ KERNEL void instance(instance_args a, Band band) {
         for (int left = mine.columns.begin / PANEL; left < mine.columns.end / PANEL;
              left += BLOCK_PANELS) {
             int panels = min_int(BLOCK_PANELS, mine.columns.end / PANEL - left);
-            size_t starts[BLOCK_PANELS]; // they wrap round where they point before the image
-            for (int p = 0; p < panels; p++) {
-                list_offsets(starts + p, patch,
-                             (left + p) / PANELS * RUN + (left + p) % PANELS * PANEL, 1, 1);
-                starts[p] -= (size_t)((PAD_H - TOP) * PADDED_W + PAD_W - LEFT) * CHANNELS;
-            }
+            size_t starts[BLOCK_PANELS];
+            for (int p = 0; p < panels; p++)
+                starts[p] = panel_start(patches, left + p);
 
             for (int first = 0, count; first < pixels; first += count) {
                 count = min_int(BLOCK_PIXELS, stretch - first % stretch);
                 int next_count = min_int(BLOCK_PIXELS, pixels - first - count);
                 size_t corners[2 * BLOCK_PIXELS], lines[2 * BLOCK_PIXELS];
-                list_offsets(corners, outputs, first, count + next_count, 1);
-                list_offsets(lines, gradients, first, count + next_count, 1);
+                list_patches(patches, band.rows, first, count + next_count, corners, lines);
                 const float *gradient = a.gradient + top;
                 for (size_t k = 0; k < (size_t)count; k++)
                     for (int r = 0; r < height; r += LANES)
@@ -73,12 +63,7 @@ KERNEL void instance(instance_args a, Band band) {
 
                 for (int p = 0; p < panels; p++) {
                     int run = (left + p) / PANELS, col = (left + p) % PANELS * PANEL;
-                    int y = first / stretch / OUT_WIDTH * STRIDE_H + run / KERNEL_W * DILATION_H -
-                            PAD_H;
-                    int x = first / stretch % OUT_WIDTH * STRIDE_W + run % KERNEL_W * DILATION_W -
-                            PAD_W;
-                    int depth =
-                        (is_within(y, HEIGHT) && is_within(x, WIDTH)) || !BY_POSITION ? count : 0;
+                    int depth = panel_is_padding(patches, left + p, first / stretch) ? 0 : count;
                     if (!depth && first && next_count)
                         continue;
                     _Alignas(64) float panel[BLOCK_PIXELS * PANEL];

@@ -39,6 +39,8 @@ bool lower_transpose(Lowering *lowering);
 void lower_grouped(Lowering *lowering);
 // The share of a convolution's taps that is not padding, if skipping the rest pays; else 1.
 double share_by_position(const Lowering *lowering);
+// Whether a weight gradient may use an algorithm whose errors go by the size of its other terms.
+bool weight_grad_may_round(const Lowering *lowering);
 bool winograd_pays(const Lowering *lowering);
 void lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);

@@ -1,6 +1,7 @@
 // From a stage to its routines: the dispatch, and the ops that have one algorithm.
 #include "backend/cpu/algorithms.h"
 #include "backend/hooks.h"
+#include "passes/sparsity.h"
 
 #include <assert.h>
 
@@ -35,6 +36,13 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     Buffer *packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
     routine_add(routine, (Argument){ARGUMENT_SCRATCH, "packed", "float *", NULL, packed});
     return routine;
+}
+
+// Where zeros make a weight's gradient tiny, rounding is much of it, and an optimizer that divides
+// by the gradient's size would make a step of that.
+bool weight_grad_may_round(const Lowering *lowering) {
+    return lowering->plan->optimizer == OPTIMIZER_SGD ||
+           has_no_zeros(lowering->stage->anchor->operands[0]);
 }
 
 static void lower_map(Lowering *lowering) {

@@ -1,5 +1,5 @@
 // Dense convolutions and their gradients, taken directly.
-#include "backend/cpu/algorithms.h"
+#include "backend/cpu/direct.h"
 
 static void pack_weight(Lowering *lowering, int taps, int depth, int columns, Tile tile,
                         Strides s) {
@@ -58,43 +58,54 @@ static void define_border(Lowering *lowering, Geometry g, bool backward, bool by
                 has_border ? (int64_t)lowering->samples * padded[0] * padded[1] * g.channels : 0);
 }
 
+static Direct direct_of(const Lowering *lowering, Geometry g) {
+    Direct d = {.g = g,
+                .strides = weight_strides(lowering->stage->anchor),
+                .backward = lowering->stage->anchor->op == OP_CONV_INPUT_GRAD,
+                .by_position = share_by_position(lowering) < 1};
+    if (d.backward)
+        d.g = (Geometry){g.out_height, g.out_width, g.outputs, g.height,
+                         g.width,      g.channels,  g.window};
+    d.phases_h = d.by_position ? d.g.out_height : d.backward ? g.window.stride[0] : 1;
+    d.phases_w = d.by_position ? d.g.out_width : d.backward ? g.window.stride[1] : 1;
+    d.run_taps = g.window.dilation[1] == 1 && !d.backward && !d.by_position ? g.window.size[1] : 1;
+    d.run = d.run_taps * d.g.channels;
+    d.runs = taps_of(g) / d.run_taps;
+    d.pixels = lowering->samples * divide_up(d.g.out_height, d.phases_h) *
+               divide_up(d.g.out_width, d.phases_w);
+    return d;
+}
+
+Routine *start_phases(Lowering *lowering, const char *name, Direct d) {
+    Routine *routine = start_direct(lowering, name, d.g, INPUTS("source"));
+    routine->prefetches = true;
+    routine_define(routine, "BACKWARD = %d, PHASES_H = %d, PHASES_W = %d, RUN_TAPS = %d",
+                   d.backward, d.phases_h, d.phases_w, d.run_taps);
+    define_border(lowering, d.g, d.backward, d.by_position);
+    return routine;
+}
+
 // A block of the weights and one of the source's pixels stay in the second-level cache.
-static void lower_direct(Lowering *lowering, Geometry g) {
+static void lower_direct(Lowering *lowering, Direct d) {
     enum { LEAST_PIECE = 8 };
     const CpuTarget *cpu = lowering->cpu;
-    const Node *anchor = lowering->stage->anchor;
-    bool backward = anchor->op == OP_CONV_INPUT_GRAD;
-    const int *stride = anchor->attr.window.stride;
-    bool by_position = share_by_position(lowering) < 1;
-    if (backward)
-        g = (Geometry){g.out_height, g.out_width, g.outputs, g.height,
-                       g.width,      g.channels,  g.window};
-    int phases_h = by_position ? g.out_height : backward ? stride[0] : 1;
-    int phases_w = by_position ? g.out_width : backward ? stride[1] : 1;
-    int64_t pixels =
-        lowering->samples * divide_up(g.out_height, phases_h) * divide_up(g.out_width, phases_w);
-    int64_t pixel_floats = (int64_t)g.channels * (backward ? 1 : stride[0] * stride[1]);
-    Tile tile = choose_tile(cpu, pixels, g.outputs, cpu->lanes);
-    int depth = taps_of(g) * g.channels;
-    int run_taps = g.window.dilation[1] == 1 && !backward && !by_position ? g.window.size[1] : 1;
-    int run = run_taps * g.channels;
+    Geometry g = d.g;
+    const int *stride = g.window.stride;
+    int64_t pixel_floats = (int64_t)g.channels * (d.backward ? 1 : stride[0] * stride[1]);
+    Tile tile = choose_tile(cpu, d.pixels, g.outputs, cpu->lanes);
+    int depth = d.runs * d.run;
     int block_pixels =
-        even_block(pixels, clamp(cpu->l2_bytes / 16 / pixel_floats, 48, 256), tile.rows);
+        even_block(d.pixels, clamp(cpu->l2_bytes / 16 / pixel_floats, 48, 256), tile.rows);
     int block_columns =
         even_block(g.outputs, cpu->l2_bytes / 16 / depth, tile.vectors * cpu->lanes);
-    int piece = even_block(run, clamp(depth / (tile.rows + 2), LEAST_PIECE, run), 2);
+    int piece = even_block(d.run, clamp(depth / (tile.rows + 2), LEAST_PIECE, d.run), 2);
 
-    Routine *routine = start_direct(lowering, "conv", g, INPUTS("source"));
-    routine->prefetches = true;
-    routine_define(routine, "BACKWARD = %d, PHASES_H = %d, PHASES_W = %d, RUN_TAPS = %d", backward,
-                   phases_h, phases_w, run_taps);
-    define_border(lowering, g, backward, by_position);
     routine_define(
-        routine,
+        start_phases(lowering, "conv", d),
         "TILE_ROWS = %d, TILE_VECTORS = %d, BLOCK_PIXELS = %d, BLOCK_COLUMNS = %d, PIECE = %d",
         tile.rows, tile.vectors, block_pixels, block_columns, piece);
-    pack_weight(lowering, backward ? taps_of(g) : 1, backward ? g.channels : depth, g.outputs, tile,
-                weight_strides(anchor));
+    pack_weight(lowering, d.backward ? taps_of(g) : 1, d.backward ? g.channels : depth, g.outputs,
+                tile, d.strides);
 }
 
 static void lower_thin_weight_grad(Lowering *lowering, Geometry g) {
@@ -113,34 +124,43 @@ static void lower_thin_weight_grad(Lowering *lowering, Geometry g) {
     add_padded_images(lowering, g);
 }
 
-// A panel of the image stays in the first-level cache; the gradient and the sums, in the second.
-static void lower_weight_grad(Lowering *lowering, Geometry g) {
-    enum { MOST_BLOCK_ROWS = 264, MOST_PIXELS = 256, LINE_FLOATS = 16 };
-    const CpuTarget *cpu = lowering->cpu;
-    bool by_position = share_by_position(lowering) < 1;
-    int run = g.channels * (g.window.dilation[1] == 1 && !by_position ? g.window.size[1] : 1);
-    int runs = taps_of(g) * g.channels / run;
-    Tile tile = choose_tile(cpu, g.outputs, run, cpu->lanes);
-    int64_t panel = (int64_t)tile.vectors * cpu->lanes;
-    int pixels =
-        even_block((int64_t)lowering->samples * (by_position ? 1 : g.out_height * g.out_width),
-                   clamp(cpu->l1_bytes * 2 / 3 / (4 * panel), 16, MOST_PIXELS), 1);
-    int rows = even_block(g.outputs, MOST_BLOCK_ROWS, tile.rows);
-    int panels =
-        even_block(runs * divide_up(run, panel), cpu->l2_bytes / 3 / (4 * rows * panel), 1);
-    int pitch = (int)(divide_up(rows, LINE_FLOATS) | 1) * LINE_FLOATS;
+static Patches patches_of(const Lowering *lowering, Geometry g) {
+    Patches p = {.g = g, .by_position = share_by_position(lowering) < 1};
+    p.run = g.channels * (g.window.dilation[1] == 1 && !p.by_position ? g.window.size[1] : 1);
+    p.runs = taps_of(g) * g.channels / p.run;
+    p.pixels = (int64_t)lowering->samples * (p.by_position ? 1 : g.out_height * g.out_width);
+    return p;
+}
 
-    Routine *routine = start_direct(lowering, "conv_weight_grad", g, INPUTS("gradient", "image"));
-    routine->store_columns = run;
+Routine *start_patches(Lowering *lowering, const char *name, Patches p, Tile tile) {
+    Routine *routine = start_direct(lowering, name, p.g, INPUTS("gradient", "image"));
+    routine->store_columns = p.run;
     routine->prefetches = true;
     routine_define(routine,
                    "BY_POSITION = %d, RUNS = %d, RUN = %d, TILE_ROWS = %d, TILE_VECTORS = %d",
-                   by_position, runs, run, tile.rows, tile.vectors);
-    routine_define(routine, "BLOCK_ROWS = %d, BLOCK_PANELS = %d, BLOCK_PIXELS = %d, PITCH = %d",
-                   rows, panels, pixels, pitch);
-    if (by_position)
-        g.window.padding[0] = g.window.padding[1] = 0;
-    add_padded_images(lowering, g);
+                   p.by_position, p.runs, p.run, tile.rows, tile.vectors);
+    if (p.by_position)
+        p.g.window.padding[0] = p.g.window.padding[1] = 0;
+    add_padded_images(lowering, p.g);
+    return routine;
+}
+
+// A panel of the image stays in the first-level cache; the gradient and the sums, in the second.
+static void lower_weight_grad(Lowering *lowering, Patches p) {
+    enum { MOST_BLOCK_ROWS = 264, MOST_PIXELS = 256 };
+    const CpuTarget *cpu = lowering->cpu;
+    Tile tile = choose_tile(cpu, p.g.outputs, p.run, cpu->lanes);
+    int64_t panel = (int64_t)tile.vectors * cpu->lanes;
+    int pixels =
+        even_block(p.pixels, clamp(cpu->l1_bytes * 2 / 3 / (4 * panel), 16, MOST_PIXELS), 1);
+    int rows = even_block(p.g.outputs, MOST_BLOCK_ROWS, tile.rows);
+    int panels =
+        even_block(p.runs * divide_up(p.run, panel), cpu->l2_bytes / 3 / (4 * rows * panel), 1);
+    int pitch = (int)(divide_up(rows, LINE_FLOATS) | 1) * LINE_FLOATS;
+
+    routine_define(start_patches(lowering, "conv_weight_grad", p, tile),
+                   "BLOCK_ROWS = %d, BLOCK_PANELS = %d, BLOCK_PIXELS = %d, PITCH = %d", rows,
+                   panels, pixels, pitch);
     add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)pixels * pitch);
     add_scratch(lowering, "sums", SPACE_WORKER, rows * panel * panels);
 }
@@ -148,12 +168,17 @@ static void lower_weight_grad(Lowering *lowering, Geometry g) {
 void lower_conv(Lowering *lowering) {
     const Node *anchor = lowering->stage->anchor;
     Geometry g = geometry_of(anchor);
-    if (winograd_pays(lowering))
+    if (winograd_pays(lowering)) {
         lower_winograd(lowering);
-    else if (anchor->op != OP_CONV_WEIGHT_GRAD)
-        lower_direct(lowering, g);
-    else if (anchor->attr.out_last)
+    } else if (anchor->op != OP_CONV_WEIGHT_GRAD) {
+        Direct direct = direct_of(lowering, g);
+        if (!lower_paired(lowering, direct))
+            lower_direct(lowering, direct);
+    } else if (anchor->attr.out_last) {
         lower_thin_weight_grad(lowering, g);
-    else
-        lower_weight_grad(lowering, g);
+    } else {
+        Patches patches = patches_of(lowering, g);
+        if (!lower_paired_weight_grad(lowering, patches))
+            lower_weight_grad(lowering, patches);
+    }
 }

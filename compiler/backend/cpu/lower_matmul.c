@@ -1,5 +1,5 @@
 // Matrix products: packed panels, or dot products where those waste less.
-#include "backend/cpu/algorithms.h"
+#include "backend/cpu/direct.h"
 #include "passes/sparsity.h"
 
 typedef struct {
@@ -78,6 +78,29 @@ static void lower_panels(Lowering *lowering, Product product) {
                 (int64_t)(product.all_depth <= depth ? tile.rows : rows) * columns);
 }
 
+// The paired templates take a product as a 1x1 convolution over one line of pixels.
+static bool lower_as_paired(Lowering *lowering, Product p) {
+    Window window = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
+    if (lowering->stage->has_load_hook)
+        return false;
+    if (p.left_transposed)
+        return !p.right_transposed &&
+               lower_paired_weight_grad(
+                   lowering, (Patches){{1, p.depth, p.columns, 1, p.depth, p.rows, window},
+                                       .run = p.columns,
+                                       .runs = 1,
+                                       .pixels = p.all_depth});
+    return lower_paired(lowering, (Direct){{1, p.rows, p.depth, 1, p.rows, p.columns, window},
+                                           p.right_transposed ? (Strides){0, 1, p.depth}
+                                                              : (Strides){0, p.columns, 1},
+                                           .phases_h = 1,
+                                           .phases_w = 1,
+                                           .run_taps = 1,
+                                           .run = p.depth,
+                                           .runs = 1,
+                                           .pixels = p.all_rows});
+}
+
 static void lower_sparse(Lowering *lowering, Product product, bool background) {
     const CpuTarget *cpu = lowering->cpu;
     enum { WORD_BITS = 64, MOST_ROWS = 128, MOST_COLUMNS = 512 };
@@ -113,6 +136,8 @@ void lower_matmul(Lowering *lowering) {
         lower_dots(lowering, product);
         return;
     }
+    if (sparsity == SPARSITY_NONE && lower_as_paired(lowering, product))
+        return;
     if (sparsity != SPARSITY_LIKELY)
         lower_panels(lowering, product);
     if (sparsity == SPARSITY_NONE)

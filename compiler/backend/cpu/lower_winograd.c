@@ -1,6 +1,5 @@
 // Convolutions and their gradients by Winograd's F(4x4,3x3).
 #include "backend/cpu/algorithms.h"
-#include "passes/sparsity.h"
 
 enum { TILE_SIDE = 4, POINTS = 36 };
 
@@ -35,11 +34,7 @@ bool winograd_pays(const Lowering *lowering) {
             (anchor->op == OP_CONV_INPUT_GRAD && g.window.stride[axis] != 1))
             return false;
     bool for_weight = anchor->op == OP_CONV_WEIGHT_GRAD;
-    // Where zeros make a tap's gradient tiny, rounding is much of it, and an optimizer that divides
-    // by the gradient's size would make a step of that.
-    bool rounding_counts =
-        lowering->plan->optimizer != OPTIMIZER_SGD && !has_no_zeros(anchor->operands[0]);
-    if (for_weight && (anchor->attr.out_last || rounding_counts))
+    if (for_weight && (anchor->attr.out_last || !weight_grad_may_round(lowering)))
         return false;
     double inputs = (double)divide_up(g.channels, lowering->cpu->lanes);
     double outputs = (double)divide_up(g.outputs, lowering->cpu->lanes);

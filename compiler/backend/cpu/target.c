@@ -13,6 +13,7 @@
 #define V2_FEATURES "ssse3", "sse4.1", "sse4.2", "popcnt"
 #define V3_FEATURES "avx", "avx2", "fma", "bmi", "bmi2"
 #define V4_FEATURES "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"
+#define V4_FLAGS "-march=x86-64-v4 -mprfchw -mprefer-vector-width=512"
 
 typedef struct {
     CpuTarget target;
@@ -22,17 +23,20 @@ typedef struct {
 // A later row is faster. The cache sizes are ordinary ones, so that a named target gives the same
 // source on every machine. The few AVX2 processors that lack prefetchw ignore it.
 static const Row rows[] = {
-    {{"x86-64", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64", NAMES("sse2")}, NO_NAMES},
-    {{"x86-64-v2", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64-v2", NAMES(V2_FEATURES)},
+    {{"x86-64", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64", NAMES("sse2"), false}, NO_NAMES},
+    {{"x86-64-v2", 4, 16, 32 * KIB, 256 * KIB, "-march=x86-64-v2", NAMES(V2_FEATURES), false},
      NAMES("cx16", "sahf")},
     {{"x86-64-v3", 8, 16, 32 * KIB, 512 * KIB, "-march=x86-64-v3 -mprfchw",
-      NAMES(V2_FEATURES, V3_FEATURES)},
+      NAMES(V2_FEATURES, V3_FEATURES), false},
      NAMES("f16c", "lzcnt", "movbe")},
-    {{"x86-64-v4", 16, 32, 32 * KIB, 1024 * KIB,
-      "-march=x86-64-v4 -mprfchw -mprefer-vector-width=512",
-      NAMES(V2_FEATURES, V3_FEATURES, V4_FEATURES)},
+    {{"x86-64-v4", 16, 32, 32 * KIB, 1024 * KIB, V4_FLAGS,
+      NAMES(V2_FEATURES, V3_FEATURES, V4_FEATURES), false},
      NAMES("f16c", "lzcnt", "movbe")},
-    {{"aarch64", 4, 32, 64 * KIB, 512 * KIB, "-march=armv8-a", NO_NAMES}, NAMES("neon")},
+    // It runs wherever the row above does. Only Zen 5 and its heirs have both of those features.
+    {{"znver5", 16, 32, 48 * KIB, 1024 * KIB, V4_FLAGS,
+      NAMES(V2_FEATURES, V3_FEATURES, V4_FEATURES), true},
+     NAMES("sse4a", "avx512vp2intersect")},
+    {{"aarch64", 4, 32, 64 * KIB, 512 * KIB, "-march=armv8-a", NO_NAMES, false}, NAMES("neon")},
 };
 
 // `host` reads ",+avx,-avx512f,".

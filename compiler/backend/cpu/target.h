@@ -11,6 +11,7 @@ typedef struct {
     int l1_bytes, l2_bytes;      // data caches of one core
     const char *flags;           // for clang and gcc alike
     const char *const *features; // names for __builtin_cpu_supports, ending with null
+    bool has_spare_adders;       // as many as multiply-adders, and all can start in one cycle
 } CpuTarget;
 
 // `name` is --cpu's value; null or "native" is this machine. Fails on an unknown name.

@@ -3,7 +3,8 @@
 #define GRADCC_KERNELS_KERNELS_H
 
 #include "grouped.h"
-#include "image.h"
+#include "paired.h"
+#include "patches.h"
 #include "pool.h"
 #include "random.h"
 #include "sparse.h"
