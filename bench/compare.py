@@ -105,13 +105,13 @@ class Contest:
         self.entries.append(entry)
         steps = max(2, round(self.rules.seconds / program.rough_step_seconds()))
         if prepared.epoch_steps <= 3 * steps and steps >= LEAST_STEPS_OF_FIRST_EPOCH:
-            measure = partial(program.step_seconds, self.job.data, 1, prepared.epoch_steps)
+            epochs = max(1, min(steps // prepared.epoch_steps, prepared.epochs))
+            measure = partial(program.step_seconds, self.job.data, epochs, prepared.epoch_steps, 0)
         else:
             part = first_samples(self.job.data, steps * prepared.batch_size, program.fresh_path())
-            measure = partial(program.step_seconds, part, 2, steps)
-        batches = min(3 * steps, max(prepared.epoch_steps, 8))
-        evaluate = partial(program.evaluation_timer, prepared.batch_size, batches)
-        self.ready.append(Contender(entry, measure, lambda: program.peak_bytes, evaluate))
+            measure = partial(program.step_seconds, part, 2, steps, 1)
+        evaluate = partial(program.evaluation_seconds, self.job.data, prepared.batch_size)
+        self.ready.append(Contender(entry, measure, lambda: program.peak_bytes, lambda: evaluate))
         return program
 
     def add_peer(self, setting: Setting) -> None:

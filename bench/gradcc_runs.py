@@ -6,13 +6,12 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from safetensors.numpy import load_file
 
-import idx_data
 from job import Job, Prepared, Weights
 from worker import RunFailed, fair_environment
 
@@ -62,15 +61,15 @@ class Program:
         timed([program, *options, f"--steps={prepared.check_steps}", f"--out={out}"])
         return load_file(out / "model.safetensors")
 
-    def step_seconds(self, data: Path, epochs: int, epoch_steps: int) -> float:
-        """Over the last epoch of an ordinary run, with its shuffling, loading and logging."""
+    def step_seconds(self, data: Path, epochs: int, epoch_steps: int, skipped: int) -> float:
+        """Over an ordinary run but its first `skipped` epochs, with shuffling and logging."""
         out, memory = self.fresh_path(), self.folder / "memory"
         # A direct child would count this process's memory in its own peak.
         measure: list[str | Path] = ["time", "--format=%M", f"--output={memory}"]
         steps = epochs * epoch_steps
         timed([*measure, self.path, f"--data={data}", f"--steps={steps}", f"--out={out}"])
         self.peak_bytes = max(self.peak_bytes, int(memory.read_text()) * 1024)
-        seconds = epoch_seconds(out)[-1]
+        seconds = statistics.mean(epoch_seconds(out)[skipped:])
         shutil.rmtree(out)
         return seconds / epoch_steps
 
@@ -87,15 +86,8 @@ class Program:
         (listing,) = self.report(self.gradcc, "inspect", *self.job.gradcc_arguments(), "--json")
         return sum(kernel["flops"] for kernel in listing["kernels"])
 
-    def evaluation_timer(self, batch: int, batches: int) -> Callable[[], float]:
-        """Seconds a batch: `eval` on many batches, less `eval` on one."""
-        one, many = (
-            idx_data.first_samples(self.job.data, count * batch, self.fresh_path())
-            for count in (1, batches + 1)
-        )
-
-        def seconds(data: Path) -> float:
-            first = timed(command := [str(self.path), "eval", f"--data={data}"])
-            return first if first > 0.3 else min(timed(command) for _ in range(5))
-
-        return lambda: (seconds(many) - seconds(one)) / batches
+    def evaluation_seconds(self, data: Path, samples: int) -> float:
+        """For that many samples, in memory as the peers' are."""
+        events = self.report(self.path, "bench", f"--data={data}", "--steps=1", "--json")
+        (found,) = (event for event in events if event["event"] == "evaluation")
+        return found["batch_ms"] / 1e3 * samples / found["batch"]

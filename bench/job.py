@@ -45,6 +45,7 @@ class Prepared:
     batches: Path  # an epoch's full batches, transformed and shuffled
     batch_size: int
     epoch_steps: int
+    epochs: int
     has_images: bool
     # The numbers are checked with no dropout and on just one batch, which no shuffle can change.
     check_job: Job

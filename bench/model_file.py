@@ -176,6 +176,7 @@ def prepare(job: Job, folder: Path, most_batches: int | None = None) -> Prepared
         folder / "batches.pt",
         batch_size,
         len(recipe.loader),
+        recipe.epochs,
         any(parameter.dim() == 4 for parameter in recipe.model.parameters()),
         replace(
             job,

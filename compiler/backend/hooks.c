@@ -353,7 +353,7 @@ const char *print_hooks(Arena *arena, const Stage *stage, Routine *routine, Vect
     if (routine->load_columns) {
         Hook hook = start_hook(arena, stage, routine, vectors, true);
         compute_nodes(&hook);
-        const Node *operand = stage->anchor->operands[0];
+        const Node *operand = stage->anchor->operands[stage->loaded];
         const char *value = as_vector(&hook, value_of(&hook, operand, operand->shape));
         text_printf(&hook.body, "    return %s;\n", value);
         print_function(&functions, &hook, "vec instance_load", stage->feeder ? ", vec value" : "");

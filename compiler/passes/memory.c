@@ -21,6 +21,11 @@ void hold_for_kernel(Buffer *buffer, const Stage *stage) {
     hold(buffer, stage, true);
 }
 
+void hold_for_good(Buffer *buffer, const Plan *plan) {
+    buffer->first = 0;
+    buffer->last = plan->stages.count - 1;
+}
+
 Buffer *plan_scratch(Plan *plan, const Stage *stage, Space space, int64_t bytes) {
     Buffer *buffer = NEW(plan->graph->arena, Buffer);
     *buffer =

@@ -22,8 +22,8 @@ struct TargetRules {
     int64_t most_chained_bytes; // a stage that touches more for each sample is shared
     // Whether a max-pool can take its image straight from the convolution that makes it.
     bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
-    // Whether this product can read the raw samples through a load hook, for its first operand.
-    bool (*gathers_samples)(const TargetRules *rules, const Node *anchor);
+    // Whether this product can read the raw samples through a load hook, for that operand.
+    bool (*gathers_samples)(const TargetRules *rules, const Node *anchor, int operand);
     // Whether computing an operand of this anchor again is better than keeping it in memory.
     bool (*recomputes_for)(const TargetRules *rules, const Node *anchor, int operand);
     // Whether it has a kernel for this OP_VARIANCE and its OP_MEAN. If not, they are taken for each

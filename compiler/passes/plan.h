@@ -39,6 +39,7 @@ struct Stage {
     Node *unpool;  // the anchor's first operand, if the anchor reads that one's operands instead
     Node *feeder;  // a convolution whose values reach the anchor through the load hook alone
     bool has_load_hook;
+    int loaded;           // the operand that the load hook gives
     NodeList inputs;      // what the anchor, or its feeder, reads straight from memory
     NodeList load_reads;  // and what the load hook does
     NodeList load_nodes;  // computed by the load hook, in order
@@ -74,6 +75,8 @@ void form_kernels(const PassContext *context, Plan *plan, bool fuse);
 Buffer *plan_scratch(Plan *plan, const Stage *stage, Space space, int64_t bytes);
 // For scratch whose contents must last from one band to the next.
 void hold_for_kernel(Buffer *buffer, const Stage *stage);
+// For scratch whose contents must last from one batch to the next.
+void hold_for_good(Buffer *buffer, const Plan *plan);
 void plan_memory(Plan *plan, bool reuse);
 
 // A rough count of arithmetic, with memory traffic priced in.

@@ -41,9 +41,17 @@ static bool contains(NodeList list, const Node *node) {
     return false;
 }
 
-static bool gathers_samples(const Pass *pass, const Node *anchor) {
+static bool gathers_operand(const Pass *pass, const Node *anchor, int operand) {
     const TargetRules *rules = pass->rules;
-    return pass->fuse && rules->gathers_samples && rules->gathers_samples(rules, anchor);
+    return pass->fuse && rules->gathers_samples && rules->gathers_samples(rules, anchor, operand);
+}
+
+static int loaded_operand(const Pass *pass, const Node *anchor) {
+    return gathers_operand(pass, anchor, 1) ? 1 : 0;
+}
+
+static bool gathers_samples(const Pass *pass, const Node *anchor) {
+    return gathers_operand(pass, anchor, loaded_operand(pass, anchor));
 }
 
 static bool takes_load_hook(const Pass *pass, const Node *node) {
@@ -54,7 +62,8 @@ static bool takes_load_hook(const Pass *pass, const Node *node) {
 
 static bool is_read_by_hook_alone(const Pass *pass, const Node *node, const Node *anchor) {
     return takes_load_hook(pass, anchor) &&
-           (anchor->operand_count == 1 || node_base(anchor->operands[1]) != node);
+           (anchor->operand_count == 1 ||
+            node_base(anchor->operands[1 - loaded_operand(pass, anchor)]) != node);
 }
 
 static Node *absorbed_unpool(const Pass *pass, const Node *node) {
@@ -251,7 +260,8 @@ static void place_anchor(Pass *pass, Node *node) {
         stage->origin = stage->feeder->origin;
     stage->has_load_hook = takes_load_hook(pass, node);
     if (stage->has_load_hook) {
-        Tree tree = collect_tree(pass, node_base(node->operands[0]), false);
+        stage->loaded = loaded_operand(pass, node);
+        Tree tree = collect_tree(pass, node_base(node->operands[stage->loaded]), false);
         stage->load_nodes = tree.computed;
         stage->load_reads = tree.leaves;
         add_reads(pass, stage, tree.leaves);
@@ -261,7 +271,7 @@ static void place_anchor(Pass *pass, Node *node) {
         add_reads(pass, stage, stage->inputs);
         hold_back_recomputed(pass, stage);
     } else if (node->operand_count > 1) {
-        PUSH(pass->arena, stage->inputs, node_base(node->operands[1]));
+        PUSH(pass->arena, stage->inputs, node_base(node->operands[1 - stage->loaded]));
         add_reads(pass, stage, stage->inputs);
     }
 }

@@ -46,6 +46,9 @@ typedef struct {
     GcClock clock;
     GcDevice *device;   // an accelerator's; then `state` is the host's copy, and the only block
     GcProfile *profile; // null unless steps are being timed
+    // The last call was `evaluate`, and the state has not changed since. The workspace then still
+    // holds the weights as that packed them.
+    bool is_packed;
 } GcContext;
 
 // Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].

@@ -1,6 +1,6 @@
-// It times rounds of steps. With --paced, it first reports a step that another build of the model
-// can be compared with, and then each line of input asks for a round: "time STEPS" or "profile
-// STEPS". That is how `gradcc bench` lets two programs take turns.
+// It times rounds of steps, and then evaluation. With --paced, it first reports a step that another
+// build of the model can be compared with, and then each line of input asks for a round: "time
+// STEPS" or "profile STEPS". That is how `gradcc bench` lets two programs take turns.
 #include "runtime/program/bench.h"
 
 #include "runtime/core/random.h"
@@ -318,6 +318,39 @@ static bool time_round(Bench *bench, int64_t steps, bool profiled) {
     return ok;
 }
 
+// Goes round the pool's samples, in as few calls as there is room for their outputs.
+static bool time_evaluation(Bench *bench) {
+    enum { MOST_OUTPUTS = 1 << 20 };
+    const GcModel *model = bench->model;
+    GcContext context = bench->context;
+    int64_t batch = gc_min(model->evaluate_batch, bench->pool.count),
+            batches = bench->pool.count / batch;
+    int64_t most = gc_min(MOST_STEPS_PER_CALL, MOST_OUTPUTS / (batch * model->classes) + 1);
+    size_t bytes = (size_t)(most * batch * model->classes) * sizeof(float);
+    float *outputs = gc_block_allocate(bytes);
+    bool ok = outputs || GC_FAIL(bench->error, "out of memory for the evaluation's outputs");
+    GcBatchResult results[MOST_STEPS_PER_CALL];
+    int64_t done = 0; // not counting the first call, which packs the weights
+    double began = 0, seconds = 0;
+    while (ok && seconds < ROUNDS * SECONDS_PER_ROUND) {
+        int64_t first = done % batches, count = gc_min(gc_min(done + 1, most), batches - first);
+        GcSamples samples = pool_slice(&bench->pool, first * batch, count * batch);
+        ok = gc_context_evaluate(&context, model, &samples, results, outputs, bench->error);
+        began = context.is_packed ? began : gc_seconds();
+        done += context.is_packed ? count : 0;
+        seconds = done ? gc_seconds() - began : 0;
+        context.is_packed = true;
+    }
+    gc_block_free(outputs, bytes);
+    if (ok && bench->options->json)
+        print_line(json_pack("{s:s, s:I, s:f}", "event", "evaluation", "batch", (json_int_t)batch,
+                             "batch_ms", 1e3 * seconds / (double)done));
+    else if (ok)
+        printf("evaluation: %.4g ms a batch of %d, %.0f samples/s\n", 1e3 * seconds / (double)done,
+               (int)batch, (double)(done * batch) / seconds);
+    return ok;
+}
+
 static bool follow_input(Bench *bench) {
     for (char line[64]; fgets(line, sizeof line, stdin);) {
         bool profiled = strncmp(line, "profile ", strlen("profile ")) == 0;
@@ -337,7 +370,7 @@ static bool time_rounds(Bench *bench, int64_t steps) {
     for (int round = 0; round < (steps > 1 ? ROUNDS : 0); round++)
         if (!time_round(bench, steps, false))
             return false;
-    return time_round(bench, steps, true);
+    return time_round(bench, steps, true) && time_evaluation(bench);
 }
 
 bool gc_bench_command(const GcModel *model, const GcOptions *options, GcError *error) {

@@ -24,6 +24,7 @@ bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset
               GC_FAIL(error, "out of memory for the evaluation's outputs");
 
     *tally = (GcTally){0};
+    GcContext scorer = *context;
     int64_t first = scoring->first, end = scoring->end;
     gc_dataset_start(dataset, context->seed, 0);
     for (int64_t batches = 1; ok && first < end;) {
@@ -31,7 +32,8 @@ bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset
         GcSamples samples;
         ok = gc_dataset_take(dataset, first, gc_min(batches * batch, end - first), &samples,
                              error) &&
-             gc_context_evaluate(context, model, &samples, results, outputs, error);
+             gc_context_evaluate(&scorer, model, &samples, results, outputs, error);
+        scorer.is_packed = true;
         for (int64_t i = 0; ok && i * batch < samples.count; i++)
             gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
         for (int64_t i = 0; ok && findings && i < samples.count; i++)

@@ -24,6 +24,9 @@ KERNEL void instance(instance_args a, Band band) {
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end); i += LINE_FLOATS)
+        instance_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {

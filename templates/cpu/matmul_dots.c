@@ -27,7 +27,7 @@ KERNEL void instance(instance_args a, Band band) {
             int height = min_int(TILE_ROWS, mine.rows.end - row);
             size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
             TILE_OFFSETS(left_at, height, DEPTH);
-            float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
+            float dots[TILE_ROWS][BLOCK_COLUMNS + LANES];
             for (int c = 0; c < width; c += TILE_COLUMNS) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
@@ -36,11 +36,12 @@ KERNEL void instance(instance_args a, Band band) {
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
-                    TILE_DOT(tile, left + k, left_at, right + k, right_at, LANES);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + k),
+                             vec_load(right + right_at[v_] + k), LANES);
                 if (DEPTH % LANES != 0)
-                    TILE_DOT(tile, left + WHOLE, left_at, right + WHOLE, right_at, DEPTH % LANES);
-                FOR_TILE (tile)
-                    dots[r_][c + v_] = vec_sum(tile[r_][v_]);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + WHOLE),
+                             vec_load(right + right_at[v_] + WHOLE), DEPTH % LANES);
+                TILE_SUM_LANES(tile, dots[r_] + c);
             }
             for (int r = 0; r < height; r++)
                 for (int c = 0; c < width; c += LANES)

@@ -1,4 +1,4 @@
-gradcc_library(test_networks SOURCES blocks.c compiled.c network.c zoo.c
+gradcc_library(test_networks SOURCES blocks.c compiled.c network.c large.c zoo.c
   LINKS gradcc_backend gradcc_test_reference gradcc_test_support)
 if(GRADCC_SANITIZE)
   set(sanitizers "-fsanitize=address,undefined -fno-sanitize-recover=all")

@@ -2,56 +2,10 @@
 #include "support/resources.h"
 #include "tests/backend/blocks.h"
 #include "tests/backend/compiled.h"
+#include "tests/backend/large.h"
 #include "tests/backend/zoo.h"
 
 #include <string.h>
-
-// Weights too large to read for each band, so the workers share each layer.
-static Node *heavy_convolutions(Network *net, Node *x) {
-    x = net_relu(net, net_conv(net, "widen", x, 88, square_window(1, 1, 0)));
-    x = net_relu(net, net_conv(net, "dense", x, 90, square_window(3, 1, 1)));
-    x = net_pool(net, net_conv(net, "pooled", x, 85, square_window(3, 1, 0)),
-                 square_window(2, 2, 0));
-    x = net_conv(net, "strided", x, 99, square_window(3, 2, 1));
-    return net_linear(net, "head", net_flatten(net, x), 3);
-}
-
-static const NetworkSpec heavy = {heavy_convolutions, 6, {3, false, {8, 8, 1}},
-                                  OPTIMIZER_SGD,      0, 0};
-
-static Node *fixed_factors(Network *net, const char *key, int64_t count) {
-    Node *x = net_parameter(net, key, SHAPE(count), 1);
-    x->attr.tensor->requires_grad = false;
-    return build_unary(net->graph, OP_EXP,
-                       build_binary(net->graph, OP_MUL, x, build_constant(net->graph, 6)));
-}
-
-// Its channels and its outputs span nine orders of magnitude, which the weights make up for.
-static Node *uneven_linear(Network *net, Node *x, int64_t outputs) {
-    Graph *graph = net->graph;
-    net_layer(net, "uneven");
-    int64_t inputs = shape_columns(x->shape);
-    Node *before = fixed_factors(net, "before", inputs),
-         *after = fixed_factors(net, "after", outputs);
-    Node *weight = net_parameter(net, "weight", SHAPE(outputs, inputs), inputs);
-    weight = build_binary(graph, OP_DIV, build_binary(graph, OP_DIV, weight, before),
-                          build_reshape(graph, after, SHAPE(outputs, 1)));
-    return build_binary(graph, OP_MUL,
-                        build_linear(graph, build_binary(graph, OP_MUL, x, before), weight), after);
-}
-
-// Wide enough for pairing: several blocks each way, ragged ends, strides and padding.
-static Node *wide_layers(Network *net, Node *x) {
-    x = net_relu(net, net_conv(net, "first", x, 94, square_window(1, 1, 0)));
-    x = net_conv(net, "strided", x, 125, square_window(3, 2, 1));
-    x = net_conv(net, "skipping", x, 286, square_window(1, 2, 0));
-    x = net_conv(net, "deep", x, 317, square_window(1, 1, 0));
-    x = net_conv(net, "small", x, 96, square_window(3, 2, 1));
-    x = build_permute(net->graph, x, (const int[]){0, 2, 3, 1});
-    return net_linear(net, "head", net_flatten(net, uneven_linear(net, x, 157)), 3);
-}
-
-static const NetworkSpec wide = {wide_layers, 68, {3, false, {7, 5, 1}}, OPTIMIZER_SGD, 0, 0};
 
 // Workers take their own samples with few threads, and share each sample with many.
 static void check(NetworkSpec spec, Toolchain toolchain) {
@@ -95,10 +49,10 @@ static void every_template_is_among_these_networks(void **state) {
     (void)state;
     Text code = {0};
     const NetworkSpec specs[] = {convolutional, convolutional, heavy,     dense, mixed,
-                                 separable,     branching,     attending, wide};
+                                 separable,     branching,     attending, broad, wide};
     for (int i = 0; i < COUNT_OF(specs); i++) {
         Compiled compiled = emit_network(
-            specs[i], (Toolchain){.cpu = specs[i].body == wide_layers ? "znver5" : "x86-64-v3",
+            specs[i], (Toolchain){.cpu = specs[i].body == wide.body ? "znver5" : "x86-64-v3",
                                   .no_fuse = i == 0});
         code.arena = compiled.program->train->arena;
         text_puts(&code, emitted_text(&compiled, "step.c"));
@@ -138,6 +92,7 @@ static void paired_products(void **state) {
     tools.portable = !__builtin_cpu_supports("avx512vl");
 #endif
     check(wide, tools);
+    check(broad, tools);
 }
 
 static void neon_under_emulation(void **state) {
@@ -151,6 +106,7 @@ static void neon_under_emulation(void **state) {
     check(convolutional, cross);
     check(dense, cross);
     check(separable, cross);
+    check(broad, cross);
 }
 
 static void random_networks(void **state) {

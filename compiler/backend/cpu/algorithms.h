@@ -9,9 +9,13 @@
 typedef struct {
     TargetRules rules; // first, so that the rules can find the target
     CpuTarget cpu;
+    bool fuses;
 } CpuRules;
 
-CpuRules cpu_rules(CpuTarget cpu);
+CpuRules cpu_rules(CpuTarget cpu, bool fuses);
+// Whether the workers should share the features of this product, a narrow first layer or the
+// gradient by its weight.
+bool splits_features(const TargetRules *rules, const Node *anchor);
 
 // One stage's code: `prepare`, if there is one, derives weights for `main` once a step.
 typedef struct {
@@ -21,13 +25,16 @@ typedef struct {
     const Stage *stage;
     int samples; // the most that the stage runs on at a time
     Routine prepare, main;
+    bool changes_state, prepares_once; // in evaluation, stored weights are the same for every batch
     // If only the data can tell: `fallback` runs instead of `main` unless `condition` holds. That
-    // is C, with $0 for the stage's first input and $1 for the band's rows.
+    // is C, with $0 for the stage's first input and $1 for the band's rows. Then `prepare` is for
+    // the fallback.
     const char *condition;
     Routine fallback;
+    bool splits_features;
 } Lowering;
 
-Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu);
+Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool changes_state);
 
 // The rest is shared by the files that lower each family of ops.
 

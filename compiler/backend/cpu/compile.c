@@ -8,9 +8,12 @@ static StepFile plan_step(const PassContext *context, const BackendOptions *opti
     Graph *graph = training ? context->program->train : context->program->evaluate;
     Plan *plan = form_stages(context, graph, !options->no_fuse);
     form_kernels(context, plan, !options->no_fuse);
+    bool changes_state = training;
+    FOR_EACH (node, graph->nodes)
+        changes_state |= node->op == OP_ASSIGN;
     Lowering *lowerings = NEW_ARRAY(graph->arena, Lowering, plan->stages.count);
     FOR_EACH (stage, plan->stages)
-        lowerings[stage->position] = lower_stage(plan, stage, &options->cpu);
+        lowerings[stage->position] = lower_stage(plan, stage, &options->cpu, changes_state);
     plan_memory(plan, !options->no_reuse);
     return (StepFile){context->program, &options->cpu,    plan, lowerings, 0,
                       training,         options->in_parts};
@@ -30,7 +33,7 @@ static int64_t room_for(int64_t a, int64_t b) {
 
 Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions *options) {
     Arena *arena = session->arena;
-    CpuRules rules = cpu_rules(options->cpu);
+    CpuRules rules = cpu_rules(options->cpu, !options->no_fuse);
     PassContext context = {.session = session,
                            .program = program,
                            .rules = &rules.rules,

@@ -32,9 +32,13 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     *routine = routine_create(lowering->arena, template_name);
     routine->rows_without_batch = 1;
     const NodeList *inputs = &lowering->stage->inputs;
-    routine_add_value(routine, ARGUMENT_READ, "weight", inputs->items[inputs->count - 1]);
+    const Node *weight = inputs->items[inputs->count - 1];
+    routine_add_value(routine, ARGUMENT_READ, "weight", weight);
     Buffer *packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
     routine_add(routine, (Argument){ARGUMENT_SCRATCH, "packed", "float *", NULL, packed});
+    lowering->prepares_once = !lowering->changes_state && weight->op == OP_TENSOR;
+    if (lowering->prepares_once)
+        hold_for_good(packed, lowering->plan);
     return routine;
 }
 
@@ -118,7 +122,7 @@ static void lower_pool(Lowering *lowering) {
             even_block(divide_up(shape_columns(anchor->shape), lowering->cpu->lanes), 8, 1));
 }
 
-Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
+Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool changes_state) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
         [OP_PERMUTE] = lower_permute,      [OP_SUM_PARTS] = lower_map,
         [OP_SLICE] = lower_along_axis,     [OP_PAD] = lower_along_axis,
@@ -130,7 +134,11 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu) {
         [OP_MAX_POOL] = lower_pool,        [OP_UNPOOL] = lower_pool,
     };
     const Node *anchor = stage->anchor;
-    Lowering lowering = {.arena = plan->graph->arena, .cpu = cpu, .plan = plan, .stage = stage};
+    Lowering lowering = {.arena = plan->graph->arena,
+                         .cpu = cpu,
+                         .plan = plan,
+                         .stage = stage,
+                         .changes_state = changes_state};
     lowering.samples = stage_samples(plan, stage);
     void (*lower)(Lowering *) = !anchor               ? lower_map
                                 : anchor->attr.groups ? lower_grouped

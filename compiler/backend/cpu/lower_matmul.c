@@ -40,6 +40,33 @@ static void lower_dots(Lowering *lowering, Product product) {
                    product.rows, product.columns, product.depth, tile.vectors, tile.rows);
 }
 
+// Each vector of the samples is converted once for a tile, so a tile takes as many of the layer's
+// outputs as the registers hold.
+static void lower_features(Lowering *lowering, Product product) {
+    enum { SPARE_REGISTERS = 5 };
+    int room = lowering->cpu->registers - SPARE_REGISTERS;
+    bool is_gradient = product.left_transposed;
+    int outputs = even_block(is_gradient ? product.rows : product.columns, room / 2 - 1, 1);
+    int vectors = (int)clamp(room / (outputs + 1), 1, 8);
+    Routine *routine =
+        start_main(lowering, is_gradient ? "matmul_features_grad" : "matmul_features",
+                   INPUTS(is_gradient ? "gradient" : "weight"));
+    routine->load_columns = is_gradient ? product.columns : product.depth;
+    routine_define(routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d", product.rows, product.columns,
+                   product.depth);
+    lowering->splits_features = true;
+    if (is_gradient) {
+        routine->prefetches = true;
+        routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d", outputs, vectors);
+        return;
+    }
+    routine_define(routine, "TILE_ROWS = %d, TILE_COLUMNS = %d",
+                   (int)clamp(product.all_rows, 1, vectors), outputs);
+    int64_t floats = product.all_rows * product.columns + lowering->cpu->lanes;
+    hold_for_kernel(add_scratch(lowering, "part", SPACE_WORKER, floats), lowering->stage);
+    routine_add(routine, (Argument){.kind = ARGUMENT_PART_BYTES, "part_bytes", "size_t "});
+}
+
 static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
     const Stage *stage = lowering->stage;
     Routine *routine = start_main(lowering, template_name,
@@ -128,26 +155,46 @@ static bool sparse_may_pay(const CpuTarget *cpu, Product product) {
     return product.columns >= 6 * cpu->lanes && product.all_depth >= 24;
 }
 
+// Where a product is large enough to make its packing cheap, half of its factors being zero is not
+// enough.
+enum { PERCENT_TO_BEAT_PANELS = 40, PERCENT_TO_BEAT_PAIRED = 32 };
+
+static bool dense_may_pay(const Lowering *lowering, Product product) {
+    enum { LEAST_SIDE = 128 };
+    return !lowering->stage->kernel->band && lowering->stage->anchor->operands[0]->shape.batched &&
+           product.all_rows >= LEAST_SIDE && product.all_depth >= LEAST_SIDE;
+}
+
 void lower_matmul(Lowering *lowering) {
     Product product = product_of(lowering);
     const Node *left = lowering->stage->anchor->operands[0];
     Sparsity sparsity = sparse_may_pay(lowering->cpu, product) ? sparsity_of(left) : SPARSITY_NONE;
+    if (lowering->stage->has_load_hook &&
+        splits_features(lowering->plan->rules, lowering->stage->anchor)) {
+        lower_features(lowering, product);
+        return;
+    }
     if (dots_pay(lowering->cpu, product)) {
         lower_dots(lowering, product);
         return;
     }
-    if (sparsity == SPARSITY_NONE && lower_as_paired(lowering, product))
+    if (sparsity == SPARSITY_LIKELY && !dense_may_pay(lowering, product)) {
+        lower_sparse(lowering, product, false);
         return;
-    if (sparsity != SPARSITY_LIKELY)
+    }
+    bool may_prepare = sparsity == SPARSITY_NONE || !lowering->stage->kernel->band;
+    bool is_paired = may_prepare && lower_as_paired(lowering, product);
+    if (!is_paired)
         lower_panels(lowering, product);
     if (sparsity == SPARSITY_NONE)
         return;
-    if (sparsity != SPARSITY_LIKELY) {
-        lowering->fallback = lowering->main;
-        lowering->condition =
-            arena_printf(lowering->arena, "is_sparse(step->samples, step->indices, $1, %d, %s)",
-                         (int)shape_sample_elements(left->shape),
-                         sparsity == SPARSITY_BACKGROUND ? "true" : "false");
-    }
+    lowering->fallback = lowering->main;
+    int elements = (int)shape_sample_elements(left->shape);
+    lowering->condition =
+        sparsity == SPARSITY_LIKELY
+            ? arena_printf(lowering->arena, "has_few_nonzeros($0, (size_t)$1 * %d, %d)", elements,
+                           is_paired ? PERCENT_TO_BEAT_PAIRED : PERCENT_TO_BEAT_PANELS)
+            : arena_printf(lowering->arena, "is_sparse(step->samples, step->indices, $1, %d, %s)",
+                           elements, sparsity == SPARSITY_BACKGROUND ? "true" : "false");
     lower_sparse(lowering, product, sparsity == SPARSITY_BACKGROUND);
 }

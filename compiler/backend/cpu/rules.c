@@ -31,13 +31,25 @@ static bool reads_pooled(const TargetRules *rules, const Node *anchor) {
            !anchor->attr.groups && pooled_conv_pays(cpu_of(rules), anchor);
 }
 
+// It reads the samples where they lie, which takes fusion.
+bool splits_features(const TargetRules *rules, const Node *anchor) {
+    enum { MOST_OUTPUTS = 64, LEAST_VECTORS = 8 };
+    const bool *transposed = anchor->attr.transposed;
+    if (anchor->op != OP_MATMUL || transposed[0] == transposed[1] ||
+        !((const CpuRules *)rules)->fuses)
+        return false;
+    const int64_t *weight = node_weight(anchor)->shape.dims;
+    return is_scaled_samples(anchor->operands[transposed[0]]) && weight[0] <= MOST_OUTPUTS &&
+           weight[1] >= LEAST_VECTORS * (int64_t)cpu_of(rules)->lanes;
+}
+
 // Every band reads all of a layer's weights, or adds to all of their gradient, so it has to have
 // enough rows to be worth that.
 static int least_band(const TargetRules *rules, const Node *anchor) {
     enum { MATMUL_ROWS = 24, CONV_PIXELS = 96, MANY_PIXELS = 256 };
     const CpuTarget *cpu = cpu_of(rules);
     Shape input = anchor->operands[0]->shape;
-    if (!input.batched)
+    if (!input.batched || splits_features(rules, anchor))
         return 0;
     if (!node_flops(anchor) || anchor->op == OP_BATCH_MATMUL ||
         (anchor->attr.groups && anchor->op != OP_CONV_WEIGHT_GRAD))
@@ -56,8 +68,10 @@ static int least_band(const TargetRules *rules, const Node *anchor) {
 }
 
 // Shared products copy their left operand anyway, and bytes are less to pass between cores.
-static bool gathers_samples(const TargetRules *rules, const Node *anchor) {
-    return anchor->op == OP_MATMUL && !anchor->attr.transposed[1] &&
+static bool gathers_samples(const TargetRules *rules, const Node *anchor, int operand) {
+    if (splits_features(rules, anchor))
+        return operand == anchor->attr.transposed[0];
+    return operand == 0 && anchor->op == OP_MATMUL && !anchor->attr.transposed[1] &&
            is_scaled_samples(anchor->operands[0]) && !least_band(rules, anchor);
 }
 
@@ -76,7 +90,7 @@ static bool takes_variance(const TargetRules *rules, const Node *variance) {
     return shape_product(x, variance->attr.end_axis, x.rank) > 1;
 }
 
-CpuRules cpu_rules(CpuTarget cpu) {
+CpuRules cpu_rules(CpuTarget cpu, bool fuses) {
     TargetRules rules = {.stores_out_last = stores_out_last,
                          .takes_load_hook = takes_load_hook,
                          .reads_pooled = reads_pooled,
@@ -85,5 +99,5 @@ CpuRules cpu_rules(CpuTarget cpu) {
                          .gathers_samples = gathers_samples,
                          .recomputes_for = recomputes_for,
                          .takes_variance = takes_variance};
-    return (CpuRules){rules, cpu};
+    return (CpuRules){rules, cpu, fuses};
 }

@@ -135,14 +135,27 @@ static const char *tile_text(Printer *p, const Routine *routine) {
     return columns ? arena_printf(p->arena, "%ldx%ld", rows ? rows : 1, columns) : NULL;
 }
 
+static const char *condition_text(Printer *p, const Lowering *lowering) {
+    const char *terms[] = {value_pointer(p, lowering->stage->inputs.items[0]),
+                           p->kernel->band ? "chain.band.rows" : "step->rows"};
+    return text_substitute(p->arena, lowering->condition, terms);
+}
+
+static void print_prepare(Printer *p, Text *out, Lowering *lowering, const char *label) {
+    bool is_conditional = lowering->prepares_once || lowering->condition;
+    if (is_conditional)
+        text_printf(out, "    if (!%s)\n",
+                    lowering->prepares_once ? "step->is_packed" : condition_text(p, lowering));
+    print_call(p, out, is_conditional ? 8 : 4, lowering->stage, &lowering->prepare,
+               arena_printf(p->arena, "%s_pack", label));
+    text_printf(out, "    lap(step, %d, GC_LAP_PACKING);\n", lowering->stage->position);
+}
+
 static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *label) {
     const Stage *stage = lowering->stage;
     int indent = p->kernel->band ? 8 : 4;
     if (lowering->condition) {
-        const char *terms[] = {value_pointer(p, stage->inputs.items[0]),
-                               p->kernel->band ? "chain.band.rows" : "step->rows"};
-        text_printf(out, "%*sif (%s)\n", indent, "",
-                    text_substitute(p->arena, lowering->condition, terms));
+        text_printf(out, "%*sif (%s)\n", indent, "", condition_text(p, lowering));
         print_call(p, out, indent + 4, stage, &lowering->main, label);
         text_printf(out, "%*selse\n", indent, "");
         print_call(p, out, indent + 4, stage, &lowering->fallback,
@@ -165,11 +178,8 @@ static const char *print_kernel(Printer *p, const Kernel *kernel, int number) {
     FOR_EACH (stage, kernel->stages) {
         Lowering *lowering = &file_of(p)->lowerings[stage->position];
         const char *label = stage_label(p->arena, stage);
-        if (lowering->prepare.template_name) {
-            print_call(p, &prepare, 4, stage, &lowering->prepare,
-                       arena_printf(p->arena, "%s_pack", label));
-            text_printf(&prepare, "    lap(step, %d, GC_LAP_PACKING);\n", stage->position);
-        }
+        if (lowering->prepare.template_name)
+            print_prepare(p, &prepare, lowering, label);
         print_stage(p, &calls, lowering, label);
     }
 
@@ -212,16 +222,20 @@ static void print_run_step(Printer *p, const char *steps) {
 static void print_entry(Printer *p) {
     const StepFile *file = file_of(p);
     const Recipe *recipe = &file->program->recipe;
+    bool by_features = false;
+    FOR_EACH (stage, p->plan->stages)
+        by_features |= file->lowerings[stage->position].splits_features;
     text_printf(&p->code,
                 "void gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
-                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s};\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s, %s};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
                 recipe->classes,
                 (int)(shape_elements(recipe->sample) *
                       dtype_bytes(recipe->sample_is_float ? DTYPE_F32 : DTYPE_U8)),
-                file->training ? "true" : "false", file->training ? "NULL" : "outputs");
+                file->training ? "true" : "false", by_features ? "true" : "false",
+                file->training ? "NULL" : "outputs");
 }
 
 static const char *whole_text(const Printer *p) {

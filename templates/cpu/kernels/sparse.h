@@ -44,6 +44,16 @@ KERNEL bool is_sparse(const uint8_t *samples, const int32_t *indices, int rows, 
     return 100 * others < MOST_PERCENT * seen;
 }
 
+// Whether at most that share of the values is not zero; judged by a few vectors from all over.
+KERNEL bool has_few_nonzeros(const float *values, size_t count, int most_percent) {
+    enum { VECTORS_SEEN = 128, STRIDE = 1000003 };
+    int nonzeros = 0;
+    for (size_t i = 0; i < VECTORS_SEEN && count >= LANES; i++)
+        nonzeros += __builtin_popcountll(
+            lane_bits(vec_load(values + i * STRIDE % (count / LANES) * LANES) != 0));
+    return 100 * nonzeros <= most_percent * VECTORS_SEEN * LANES;
+}
+
 // For each of a vector of columns, which of `count` rows are not zero.
 INLINE void nonzero_column_bits(uint64_t bits[LANES], const float *values, size_t pitch,
                                 int count) {

@@ -22,6 +22,7 @@ typedef struct {
     float *outputs;
     uint64_t seed;
     GcClock clock;
+    bool is_packed;     // in evaluation, by an earlier batch
     GcProfile *profile; // null unless the step is being timed
 } Step;
 
@@ -83,6 +84,7 @@ typedef struct {
     size_t thread_bytes;
     size_t outputs_per_sample, sample_bytes;
     bool trains;
+    bool splits_features; // its first layer does, rather than the samples
 } StepFunction;
 
 // Fetches what is left of this batch's samples, and lists those of the one that starts at `first`.
@@ -92,10 +94,15 @@ INLINE void look_ahead(Team team, StepFunction function, const GcSamples *sample
     int64_t left = samples->count - first;
     if (left <= 0)
         return;
-    Range mine = share(team, left < function.batch ? (int)left : function.batch);
+    Team alone = {.size = 1};
+    Range rows = share(function.splits_features ? alone : team,
+                       left < function.batch ? (int)left : function.batch);
+    Range bytes = share(function.splits_features ? team : alone, (int)function.sample_bytes);
     const int32_t *indices = samples->indices + first;
-    *team.upcoming = (Upcoming){samples->samples, indices + mine.begin, indices + mine.end,
-                                function.sample_bytes};
+    if (bytes.begin < bytes.end)
+        *team.upcoming =
+            (Upcoming){samples->samples + bytes.begin, indices + rows.begin, indices + rows.end,
+                       function.sample_bytes, (size_t)(bytes.end - bytes.begin)};
 }
 
 INLINE void run_batches(StepFunction function, const GcContext *context, const GcSamples *samples,
@@ -115,6 +122,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
                      .result = results,
                      .seed = context->seed,
                      .clock = context->clock,
+                     .is_packed = context->is_packed,
                      .profile = function.trains ? context->profile : NULL};
 #ifdef _OPENMP
         step.team.rank = omp_get_thread_num();
@@ -137,6 +145,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
             function.run(&step);
             step.clock.step++;
             step.result++;
+            step.is_packed = true;
         }
         set_float_mode(callers_mode);
     }

@@ -8,16 +8,16 @@
 #include <stdatomic.h>
 
 typedef struct {
-    _Alignas(64) atomic_uint arrived;
-    _Alignas(64) atomic_uint round;
+    _Alignas(64) atomic_ullong arrivals;
+    _Alignas(64) atomic_ullong released;
 } Barrier;
 
-// A worker's samples of the next batch. Shuffled, they lie far apart, and a short step would spend
-// much of its time waiting for them.
+// A worker's samples of the next batch, or its part of each. Shuffled, they lie far apart, and a
+// short step would spend much of its time waiting for them.
 typedef struct {
     const uint8_t *samples;
     const int32_t *next, *end; // their indices
-    size_t sample_bytes;
+    size_t sample_bytes, wanted_bytes;
 } Upcoming;
 
 // Asks for the start of one more; the processor fetches the rest of a long one by itself.
@@ -26,7 +26,7 @@ INLINE void fetch_upcoming(Upcoming *upcoming) {
     if (!upcoming || upcoming->next == upcoming->end)
         return;
     const uint8_t *sample = upcoming->samples + (size_t)*upcoming->next++ * upcoming->sample_bytes;
-    size_t bytes = upcoming->sample_bytes < MOST_BYTES ? upcoming->sample_bytes : MOST_BYTES;
+    size_t bytes = upcoming->wanted_bytes < MOST_BYTES ? upcoming->wanted_bytes : MOST_BYTES;
     for (size_t at = 0; at < bytes; at += LINE_BYTES)
         prefetch(sample + at);
     prefetch(sample + bytes - 1);
@@ -52,17 +52,20 @@ typedef struct {
 
 // A step can be over in microseconds, and some OpenMP barriers make a system call every time.
 KERNEL void wait_for_team(Team team) {
-    enum { SPINS_BEFORE_YIELDING = 256 };
+    enum { SPINS_BEFORE_YIELDING = 256, MOST_WATCHERS = 4 };
     Barrier *barrier = team.barrier;
-    unsigned round = atomic_load_explicit(&barrier->round, memory_order_relaxed);
-    unsigned earlier = atomic_fetch_add_explicit(&barrier->arrived, 1, memory_order_acq_rel);
-    if (earlier + 1 == (unsigned)team.size) {
-        atomic_store_explicit(&barrier->arrived, 0, memory_order_relaxed);
-        atomic_store_explicit(&barrier->round, round + 1, memory_order_release);
+    unsigned long long size = (unsigned)team.size;
+    unsigned long long mine =
+        atomic_fetch_add_explicit(&barrier->arrivals, 1, memory_order_acq_rel);
+    unsigned long long all = (mine / size + 1) * size;
+    // Watching the count itself saves a trip between cores, but many watchers would hold it up.
+    atomic_ullong *watched = size <= MOST_WATCHERS ? &barrier->arrivals : &barrier->released;
+    if (mine + 1 == all) {
+        if (size > MOST_WATCHERS)
+            atomic_store_explicit(watched, all, memory_order_release);
         return;
     }
-    for (long spins = 0; atomic_load_explicit(&barrier->round, memory_order_acquire) == round;
-         spins++) {
+    for (long spins = 0; atomic_load_explicit(watched, memory_order_acquire) < all; spins++) {
         if (spins < SPINS_BEFORE_YIELDING)
             __asm__ volatile(SPIN_HINT);
         else

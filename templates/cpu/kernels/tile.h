@@ -52,10 +52,21 @@
         }                                                                                          \
     } while (0)
 
-// tile[r][v] += the first `lanes` of a[a_offsets[r]...] * b[b_offsets[v]...], lane by lane
-#define TILE_DOT(tile, a, a_offsets, b, b_offsets, lanes)                                          \
-    FOR_TILE(tile) IN_TILE(tile) += vec_first(vec_load((a) + (a_offsets)[r_]), lanes, 0) *         \
-                                    vec_first(vec_load((b) + (b_offsets)[v_]), lanes, 0)
+// tile[r][v] += the first `lanes` of left * right, which are expressions of r_ and of v_
+#define TILE_DOT(tile, left, right, lanes)                                                         \
+    UNROLL for (size_t v_ = 0; v_ < sizeof(*(tile)) / sizeof(vec); v_++)                           \
+        UNROLL for (size_t r_ = 0; r_ < sizeof(tile) / sizeof(*(tile)); r_++)                      \
+            IN_TILE(tile) += vec_first(left, lanes, 0) * vec_first(right, lanes, 0)
+
+// Stores each row's dot products at `to`, an expression of r_, with up to a vector's spare lanes.
+#define TILE_SUM_LANES(tile, to)                                                                   \
+    FOR_TILE(tile) if (v_ % LANES == 0) {                                                          \
+        vec group_[LANES] = {0};                                                                   \
+        UNROLL for (size_t i_ = 0; i_ < LANES; i_++)                                               \
+            if (v_ + i_ < sizeof(*(tile)) / sizeof(vec))                                           \
+                group_[i_] = (tile)[r_][v_ + i_];                                                  \
+        vec_store((to) + v_, vec_sum_each(group_), LANES);                                         \
+    }
 
 // Offsets for a tile of which only `valid` rows exist: the rest repeat the last.
 #define TILE_OFFSETS(offsets, valid, pitch)                                                        \

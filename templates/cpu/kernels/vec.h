@@ -224,6 +224,17 @@ INLINE float vec_largest(vec x) {
 #define LANE_LOW(i, distance) ((i) & (distance) ? LANES + (i) - (distance) : (i))
 #define LANE_HIGH(i, distance) ((i) & (distance) ? LANES + (i) : (i) + (distance))
 
+// Lane i of the result is the sum of x[i]. It overwrites x.
+INLINE vec vec_sum_each(vec x[LANES]) {
+#define ADD_HALVES(distance)                                                                       \
+    UNROLL                                                                                         \
+    for (int i = 0; i < (distance); i++)                                                           \
+        x[i] = SHUFFLE(x[i], x[i + (distance)], EACH_LANE(LANE_LOW, distance)) +                   \
+               SHUFFLE(x[i], x[i + (distance)], EACH_LANE(LANE_HIGH, distance));
+    EACH_DISTANCE(ADD_HALVES)
+    return x[0];
+}
+
 // Swaps the off-diagonal blocks of each size in turn.
 INLINE void vec_transpose(vec rows[LANES]) {
 #define SWAP_BLOCKS(distance)                                                                      \
