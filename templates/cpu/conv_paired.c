@@ -34,10 +34,9 @@ KERNEL void instance(instance_args a, Band band) {
     enum { PANELS = BLOCK_COLUMNS / PANEL, ROW = ROUND_UP(DEPTH, LINE_FLOATS) + LINE_FLOATS };
     enum { BLOCK_FLOATS = PAIRED_HEAD(DEPTH) + PANELS * PANEL_FLOATS };
     // A tile is summed in a piece for each row, with a few lines fetched before each: more at once
-    // would stall the sums. The last tiles fetch the next block.
-    enum { TRIPLES = DIVIDE_UP(DEPTH, 3), PIECE = TRIPLES / TILE_ROWS, LAST_TILES = 8 };
+    // would stall the sums.
+    enum { TRIPLES = DIVIDE_UP(DEPTH, 3), PIECE = TRIPLES / TILE_ROWS };
     enum { SOURCE_AHEAD = ROUND_UP(DIVIDE_UP(DEPTH, PANELS), LINE_FLOATS) };
-    enum { WEIGHTS_AHEAD = DIVIDE_UP(BLOCK_FLOATS, LAST_TILES * PANELS * TILE_ROWS) };
     Phases phases = {{OUT_HEIGHT, PHASES_H, KERNEL_H, STRIDE_H, PAD_H, DILATION_H},
                      {OUT_WIDTH, PHASES_W, KERNEL_W, STRIDE_W, PAD_W, DILATION_W},
                      {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W},
@@ -63,8 +62,6 @@ KERNEL void instance(instance_args a, Band band) {
             for (int left = mine.columns.begin, right; left < mine.columns.end; left = right) {
                 int strip = left / BLOCK_COLUMNS;
                 right = min_int((strip + 1) * BLOCK_COLUMNS, mine.columns.end);
-                int next_strip =
-                    (right < mine.columns.end ? right : mine.columns.begin) / BLOCK_COLUMNS;
                 for (int row = 0; row < count && !blocks; row++)
                     for (int col = left; col < right; col += LANES)
                         instance_store(a,
@@ -74,26 +71,17 @@ KERNEL void instance(instance_args a, Band band) {
                 for (int block = 0; block < blocks; block++) {
                     bool is_first = BLOCKS == 1 || block == 0,
                          is_last = BLOCKS == 1 || block + 1 == blocks;
-                    int k = block % SEGMENTS * DEPTH, next = is_last ? 0 : block + 1;
+                    int k = block % SEGMENTS * DEPTH;
                     const float *from = source + shifts[block / SEGMENTS] + k;
                     const float *weights =
                         a.packed + (((size_t)strip * RUNS + places[block / SEGMENTS]) * SEGMENTS +
                                     block % SEGMENTS) *
                                        BLOCK_FLOATS;
-                    const float *ahead =
-                        a.packed +
-                        (((size_t)(is_last ? next_strip : strip) * RUNS + places[next / SEGMENTS]) *
-                             SEGMENTS +
-                         next % SEGMENTS) *
-                            BLOCK_FLOATS;
-                    bool has_next = ahead != weights;
 
                     for (int row = 0; row < count; row += TILE_ROWS) {
                         RowBalance balances[TILE_ROWS];
                         BALANCE_ROWS(balances, rows, ROW, from, corners + row, weights,
                                      panel_width(k, DEPTH, RUN), DEPTH);
-
-                        bool is_late = has_next && row + LAST_TILES * TILE_ROWS >= count;
                         for (int col = left; col < right; col += PANEL) {
                             int p = col % BLOCK_COLUMNS / PANEL,
                                 columns = panel_width(col, PANEL, OUTPUTS);
@@ -113,10 +101,6 @@ KERNEL void instance(instance_args a, Band band) {
                                 prefetch_floats(from + corners[row + TILE_ROWS + r] +
                                                     p * SOURCE_AHEAD,
                                                 SOURCE_AHEAD);
-                                if (is_late) {
-                                    prefetch_floats(ahead, WEIGHTS_AHEAD);
-                                    ahead += WEIGHTS_AHEAD;
-                                }
                                 PAIRED_MULTIPLY(tile, rows + r * 3 * PIECE, ROW, 1,
                                                 panel + (2 + r * 3 * PIECE) * PANEL, PANEL, PIECE);
                             }

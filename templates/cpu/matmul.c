@@ -1,13 +1,13 @@
 // left [rows, depth] times right [depth, COLUMNS]. Either may be stored transposed; a transposed
 // left has the batch in its depth. A block of `right` is packed into panels that stay in the
 // second-level cache, while a tile's rows of `left` stay in the first.
-#include "kernels/team.h"
-#include "kernels/tile.h"
+#include "kernels/parts.h"
 
 // BEGIN hooks
 typedef struct {
     const float *left, *right, *bias;
-    float *panels, *sums, *output;
+    float *panels, *sums, *part, *output;
+    size_t part_bytes;
 } instance_args;
 
 INLINE vec instance_load(instance_args a, Place at) {
@@ -27,7 +27,7 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 48, BLOCK_COLUMNS = 32, BLOCK_DEPTH = 128 };
     // END constants
@@ -35,17 +35,20 @@ KERNEL void instance(instance_args a, Band band) {
     // A transposed left is copied a few whole vectors of rows at a time.
     enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
-                              COLUMNS, PANEL);
+    Patch mine =
+        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
 
     for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 Matrix block = part_of(right, k, count, col, width);
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
@@ -81,7 +84,7 @@ KERNEL void instance(instance_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && k + count == depth; r++)
+                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 instance_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -90,17 +93,20 @@ KERNEL void instance(instance_args a, Band band) {
                                       PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
                                                   : block.at + c,
                                       PACKS_RIGHT ? PANEL : COLUMNS, count);
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums + c, BLOCK_COLUMNS);
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && k + count == depth; r++)
+                    for (int r = 0; r < height && is_last; r++)
                         for (int c = 0; c < width; c += LANES)
-                            instance_store(a, place(row + r, col + c, COLUMNS),
-                                           vec_load(sums + r * BLOCK_COLUMNS + c));
+                            STORE_OR_KEEP(instance_store, a, SHARES_DEPTH,
+                                          place(row + r, col + c, COLUMNS), COLUMNS,
+                                          vec_load(sums + r * BLOCK_COLUMNS + c));
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(instance_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }

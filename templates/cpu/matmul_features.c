@@ -1,8 +1,7 @@
 // The samples [rows, DEPTH] times the transpose of a narrow weight [COLUMNS, DEPTH]. The workers
 // split the features, here and in the weight's gradient, so that only the few results pass between
 // their cores, and never a weight.
-#include "kernels/team.h"
-#include "kernels/tile.h"
+#include "kernels/parts.h"
 
 // BEGIN hooks
 typedef struct {
@@ -26,7 +25,7 @@ KERNEL void instance(instance_args a, Band band) {
     // END constants
     enum { WHOLE = DEPTH / LANES * LANES, ROWS_AHEAD = 8 * TILE_ROWS };
     int rows = band.rows * ROWS;
-    Range mine = share_units(band.team, DEPTH, LANES);
+    Range mine = share_depth(band.team, DEPTH);
     for (int i = 0; i < ROWS_AHEAD * COLUMNS; i += LINE_FLOATS)
         prefetch_to_write(a.part + i);
 
@@ -55,17 +54,5 @@ KERNEL void instance(instance_args a, Band band) {
                 vec_store(a.part + (size_t)(row + r) * COLUMNS + col, vec_load(dots[r] + col),
                           LANES);
     }
-    team_sync(band.team);
-
-    const float *first_part = a.part - band.team.rank * (a.part_bytes / sizeof(float));
-    Range finished = share(band.team, rows);
-    for (size_t rank = 0; rank < (size_t)band.team.size; rank++)
-        prefetch_floats(first_part + rank * (a.part_bytes / sizeof(float)) +
-                            (size_t)finished.begin * COLUMNS,
-                        (finished.end - finished.begin) * COLUMNS + LINE_FLOATS);
-    for (int row = finished.begin; row < finished.end; row++)
-        for (int col = 0; col < COLUMNS; col += LANES)
-            instance_store(a, place(row, col, COLUMNS),
-                           vec_sum_parts(first_part + (size_t)row * COLUMNS + col, band.team.size,
-                                         a.part_bytes));
+    STORE_SUM_OF_PARTS(instance_store, a, band.team, rows, COLUMNS, DEPTH);
 }

@@ -1,7 +1,6 @@
 // A narrow first layer's gradient by its weight: the transpose of the gradient [depth, ROWS] times
 // the samples [depth, COLUMNS]. Each worker takes the features that it had in the forward pass.
-#include "kernels/team.h"
-#include "kernels/tile.h"
+#include "kernels/parts.h"
 
 // BEGIN hooks
 typedef struct {
@@ -28,7 +27,7 @@ KERNEL void instance(instance_args a, Band band) {
     // END constants
     enum { PANEL = TILE_VECTORS * LANES, PIECE = 16 };
     int depth = band.rows * DEPTH;
-    Range mine = share_units(band.team, COLUMNS, LANES);
+    Range mine = share_depth(band.team, COLUMNS);
     prefetch_floats(a.gradient, min_int(depth, 4 * PIECE) * ROWS); // other cores wrote most of it
 
     for (int col = mine.begin; col < mine.end; col += PANEL) {

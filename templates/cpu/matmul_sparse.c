@@ -2,13 +2,14 @@
 // one panel of `right` stays in the first-level cache, and each row adds only the rows of it that
 // its bits name. With a BACKGROUND, it is left's first value that is skipped, and its share of the
 // result, the same for every row, is added once.
+#include "kernels/parts.h"
 #include "kernels/sparse.h"
-#include "kernels/team.h"
 
 // BEGIN hooks
 typedef struct {
     const float *left, *right;
-    float *factors, *panel, *sums, *output;
+    float *factors, *panel, *sums, *part, *output;
+    size_t part_bytes;
 } instance_args;
 
 INLINE vec instance_load(instance_args a, Place at) {
@@ -27,7 +28,7 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
     enum {
         BACKGROUND = 1,
         TILE_VECTORS = 5,
@@ -41,21 +42,24 @@ KERNEL void instance(instance_args a, Band band) {
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? instance_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -96,7 +100,7 @@ KERNEL void instance(instance_args a, Band band) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
                         prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             instance_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -108,20 +112,23 @@ KERNEL void instance(instance_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            instance_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(instance_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(instance_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }

@@ -57,3 +57,13 @@ static Node *narrow_then_broad(Network *net, Node *x) {
 }
 
 const NetworkSpec broad = {narrow_then_broad, 133, {3, false, {13, 11, 1}}, OPTIMIZER_SGD, 0, 0};
+
+// Deep products with small results, one that skips zeros and one that can't.
+static Node *deep_products(Network *net, Node *x) {
+    x = net_flatten(net, net_conv(net, "conv", x, 9, square_window(1, 1, 0)));
+    Node *sparse = net_linear(net, "sparse", net_relu(net, x), 110);
+    x = build_binary(net->graph, OP_ADD, sparse, net_linear(net, "dense", x, 110));
+    return net_linear(net, "head", x, 3);
+}
+
+const NetworkSpec deep = {deep_products, 5, {3, false, {11, 7, 1}}, OPTIMIZER_SGD, 0, 0};

@@ -4,6 +4,6 @@
 
 #include "tests/backend/network.h"
 
-extern const NetworkSpec heavy, wide, broad;
+extern const NetworkSpec heavy, wide, broad, deep;
 
 #endif

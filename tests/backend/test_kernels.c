@@ -43,6 +43,7 @@ static void fused(void **state) {
     (void)state;
     check_all((Toolchain){0});
     check(heavy, (Toolchain){0});
+    check(deep, (Toolchain){0});
 }
 
 static void every_template_is_among_these_networks(void **state) {

@@ -40,6 +40,23 @@ static void lower_dots(Lowering *lowering, Product product) {
                    product.rows, product.columns, product.depth, tile.vectors, tile.rows);
 }
 
+// Room for a worker's part of the result. The others read it, in their own time.
+static void add_part(Lowering *lowering, Product product, bool is_used) {
+    int64_t floats = product.all_rows * product.columns + lowering->cpu->lanes;
+    Buffer *part = add_scratch(lowering, "part", SPACE_WORKER, is_used ? floats : 0);
+    if (part)
+        hold_for_kernel(part, lowering->stage);
+    routine_add(&lowering->main, (Argument){.kind = ARGUMENT_PART_BYTES, "part_bytes", "size_t "});
+}
+
+// A small result would give few workers a share, and each of them would read all the weights.
+static bool shares_depth(const Lowering *lowering, Product product) {
+    enum { DEPTH_A_ROW = 32, DEPTH_A_COLUMN = 4 };
+    return !lowering->stage->kernel->band && !product.left_transposed &&
+           product.depth >= DEPTH_A_ROW * product.all_rows &&
+           product.depth >= DEPTH_A_COLUMN * (int64_t)product.columns;
+}
+
 // Each vector of the samples is converted once for a tile, so a tile takes as many of the layer's
 // outputs as the registers hold.
 static void lower_features(Lowering *lowering, Product product) {
@@ -62,9 +79,7 @@ static void lower_features(Lowering *lowering, Product product) {
     }
     routine_define(routine, "TILE_ROWS = %d, TILE_COLUMNS = %d",
                    (int)clamp(product.all_rows, 1, vectors), outputs);
-    int64_t floats = product.all_rows * product.columns + lowering->cpu->lanes;
-    hold_for_kernel(add_scratch(lowering, "part", SPACE_WORKER, floats), lowering->stage);
-    routine_add(routine, (Argument){.kind = ARGUMENT_PART_BYTES, "part_bytes", "size_t "});
+    add_part(lowering, product, true);
 }
 
 static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
@@ -79,7 +94,9 @@ static Routine *start_product(Lowering *lowering, const char *template_name, Pro
         routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
         product.rows, product.columns, product.depth, product.left_transposed,
         product.right_transposed);
-    routine_define(routine, "LEFT_IN_MEMORY = %d", !stage->has_load_hook);
+    routine_define(routine, "LEFT_IN_MEMORY = %d, SHARES_DEPTH = %d", !stage->has_load_hook,
+                   shares_depth(lowering, product));
+    add_part(lowering, product, shares_depth(lowering, product));
     return routine;
 }
 

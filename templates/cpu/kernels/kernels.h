@@ -4,6 +4,7 @@
 
 #include "grouped.h"
 #include "paired.h"
+#include "parts.h"
 #include "patches.h"
 #include "pool.h"
 #include "random.h"
