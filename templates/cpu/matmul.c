@@ -42,6 +42,9 @@ KERNEL void instance(instance_args a, Band band) {
     Patch mine =
         share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
 
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
+
     for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {

@@ -26,6 +26,8 @@ KERNEL void instance(instance_args a, Band band) {
     enum { WHOLE = DEPTH / LANES * LANES, ROWS_AHEAD = 8 * TILE_ROWS };
     int rows = band.rows * ROWS;
     Range mine = share_depth(band.team, DEPTH);
+    if (ROWS == 1)
+        aim_upcoming(band.team.upcoming, (Range){0, rows}, mine, DEPTH);
     for (int i = 0; i < ROWS_AHEAD * COLUMNS; i += LINE_FLOATS)
         prefetch_to_write(a.part + i);
 

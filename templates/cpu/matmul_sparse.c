@@ -36,6 +36,7 @@ KERNEL void instance(instance_args a, Band band) {
         BLOCK_COLUMNS = 40,
         BLOCK_DEPTH = 64
     };
+    enum { FETCHES_RIGHT = 1 };
     // END constants
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -51,6 +52,9 @@ KERNEL void instance(instance_args a, Band band) {
     int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
     Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
@@ -99,7 +103,8 @@ KERNEL void instance(instance_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
                         for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             instance_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));

@@ -31,7 +31,7 @@ typedef struct {
     // the fallback.
     const char *condition;
     Routine fallback;
-    bool splits_features;
+
 } Lowering;
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool changes_state);

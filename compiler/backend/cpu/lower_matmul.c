@@ -71,7 +71,7 @@ static void lower_features(Lowering *lowering, Product product) {
     routine->load_columns = is_gradient ? product.columns : product.depth;
     routine_define(routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d", product.rows, product.columns,
                    product.depth);
-    lowering->splits_features = true;
+
     if (is_gradient) {
         routine->prefetches = true;
         routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d", outputs, vectors);
@@ -160,6 +160,8 @@ static void lower_sparse(Lowering *lowering, Product product, bool background) {
         start_product(lowering, "matmul_sparse", product),
         "BACKGROUND = %d, TILE_VECTORS = %d, BLOCK_ROWS = %d, BLOCK_COLUMNS = %d, BLOCK_DEPTH = %d",
         background, vectors, rows, columns, depth);
+    routine_define(&lowering->main, "FETCHES_RIGHT = %d",
+                   product.all_depth * product.columns * 4 > cpu->l2_bytes);
 
     add_scratch(lowering, "factors", SPACE_WORKER, (int64_t)rows * depth);
     add_scratch(lowering, "panel", SPACE_WORKER, (int64_t)depth * panel);

@@ -222,20 +222,16 @@ static void print_run_step(Printer *p, const char *steps) {
 static void print_entry(Printer *p) {
     const StepFile *file = file_of(p);
     const Recipe *recipe = &file->program->recipe;
-    bool by_features = false;
-    FOR_EACH (stage, p->plan->stages)
-        by_features |= file->lowerings[stage->position].splits_features;
     text_printf(&p->code,
                 "void gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
-                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s, %s};\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
                 recipe->classes,
                 (int)(shape_elements(recipe->sample) *
                       dtype_bytes(recipe->sample_is_float ? DTYPE_F32 : DTYPE_U8)),
-                file->training ? "true" : "false", by_features ? "true" : "false",
-                file->training ? "NULL" : "outputs");
+                file->training ? "true" : "false", file->training ? "NULL" : "outputs");
 }
 
 static const char *whole_text(const Printer *p) {

@@ -84,25 +84,18 @@ typedef struct {
     size_t thread_bytes;
     size_t outputs_per_sample, sample_bytes;
     bool trains;
-    bool splits_features; // its first layer does, rather than the samples
+
 } StepFunction;
 
 // Fetches what is left of this batch's samples, and lists those of the one that starts at `first`.
 INLINE void look_ahead(Team team, StepFunction function, const GcSamples *samples, int64_t first) {
-    while (team.upcoming->next != team.upcoming->end)
+    while (team.upcoming->rows.begin < team.upcoming->rows.end)
         fetch_upcoming(team.upcoming);
     int64_t left = samples->count - first;
-    if (left <= 0)
-        return;
-    Team alone = {.size = 1};
-    Range rows = share(function.splits_features ? alone : team,
-                       left < function.batch ? (int)left : function.batch);
-    Range bytes = share(function.splits_features ? team : alone, (int)function.sample_bytes);
-    const int32_t *indices = samples->indices + first;
-    if (bytes.begin < bytes.end)
-        *team.upcoming =
-            (Upcoming){samples->samples + bytes.begin, indices + rows.begin, indices + rows.end,
-                       function.sample_bytes, (size_t)(bytes.end - bytes.begin)};
+    int count = left < 0 ? 0 : left < function.batch ? (int)left : function.batch;
+    *team.upcoming = (Upcoming){
+        samples->samples,   samples->indices + (count ? first : 0), count, function.sample_bytes,
+        share(team, count), {0, (int)function.sample_bytes}};
 }
 
 INLINE void run_batches(StepFunction function, const GcContext *context, const GcSamples *samples,

@@ -12,24 +12,42 @@ typedef struct {
     _Alignas(64) atomic_ullong released;
 } Barrier;
 
-// A worker's samples of the next batch, or its part of each. Shuffled, they lie far apart, and a
-// short step would spend much of its time waiting for them.
+typedef struct {
+    int begin, end;
+} Range;
+
+// The next batch's samples. Shuffled, they lie far apart, and a short step would spend much of its
+// time waiting for them.
 typedef struct {
     const uint8_t *samples;
-    const int32_t *next, *end; // their indices
-    size_t sample_bytes, wanted_bytes;
+    const int32_t *indices;
+    int count;
+    size_t sample_bytes;
+    Range rows, bytes; // what this worker has yet to ask for
 } Upcoming;
+
+// A first layer that the workers share says which rows it reads, and which of their `features`.
+INLINE void aim_upcoming(Upcoming *upcoming, Range rows, Range columns, int features) {
+    if (!upcoming)
+        return;
+    int64_t bytes = (int64_t)upcoming->sample_bytes;
+    upcoming->rows =
+        (Range){rows.begin, columns.begin < columns.end ? min_int(rows.end, upcoming->count) : 0};
+    upcoming->bytes =
+        (Range){(int)(bytes * columns.begin / features), (int)(bytes * columns.end / features)};
+}
 
 // Asks for the start of one more; the processor fetches the rest of a long one by itself.
 INLINE void fetch_upcoming(Upcoming *upcoming) {
     enum { MOST_BYTES = 1024, LINE_BYTES = 64 };
-    if (!upcoming || upcoming->next == upcoming->end)
+    if (!upcoming || upcoming->rows.begin >= upcoming->rows.end)
         return;
-    const uint8_t *sample = upcoming->samples + (size_t)*upcoming->next++ * upcoming->sample_bytes;
-    size_t bytes = upcoming->wanted_bytes < MOST_BYTES ? upcoming->wanted_bytes : MOST_BYTES;
-    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+    const uint8_t *sample = upcoming->samples + (size_t)upcoming->indices[upcoming->rows.begin++] *
+                                                    upcoming->sample_bytes;
+    int end = min_int(upcoming->bytes.end, upcoming->bytes.begin + MOST_BYTES);
+    for (int at = upcoming->bytes.begin; at < end; at += LINE_BYTES)
         prefetch(sample + at);
-    prefetch(sample + bytes - 1);
+    prefetch(sample + end - 1);
 }
 
 // The workers that share a stage, as one of them sees it.
@@ -45,10 +63,6 @@ typedef struct {
     int rows;
     bool is_first, is_last; // of this team's bands
 } Band;
-
-typedef struct {
-    int begin, end;
-} Range;
 
 // A step can be over in microseconds, and some OpenMP barriers make a system call every time.
 KERNEL void wait_for_team(Team team) {
