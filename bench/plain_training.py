@@ -1,8 +1,10 @@
 """Trains a model file's recipe as an ordinary PyTorch script would: its own loaders, an evaluation
-and a checkpoint each epoch. Prints the last accuracy. whole_run.py times it."""
+and a checkpoint each epoch. Then it prints its guesses for the test images, and last the accuracy and the
+seconds that the guesses took. whole_run.py times it."""
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import torch
@@ -34,7 +36,16 @@ def main(file: str, data: str, epochs: str, weights: str, *settings: str) -> Non
             hits = torch.cat([model(x).argmax(1) == labels for x, labels in recipe.test_loader])
         with tempfile.TemporaryFile() as checkpoint:
             torch.save([model.state_dict(), optimizer.state_dict()], checkpoint)
-    print(hits.float().mean().item())
+
+    began = time.perf_counter()
+    with torch.inference_mode():
+        for samples, _ in recipe.test_loader:
+            chances, classes = model(samples).softmax(1).topk(3)
+            for top in zip(classes.tolist(), chances.tolist(), strict=True):
+                print(
+                    ", ".join(f"{label} ({chance:.1%})" for label, chance in zip(*top, strict=True))
+                )
+    print(hits.float().mean().item(), time.perf_counter() - began)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ typedef struct {
 typedef struct GcAccelerator GcAccelerator; // see accelerator.h
 typedef struct GcDevice GcDevice;
 
+typedef enum { GC_NO_FUNCTION, GC_STEP, GC_EVALUATE } GcFunction;
+
 // Each block of memory has the size that the model asks for and is aligned to 64 bytes.
 typedef struct {
     char *state;
@@ -46,9 +48,9 @@ typedef struct {
     GcClock clock;
     GcDevice *device;   // an accelerator's; then `state` is the host's copy, and the only block
     GcProfile *profile; // null unless steps are being timed
-    // The last call was `evaluate`, and the state has not changed since. The workspace then still
-    // holds the weights as that packed them.
-    bool is_packed;
+    // A function packs the weights that it never changes, and leaves them in the workspace. A
+    // caller may name the one that ran last here, as long as it has not changed the state itself.
+    GcFunction packed_by;
 } GcContext;
 
 // Sample i of `count` is samples[indices[i] * sample bytes], with the label labels[indices[i]].

@@ -161,6 +161,7 @@ static bool take_steps(Bench *bench, int64_t steps, double *seconds_each) {
         GcSamples samples = pool_slice(&bench->pool, first * batch, count * batch);
         if (!gc_profiled_step(&bench->context, model, &samples, results, bench->error))
             return false;
+        bench->context.packed_by = GC_STEP;
         bench->last_loss = results[count - 1].loss;
         if (!isfinite(bench->last_loss))
             return GC_FAIL(bench->error, "training on %s data diverged; try a lower --lr",
@@ -225,6 +226,7 @@ static void nudge_weights(const Bench *bench) {
 static bool report_first_step(Bench *bench, Sketch change, json_t *report, const char *key,
                               double *seconds) {
     bench->done = 0;
+    bench->context.packed_by = GC_NO_FUNCTION;
     if (!gc_context_put_state(&bench->context, bench->model, bench->error) ||
         !take_steps(bench, 1, seconds) ||
         !gc_context_get_state(&bench->context, bench->model, bench->error))
@@ -322,7 +324,7 @@ static bool time_round(Bench *bench, int64_t steps, bool profiled) {
 static bool time_evaluation(Bench *bench) {
     enum { MOST_OUTPUTS = 1 << 20 };
     const GcModel *model = bench->model;
-    GcContext context = bench->context;
+    GcContext *context = &bench->context;
     int64_t batch = gc_min(model->evaluate_batch, bench->pool.count),
             batches = bench->pool.count / batch;
     int64_t most = gc_min(MOST_STEPS_PER_CALL, MOST_OUTPUTS / (batch * model->classes) + 1);
@@ -335,11 +337,14 @@ static bool time_evaluation(Bench *bench) {
     while (ok && seconds < ROUNDS * SECONDS_PER_ROUND) {
         int64_t first = done % batches, count = gc_min(gc_min(done + 1, most), batches - first);
         GcSamples samples = pool_slice(&bench->pool, first * batch, count * batch);
-        ok = gc_context_evaluate(&context, model, &samples, results, outputs, bench->error);
-        began = context.is_packed ? began : gc_seconds();
-        done += context.is_packed ? count : 0;
-        seconds = done ? gc_seconds() - began : 0;
-        context.is_packed = true;
+        ok = gc_context_evaluate(context, model, &samples, results, outputs, bench->error);
+        if (context->packed_by == GC_EVALUATE) {
+            done += count;
+            seconds = gc_seconds() - began;
+        } else {
+            context->packed_by = GC_EVALUATE;
+            began = gc_seconds();
+        }
     }
     gc_block_free(outputs, bytes);
     if (ok && bench->options->json)

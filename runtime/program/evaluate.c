@@ -12,7 +12,7 @@
 enum { SAMPLES_PER_CALL = 4096 }; // bounds the memory for outputs
 static const double SECONDS_PER_CALL = 0.1;
 
-bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+bool gc_score(const GcModel *model, GcContext *context, GcDataset *dataset,
               const GcScoring *scoring, GcTally *tally, GcError *error) {
     int batch = model->evaluate_batch;
     int64_t most_batches = gc_batch_count(gc_min(SAMPLES_PER_CALL, dataset->length), batch);
@@ -24,7 +24,7 @@ bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset
               GC_FAIL(error, "out of memory for the evaluation's outputs");
 
     *tally = (GcTally){0};
-    GcContext scorer = *context;
+
     int64_t first = scoring->first, end = scoring->end;
     gc_dataset_start(dataset, context->seed, 0);
     for (int64_t batches = 1; ok && first < end;) {
@@ -32,8 +32,8 @@ bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset
         GcSamples samples;
         ok = gc_dataset_take(dataset, first, gc_min(batches * batch, end - first), &samples,
                              error) &&
-             gc_context_evaluate(&scorer, model, &samples, results, outputs, error);
-        scorer.is_packed = true;
+             gc_context_evaluate(context, model, &samples, results, outputs, error);
+        context->packed_by = GC_EVALUATE;
         for (int64_t i = 0; ok && i * batch < samples.count; i++)
             gc_tally_add(tally, model, &results[i], gc_min(batch, samples.count - i * batch));
         for (int64_t i = 0; ok && findings && i < samples.count; i++)
@@ -90,7 +90,7 @@ static bool write_outputs(void *listener, int32_t index, const float *outputs) {
     return true;
 }
 
-static bool score_to_file(const GcModel *model, const GcContext *context, GcDataset *dataset,
+static bool score_to_file(const GcModel *model, GcContext *context, GcDataset *dataset,
                           const char *path, GcTally *tally, GcError *error) {
     OutputFile file = {.classes = (size_t)model->classes};
     const int64_t shape[] = {dataset->length, model->classes};
@@ -111,8 +111,8 @@ static bool score_to_file(const GcModel *model, const GcContext *context, GcData
     return false;
 }
 
-static bool score(const GcModel *model, const GcOptions *options, const GcContext *context,
-                  GcData *data, GcError *error) {
+static bool score(const GcModel *model, const GcOptions *options, GcContext *context, GcData *data,
+                  GcError *error) {
     GcReport report = gc_report_create(options->json);
     gc_data_set_threads(data, model->accelerator ? 0 : context->threads);
     if (model->accelerator && !gc_hold_data(model, context, &data->test, "test", &report, error))

@@ -20,7 +20,7 @@ typedef struct {
     void *listener;
 } GcScoring;
 
-bool gc_score(const GcModel *model, const GcContext *context, GcDataset *dataset,
+bool gc_score(const GcModel *model, GcContext *context, GcDataset *dataset,
               const GcScoring *scoring, GcTally *tally, GcError *error);
 
 // A model that is ready to score: with --weights, or else its initial ones.

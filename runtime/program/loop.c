@@ -126,6 +126,7 @@ static bool take_steps(Loop *loop, int64_t steps) {
     trainer->context.clock.epoch = (double)run->epoch;
     trainer->context.clock.plateaus = (double)run->plateau.reductions;
     bool ok = gc_step_together(&trainer->context, trainer->model, &samples, results, loop->error);
+    trainer->context.packed_by = GC_STEP;
     for (int64_t i = 0; ok && i * batch < samples.count; i++)
         ok = count_batch(loop, &results[i], gc_min(batch, samples.count - i * batch));
     return ok;

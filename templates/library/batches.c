@@ -45,7 +45,7 @@ static instance_status run(instance_model *model, const instance_value *samples,
             gc_model.step(context, &rows, &result);
         else
             gc_model.evaluate(context, &rows, &result, model->outputs);
-        context->is_packed = !trains;
+        context->packed_by = trains ? GC_STEP : GC_EVALUATE;
         context->clock.step += trains;
         if (!isfinite(result.loss))
             return FAIL(model, INSTANCE_DIVERGED, "the loss is not finite after %.0f batches",
@@ -93,7 +93,7 @@ instance_status instance_predict(instance_model *model, const instance_value *sa
         GcSamples rows = batch_at(model, samples, NULL, first, gc_min(batch, count - first));
         GcBatchResult unused;
         gc_model.evaluate(&model->context, &rows, &unused, outputs + first * INSTANCE_OUTPUTS);
-        model->context.is_packed = true;
+        model->context.packed_by = GC_EVALUATE;
     }
     return INSTANCE_OK;
 }

@@ -133,7 +133,7 @@ instance_status instance_set(instance_model *model, const char *name, const floa
     if (!tensor)
         return INSTANCE_BAD_ARGUMENT;
     gc_tensor_set(tensor, model->context.state, 0, count, values);
-    model->context.is_packed = false;
+    model->context.packed_by = GC_NO_FUNCTION;
     return INSTANCE_OK;
 }
 

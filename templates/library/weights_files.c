@@ -20,7 +20,7 @@ instance_status instance_load(instance_model *model, const char *path) {
     char *copy = gc_block_allocate(gc_model.state_bytes);
     if (!copy)
         return FAIL(model, INSTANCE_NO_MEMORY, "out of memory");
-    model->context.is_packed = false;
+    model->context.packed_by = GC_NO_FUNCTION;
     memcpy(copy, model->context.state, gc_model.state_bytes);
     bool ok = gc_weights_load(path, &gc_model, copy, &model->error);
     if (ok)

@@ -1,6 +1,7 @@
 """`emit --library`: its API against the training program, and the examples in docs/examples."""
 
 import ctypes
+import itertools
 import os
 import re
 import shutil
@@ -145,6 +146,44 @@ def test_the_api_gives_the_training_program_s_bits():
     assert "lr can't be -1" in unmade.call("predict", images, 1, outputs, wanted=BAD_ARGUMENT)
     for model in (first, second, untold, unmade):
         library.net_destroy(model.handle)
+
+
+def test_weights_are_packed_again_after_anything_that_changes_them():
+    layers = "nn.Conv2d(3, 5, 3).requires_grad_(False), nn.Conv2d(5, 4, 3)"
+    source = model_file(classifier(SHAPE, layers), 5, "optim.SGD(model.parameters(), lr)")
+    case = Case(source, SHAPE, 5)
+    Path("model.py").write_text(source)
+    emit("model.py", "net", "--input", "3x9x8", make=("FILES=1",))
+    library = ctypes.CDLL(os.path.abspath("net/libnet.so"))
+    images, labels = case.train.images, case.train.labels.int()
+
+    def predict(model):
+        outputs = torch.empty(5, 7)
+        model.call("predict", images, 5, outputs)
+        return {"outputs": outputs}
+
+    def train(model):
+        model.call("train", images, labels, 5, None)
+        return model.tensors()
+
+    def set_frozen(model):
+        model.call("set", "0.weight", torch.randn(135) / 5, 135)
+
+    def load(model):
+        model.call("load", "start.safetensors")
+
+    used = Model(library)
+    used.call("save", "start.safetensors")
+    changes = [set_frozen, load, train, predict]
+    for change, action in itertools.product(changes, [predict, train]):
+        action(used)
+        change(used)
+        used.call("save", "now.safetensors")
+        fresh = Model(library)
+        fresh.call("load", "now.safetensors")
+        assert_same_bits(action(used), action(fresh))
+        library.net_destroy(fresh.handle)
+    library.net_destroy(used.handle)
 
 
 @pytest.mark.exhaustive

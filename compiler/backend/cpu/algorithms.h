@@ -25,7 +25,8 @@ typedef struct {
     const Stage *stage;
     int samples; // the most that the stage runs on at a time
     Routine prepare, main;
-    bool changes_state, prepares_once; // in evaluation, stored weights are the same for every batch
+    const bool *assigned; // by tensor index: whether this graph changes it
+    bool prepares_once;   // rather than once a step
     // If only the data can tell: `fallback` runs instead of `main` unless `condition` holds. That
     // is C, with $0 for the stage's first input and $1 for the band's rows. Then `prepare` is for
     // the fallback.
@@ -34,7 +35,7 @@ typedef struct {
 
 } Lowering;
 
-Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool changes_state);
+Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, const bool *assigned);
 
 // The rest is shared by the files that lower each family of ops.
 

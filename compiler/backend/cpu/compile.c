@@ -8,12 +8,13 @@ static StepFile plan_step(const PassContext *context, const BackendOptions *opti
     Graph *graph = training ? context->program->train : context->program->evaluate;
     Plan *plan = form_stages(context, graph, !options->no_fuse);
     form_kernels(context, plan, !options->no_fuse);
-    bool changes_state = training;
+    bool *assigned = NEW_ARRAY(graph->arena, bool, context->program->tensors.count);
     FOR_EACH (node, graph->nodes)
-        changes_state |= node->op == OP_ASSIGN;
+        if (node->op == OP_ASSIGN)
+            assigned[node->attr.tensor->index] = true;
     Lowering *lowerings = NEW_ARRAY(graph->arena, Lowering, plan->stages.count);
     FOR_EACH (stage, plan->stages)
-        lowerings[stage->position] = lower_stage(plan, stage, &options->cpu, changes_state);
+        lowerings[stage->position] = lower_stage(plan, stage, &options->cpu, assigned);
     plan_memory(plan, !options->no_reuse);
     return (StepFile){context->program, &options->cpu,    plan, lowerings, 0,
                       training,         options->in_parts};

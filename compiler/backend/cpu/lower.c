@@ -36,7 +36,8 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     routine_add_value(routine, ARGUMENT_READ, "weight", weight);
     Buffer *packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
     routine_add(routine, (Argument){ARGUMENT_SCRATCH, "packed", "float *", NULL, packed});
-    lowering->prepares_once = !lowering->changes_state && weight->op == OP_TENSOR;
+    lowering->prepares_once =
+        weight->op == OP_TENSOR && !lowering->assigned[weight->attr.tensor->index];
     if (lowering->prepares_once)
         hold_for_good(packed, lowering->plan);
     return routine;
@@ -55,6 +56,9 @@ static void lower_map(Lowering *lowering) {
     routine->store_columns = choose_map_columns(lowering->arena, lowering->stage,
                                                 (Vectors){lowering->cpu->lanes, false});
     define_rows(routine, lowering->stage->shape, routine->store_columns);
+    // What fits a cache is often in another core's. Longer streams are best left to the processor.
+    int64_t bytes = shape_elements(lowering->stage->shape) * dtype_bytes(DTYPE_F32);
+    routine_define(routine, "FETCHES = %d", bytes <= lowering->cpu->l2_bytes);
 }
 
 static void lower_permute(Lowering *lowering) {
@@ -122,7 +126,7 @@ static void lower_pool(Lowering *lowering) {
             even_block(divide_up(shape_columns(anchor->shape), lowering->cpu->lanes), 8, 1));
 }
 
-Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool changes_state) {
+Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, const bool *assigned) {
     static void (*const lowerings[OP_COUNT])(Lowering *) = {
         [OP_PERMUTE] = lower_permute,      [OP_SUM_PARTS] = lower_map,
         [OP_SLICE] = lower_along_axis,     [OP_PAD] = lower_along_axis,
@@ -138,7 +142,7 @@ Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, bool 
                          .cpu = cpu,
                          .plan = plan,
                          .stage = stage,
-                         .changes_state = changes_state};
+                         .assigned = assigned};
     lowering.samples = stage_samples(plan, stage);
     void (*lower)(Lowering *) = !anchor               ? lower_map
                                 : anchor->attr.groups ? lower_grouped

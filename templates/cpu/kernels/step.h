@@ -22,7 +22,7 @@ typedef struct {
     float *outputs;
     uint64_t seed;
     GcClock clock;
-    bool is_packed;     // in evaluation, by an earlier batch
+    bool is_packed;     // by an earlier batch, for the weights that never change
     GcProfile *profile; // null unless the step is being timed
 } Step;
 
@@ -115,7 +115,7 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
                      .result = results,
                      .seed = context->seed,
                      .clock = context->clock,
-                     .is_packed = context->is_packed,
+                     .is_packed = context->packed_by == (function.trains ? GC_STEP : GC_EVALUATE),
                      .profile = function.trains ? context->profile : NULL};
 #ifdef _OPENMP
         step.team.rank = omp_get_thread_num();
