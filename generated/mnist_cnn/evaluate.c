@@ -32,14 +32,18 @@ INLINE void input_forward_prefetch(input_forward_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void input_forward(input_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 784 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        input_forward_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 input_forward_prefetch(a, place(row, col + AHEAD, COLUMNS));
             input_forward_store(a, place(row, col, COLUMNS));
         }
@@ -92,10 +96,6 @@ INLINE void conv1_forward_prefetch(conv1_forward_args a, Place at) {
 // Direct convolution. A tile is a few target pixels by a panel of their channels, and the
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
-//
-// The target pixels fall into phases, and each phase takes only the taps that reach it. In a small
-// image, much of whose patches is padding, each pixel is a phase. BACKWARD, for the gradient by the
-// input, each position in the stride is one.
 KERNEL void conv1_forward(conv1_forward_args a, Band band) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
@@ -103,44 +103,30 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
     enum { BACKWARD = 0, PHASES_H = 1, PHASES_W = 1, RUN_TAPS = 3 };
     enum { TOP = 0, LEFT = 0, PADDED_H = 28, PADDED_W = 28 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 228, BLOCK_COLUMNS = 32, PIECE = 4 };
-    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS, RUN = RUN_TAPS * CHANNELS };
-    // From one target pixel to the next, the source moves by STEP / PART.
-    enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
-    enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
-    enum { PIECES = KERNEL_H * KERNEL_W / RUN_TAPS * DIVIDE_UP(RUN, PIECE) };
-    enum { ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, PIECES) };
-    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
-    const float *source = pad_images(a.source, border, a.padded, band);
+    enum { RUNS = KERNEL_H * KERNEL_W / RUN_TAPS, RUN = RUN_TAPS * CHANNELS };
+    enum {
+        PANEL = TILE_VECTORS * LANES,
+        ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, RUNS * DIVIDE_UP(RUN, PIECE))
+    };
+    Phases phases = {{OUT_HEIGHT, PHASES_H, KERNEL_H, STRIDE_H, PAD_H, DILATION_H},
+                     {OUT_WIDTH, PHASES_W, KERNEL_W, STRIDE_W, PAD_W, DILATION_W},
+                     {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W},
+                     RUN_TAPS,
+                     BACKWARD};
+    const float *source = pad_images(a.source, phases.source, a.padded, band);
 
-    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++) {
-        int y = phase / PHASES_W, x = phase % PHASES_W;
-        int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
-            width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
-        Grid sources = {height, width, (size_t)PADDED_H * PITCH,
-                        (size_t)PHASES_H * STEP_H / PART_H * PITCH,
-                        (size_t)PHASES_W * STEP_W / PART_W * CHANNELS};
-        Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
-                        PHASES_W};
-        size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
-        int runs = 0;
-        for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
-            int sign = BACKWARD ? -1 : 1;
-            int down = TOP * PART_H + y * STEP_H + sign * (tap / KERNEL_W * DILATION_H - PAD_H);
-            int along = LEFT * PART_W + x * STEP_W + sign * (tap % KERNEL_W * DILATION_W - PAD_W);
-            if (down % PART_H || along % PART_W || !is_within(down / PART_H, PADDED_H) ||
-                !is_within(along / PART_W, PADDED_W))
-                continue;
-            shifts[runs] = (size_t)(down / PART_H) * PITCH + (size_t)(along / PART_W) * CHANNELS;
-            starts[runs++] = (size_t)tap * CHANNELS * PANEL;
-        }
-        Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
+    for (int index = 0; index < PHASES_H * PHASES_W; index++) {
+        size_t shifts[RUNS], places[RUNS];
+        Phase phase = list_phase(phases, index, shifts, places);
+        Patch mine = share_matrix(band.team, band.rows * phase.targets.height * phase.targets.width,
+                                  TILE_ROWS, OUTPUTS, PANEL);
 
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
             int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
             size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS + TILE_ROWS];
-            list_offsets(corners, sources, top, count, TILE_ROWS);
-            list_offsets(pixels, targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
-            int first = y * OUT_WIDTH + x;
+            list_offsets(corners, phase.sources, top, count, TILE_ROWS);
+            list_offsets(pixels, phase.targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
+            int first = phase.first_target;
 
             for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
                 int right = min_int(left + BLOCK_COLUMNS, mine.columns.end);
@@ -151,7 +137,7 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                         int columns = panel_width(col, PANEL, OUTPUTS), asked = 0;
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
-                        for (int run = 0; run < runs; run++) {
+                        for (int run = 0; run < phase.runs; run++) {
                             NO_UNROLL
                             for (int k = 0; k < RUN; k += PIECE) {
                                 // For the tile below, and a few lines at a time: more would stall
@@ -162,7 +148,7 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                                             a, place((int)pixels[row + TILE_ROWS + asked] + first,
                                                      col + c, OUTPUTS));
                                 TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
-                                              weights + starts[run] + (size_t)k * PANEL, PANEL,
+                                              weights + (places[run] * RUN + k) * PANEL, PANEL,
                                               panel_width(k, PIECE, RUN));
                             }
                         }
@@ -298,9 +284,9 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                     for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
                         for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
                             conv2_forward_prefetch(a, place(pixels[t + r] +
-                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
-                                                           cell % WINOGRAD_OUT,
-                                                       col + c, OUTPUTS));
+                                                                cell / WINOGRAD_OUT * OUT_WIDTH +
+                                                                cell % WINOGRAD_OUT,
+                                                            col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
                     TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
                     vec tile[TILE_ROWS][TILE_VECTORS];
@@ -382,7 +368,7 @@ KERNEL void max_pool2d_forward(max_pool2d_forward_args a, Band band) {
                                                          (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
                                         : window_maximum(a.image, corner + col, cells, down, along);
                 max_pool2d_forward_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
-                               best.winner);
+                                         best.winner);
             }
         }
     }
@@ -399,34 +385,58 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
     float *conv2_out = (float *)(step->team_memory + 0);
     float *relu_out_2 = (float *)(step->workspace + 0);
 
-    conv1_forward_pack((conv1_forward_pack_args){
-        .weight = conv1_weight, .packed = (float *)(step->workspace + 2138240),
-    }, whole(step, 1));
+    if (!step->is_packed)
+        conv1_forward_pack(
+            (conv1_forward_pack_args){
+                .weight = conv1_weight,
+                .packed = (float *)(step->workspace + 2163904),
+            },
+            whole(step, 1));
     lap(step, 1, GC_LAP_PACKING);
-    conv2_forward_pack((conv2_forward_pack_args){
-        .weight = conv2_weight, .packed = (float *)(step->workspace + 1843264),
-    }, whole(step, 1));
+    if (!step->is_packed)
+        conv2_forward_pack(
+            (conv2_forward_pack_args){
+                .weight = conv2_weight,
+                .packed = (float *)(step->workspace + 1843264),
+            },
+            whole(step, 1));
     lap(step, 2, GC_LAP_PACKING);
     wait_for_all(step, 0);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        input_forward((input_forward_args){
-            .indices = step->indices + chain.first, .samples = step->samples, .output = input_out,
-        }, chain.band);
+        input_forward(
+            (input_forward_args){
+                .indices = step->indices + chain.first,
+                .samples = step->samples,
+                .output = input_out,
+            },
+            chain.band);
         end_stage(step, 0, chain);
-        conv1_forward((conv1_forward_args){
-            .source = input_out, .packed = (float *)(step->workspace + 2138240), .bias = conv1_bias,
-            .output = relu_out,
-        }, chain.band);
+        conv1_forward(
+            (conv1_forward_args){
+                .source = input_out,
+                .packed = (float *)(step->workspace + 2163904),
+                .bias = conv1_bias,
+                .output = relu_out,
+            },
+            chain.band);
         end_stage(step, 1, chain);
-        conv2_forward((conv2_forward_args){
-            .image = relu_out, .inputs = (float *)(step->own_memory + 234112),
-            .products = (float *)(step->own_memory + 319424),
-            .packed = (float *)(step->workspace + 1843264), .bias = conv2_bias, .output = conv2_out,
-        }, chain.band);
+        conv2_forward(
+            (conv2_forward_args){
+                .image = relu_out,
+                .inputs = (float *)(step->own_memory + 234112),
+                .products = (float *)(step->own_memory + 319424),
+                .packed = (float *)(step->workspace + 1843264),
+                .bias = conv2_bias,
+                .output = conv2_out,
+            },
+            chain.band);
         end_stage(step, 2, chain);
-        max_pool2d_forward((max_pool2d_forward_args){
-            .image = conv2_out, .output = relu_out_2 + chain.first * 9216,
-        }, chain.band);
+        max_pool2d_forward(
+            (max_pool2d_forward_args){
+                .image = conv2_out,
+                .output = relu_out_2 + chain.first * 9216,
+            },
+            chain.band);
         end_stage(step, 3, chain);
     }
 }
@@ -436,6 +446,8 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *factors;
     float *panel;
     float *sums;
@@ -466,28 +478,41 @@ INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1 };
-    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
+    enum {
+        BACKGROUND = 0,
+        TILE_VECTORS = 8,
+        BLOCK_ROWS = 56,
+        BLOCK_COLUMNS = 128,
+        BLOCK_DEPTH = 64
+    };
+    enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -527,8 +552,9 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             fc1_forward_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -540,22 +566,25 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            fc1_forward_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(fc1_forward_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ==== Kernel 2: the workers share each stage; none depends on another.
@@ -563,13 +592,21 @@ KERNEL void kernel2_fc1_forward(const Step *step) {
     float *relu_out_2 = (float *)(step->workspace + 0);
     float *fc1_weight = (float *)(step->state + 75520);
     float *fc1_bias = (float *)(step->state + 4794176);
-    float *relu_out_3 = (float *)(step->workspace + 1843264);
+    float *relu_out_3 = (float *)(step->workspace + 2138240);
 
-    fc1_forward((fc1_forward_args){
-        .left = relu_out_2, .right = fc1_weight, .factors = (float *)(step->own_memory + 45184),
-        .panel = (float *)(step->own_memory + 28736), .sums = (float *)(step->own_memory + 0),
-        .bias = fc1_bias, .output = relu_out_3,
-    }, whole(step, step->rows));
+    fc1_forward(
+        (fc1_forward_args){
+            .left = relu_out_2,
+            .right = fc1_weight,
+            .part = (float *)(step->own_memory + 28736),
+            .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 70848),
+            .panel = (float *)(step->own_memory + 54400),
+            .sums = (float *)(step->own_memory + 0),
+            .bias = fc1_bias,
+            .output = relu_out_3,
+        },
+        whole(step, step->rows));
     lap(step, 4, GC_LAP_WORK);
 }
 
@@ -601,7 +638,7 @@ KERNEL void fc2_forward(fc2_forward_args a, Band band) {
             int height = min_int(TILE_ROWS, mine.rows.end - row);
             size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
             TILE_OFFSETS(left_at, height, DEPTH);
-            float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
+            float dots[TILE_ROWS][BLOCK_COLUMNS + LANES];
             for (int c = 0; c < width; c += TILE_COLUMNS) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
@@ -610,11 +647,12 @@ KERNEL void fc2_forward(fc2_forward_args a, Band band) {
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
-                    TILE_DOT(tile, left + k, left_at, right + k, right_at, LANES);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + k),
+                             vec_load(right + right_at[v_] + k), LANES);
                 if (DEPTH % LANES != 0)
-                    TILE_DOT(tile, left + WHOLE, left_at, right + WHOLE, right_at, DEPTH % LANES);
-                FOR_TILE (tile)
-                    dots[r_][c + v_] = vec_sum(tile[r_][v_]);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + WHOLE),
+                             vec_load(right + right_at[v_] + WHOLE), DEPTH % LANES);
+                TILE_SUM_LANES(tile, dots[r_] + c);
             }
             for (int r = 0; r < height; r++)
                 for (int c = 0; c < width; c += LANES)
@@ -666,7 +704,7 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 log_softmax_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                                          vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -751,8 +789,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += loss_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -842,8 +880,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += accuracy_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -855,7 +893,7 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
 
 // ==== Kernel 3: each worker takes its samples through these stages, 32 at a time.
 KERNEL void kernel3_fc2_forward(const Step *step) {
-    float *relu_out_3 = (float *)(step->workspace + 1843264);
+    float *relu_out_3 = (float *)(step->workspace + 2138240);
     float *fc2_weight = (float *)(step->state + 4794752);
     float *fc2_bias = (float *)(step->state + 4799936);
     float *fc2_out = (float *)(step->team_memory + 0);
@@ -866,33 +904,56 @@ KERNEL void kernel3_fc2_forward(const Step *step) {
     float *accuracy_part = (float *)(step->team_memory + 2752);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        fc2_forward((fc2_forward_args){
-            .left = relu_out_3 + chain.first * 128, .right = fc2_weight, .bias = fc2_bias,
-            .output = fc2_out,
-        }, chain.band);
+        fc2_forward(
+            (fc2_forward_args){
+                .left = relu_out_3 + chain.first * 128,
+                .right = fc2_weight,
+                .bias = fc2_bias,
+                .output = fc2_out,
+            },
+            chain.band);
         end_stage(step, 5, chain);
-        log_softmax_forward((log_softmax_forward_args){
-            .input = fc2_out, .output = log_softmax_out,
-            .outputs = step->outputs + chain.first * 10,
-        }, chain.band);
+        log_softmax_forward(
+            (log_softmax_forward_args){
+                .input = fc2_out,
+                .output = log_softmax_out,
+                .outputs = step->outputs + chain.first * 10,
+            },
+            chain.band);
         end_stage(step, 6, chain);
-        loss_forward((loss_forward_args){
-            .input = log_softmax_out, .indices = step->indices + chain.first,
-            .labels = step->labels, .output = loss_out,
-        }, chain.band);
+        loss_forward(
+            (loss_forward_args){
+                .input = log_softmax_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = loss_out,
+            },
+            chain.band);
         end_stage(step, 7, chain);
-        loss_total((loss_total_args){
-            .input = loss_out, .output = loss_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        loss_total(
+            (loss_total_args){
+                .input = loss_out,
+                .output = loss_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 8, chain);
-        accuracy_forward((accuracy_forward_args){
-            .input = log_softmax_out, .output = accuracy_out,
-        }, chain.band);
+        accuracy_forward(
+            (accuracy_forward_args){
+                .input = log_softmax_out,
+                .output = accuracy_out,
+            },
+            chain.band);
         end_stage(step, 9, chain);
-        accuracy_total((accuracy_total_args){
-            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
-            .output = accuracy_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        accuracy_total(
+            (accuracy_total_args){
+                .input = accuracy_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = accuracy_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 10, chain);
     }
 }
@@ -921,14 +982,18 @@ INLINE void loss_finish_prefetch(loss_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_finish(loss_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        loss_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 loss_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_finish_store(a, place(row, col, COLUMNS));
         }
@@ -958,14 +1023,18 @@ INLINE void accuracy_finish_prefetch(accuracy_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void accuracy_finish(accuracy_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        accuracy_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 accuracy_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             accuracy_finish_store(a, place(row, col, COLUMNS));
         }
@@ -977,15 +1046,24 @@ KERNEL void kernel4_loss_finish(const Step *step) {
     float *loss_part = (float *)(step->first_memory + 2688);
     float *accuracy_part = (float *)(step->first_memory + 2752);
 
-    loss_finish((loss_finish_args){
-        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
-    }, whole(step, 1));
+    loss_finish(
+        (loss_finish_args){
+            .input = loss_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .rows = (float)rows_now(&step->clock),
+            .loss = &step->result->loss,
+        },
+        whole(step, 1));
     lap(step, 11, GC_LAP_WORK);
-    accuracy_finish((accuracy_finish_args){
-        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .correct = &step->result->correct,
-    }, whole(step, 1));
+    accuracy_finish(
+        (accuracy_finish_args){
+            .input = accuracy_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .correct = &step->result->correct,
+        },
+        whole(step, 1));
     lap(step, 12, GC_LAP_WORK);
 }
 
@@ -1000,8 +1078,8 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 12);
 }
 
-void gc_model_evaluate(const GcContext *context, const GcSamples *samples,
-    GcBatchResult *results, float *outputs) {
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
+                       float *outputs) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false};
     run_batches(function, context, samples, results, outputs);
 }

@@ -48,14 +48,18 @@ INLINE void input_forward_prefetch(input_forward_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void input_forward(input_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 784 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        input_forward_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 input_forward_prefetch(a, place(row, col + AHEAD, COLUMNS));
             input_forward_store(a, place(row, col, COLUMNS));
         }
@@ -108,10 +112,6 @@ INLINE void conv1_forward_prefetch(conv1_forward_args a, Place at) {
 // Direct convolution. A tile is a few target pixels by a panel of their channels, and the
 // microkernel reads each pixel's patch where it lies: with channels last, a row of the patch is
 // one run of memory.
-//
-// The target pixels fall into phases, and each phase takes only the taps that reach it. In a small
-// image, much of whose patches is padding, each pixel is a phase. BACKWARD, for the gradient by the
-// input, each position in the stride is one.
 KERNEL void conv1_forward(conv1_forward_args a, Band band) {
     enum { HEIGHT = 28, WIDTH = 28, CHANNELS = 1, OUT_HEIGHT = 26, OUT_WIDTH = 26, OUTPUTS = 32 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
@@ -119,44 +119,30 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
     enum { BACKWARD = 0, PHASES_H = 1, PHASES_W = 1, RUN_TAPS = 3 };
     enum { TOP = 0, LEFT = 0, PADDED_H = 28, PADDED_W = 28 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_PIXELS = 228, BLOCK_COLUMNS = 32, PIECE = 4 };
-    enum { PANEL = TILE_VECTORS * LANES, PITCH = PADDED_W * CHANNELS, RUN = RUN_TAPS * CHANNELS };
-    // From one target pixel to the next, the source moves by STEP / PART.
-    enum { STEP_H = BACKWARD ? 1 : STRIDE_H, PART_H = STRIDE_H / STEP_H };
-    enum { STEP_W = BACKWARD ? 1 : STRIDE_W, PART_W = STRIDE_W / STEP_W };
-    enum { PIECES = KERNEL_H * KERNEL_W / RUN_TAPS * DIVIDE_UP(RUN, PIECE) };
-    enum { ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, PIECES) };
-    Border border = {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W};
-    const float *source = pad_images(a.source, border, a.padded, band);
+    enum { RUNS = KERNEL_H * KERNEL_W / RUN_TAPS, RUN = RUN_TAPS * CHANNELS };
+    enum {
+        PANEL = TILE_VECTORS * LANES,
+        ROWS_A_PIECE = DIVIDE_UP(TILE_ROWS, RUNS * DIVIDE_UP(RUN, PIECE))
+    };
+    Phases phases = {{OUT_HEIGHT, PHASES_H, KERNEL_H, STRIDE_H, PAD_H, DILATION_H},
+                     {OUT_WIDTH, PHASES_W, KERNEL_W, STRIDE_W, PAD_W, DILATION_W},
+                     {HEIGHT, WIDTH, CHANNELS, TOP, LEFT, PADDED_H, PADDED_W},
+                     RUN_TAPS,
+                     BACKWARD};
+    const float *source = pad_images(a.source, phases.source, a.padded, band);
 
-    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++) {
-        int y = phase / PHASES_W, x = phase % PHASES_W;
-        int height = DIVIDE_UP(OUT_HEIGHT - y, PHASES_H),
-            width = DIVIDE_UP(OUT_WIDTH - x, PHASES_W);
-        Grid sources = {height, width, (size_t)PADDED_H * PITCH,
-                        (size_t)PHASES_H * STEP_H / PART_H * PITCH,
-                        (size_t)PHASES_W * STEP_W / PART_W * CHANNELS};
-        Grid targets = {height, width, (size_t)OUT_HEIGHT * OUT_WIDTH, (size_t)PHASES_H * OUT_WIDTH,
-                        PHASES_W};
-        size_t shifts[KERNEL_H * KERNEL_W / RUN_TAPS], starts[KERNEL_H * KERNEL_W / RUN_TAPS];
-        int runs = 0;
-        for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap += RUN_TAPS) {
-            int sign = BACKWARD ? -1 : 1;
-            int down = TOP * PART_H + y * STEP_H + sign * (tap / KERNEL_W * DILATION_H - PAD_H);
-            int along = LEFT * PART_W + x * STEP_W + sign * (tap % KERNEL_W * DILATION_W - PAD_W);
-            if (down % PART_H || along % PART_W || !is_within(down / PART_H, PADDED_H) ||
-                !is_within(along / PART_W, PADDED_W))
-                continue;
-            shifts[runs] = (size_t)(down / PART_H) * PITCH + (size_t)(along / PART_W) * CHANNELS;
-            starts[runs++] = (size_t)tap * CHANNELS * PANEL;
-        }
-        Patch mine = share_matrix(band.team, band.rows * height * width, TILE_ROWS, OUTPUTS, PANEL);
+    for (int index = 0; index < PHASES_H * PHASES_W; index++) {
+        size_t shifts[RUNS], places[RUNS];
+        Phase phase = list_phase(phases, index, shifts, places);
+        Patch mine = share_matrix(band.team, band.rows * phase.targets.height * phase.targets.width,
+                                  TILE_ROWS, OUTPUTS, PANEL);
 
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
             int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
             size_t corners[BLOCK_PIXELS], pixels[BLOCK_PIXELS + TILE_ROWS];
-            list_offsets(corners, sources, top, count, TILE_ROWS);
-            list_offsets(pixels, targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
-            int first = y * OUT_WIDTH + x;
+            list_offsets(corners, phase.sources, top, count, TILE_ROWS);
+            list_offsets(pixels, phase.targets, top, ROUND_UP(count, TILE_ROWS) + TILE_ROWS, 1);
+            int first = phase.first_target;
 
             for (int left = mine.columns.begin; left < mine.columns.end; left += BLOCK_COLUMNS) {
                 int right = min_int(left + BLOCK_COLUMNS, mine.columns.end);
@@ -167,7 +153,7 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                         int columns = panel_width(col, PANEL, OUTPUTS), asked = 0;
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
-                        for (int run = 0; run < runs; run++) {
+                        for (int run = 0; run < phase.runs; run++) {
                             NO_UNROLL
                             for (int k = 0; k < RUN; k += PIECE) {
                                 // For the tile below, and a few lines at a time: more would stall
@@ -178,7 +164,7 @@ KERNEL void conv1_forward(conv1_forward_args a, Band band) {
                                             a, place((int)pixels[row + TILE_ROWS + asked] + first,
                                                      col + c, OUTPUTS));
                                 TILE_MULTIPLY(tile, source + shifts[run] + k, corners + row, 1,
-                                              weights + starts[run] + (size_t)k * PANEL, PANEL,
+                                              weights + (places[run] * RUN + k) * PANEL, PANEL,
                                               panel_width(k, PIECE, RUN));
                             }
                         }
@@ -314,9 +300,9 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                     for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
                         for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
                             conv2_forward_prefetch(a, place(pixels[t + r] +
-                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
-                                                           cell % WINOGRAD_OUT,
-                                                       col + c, OUTPUTS));
+                                                                cell / WINOGRAD_OUT * OUT_WIDTH +
+                                                                cell % WINOGRAD_OUT,
+                                                            col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
                     TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
                     vec tile[TILE_ROWS][TILE_VECTORS];
@@ -368,7 +354,8 @@ typedef struct {
 
 INLINE void dropout1_forward_store(dropout1_forward_args a, Place at) {
     size_t i = at.row * 64 + at.col;
-    vec t0 = vec_select(0.25f <= vec_random(a.key, a.first * 64 + i), vec_splat(1.3333334f), vec_splat(0.0f));
+    vec t0 = vec_select(0.25f <= vec_random(a.key, a.first * 64 + i), vec_splat(1.3333334f),
+                        vec_splat(0.0f));
     vec_store(a.output + i, t0, at.lanes);
 }
 
@@ -380,14 +367,18 @@ INLINE void dropout1_forward_prefetch(dropout1_forward_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void dropout1_forward(dropout1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 64 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        dropout1_forward_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 dropout1_forward_prefetch(a, place(row, col + AHEAD, COLUMNS));
             dropout1_forward_store(a, place(row, col, COLUMNS));
         }
@@ -440,7 +431,7 @@ KERNEL void max_pool2d_forward(max_pool2d_forward_args a, Band band) {
                                                          (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
                                         : window_maximum(a.image, corner + col, cells, down, along);
                 max_pool2d_forward_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
-                               best.winner);
+                                         best.winner);
             }
         }
     }
@@ -460,43 +451,67 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
     float *dropout1_out_2 = (float *)(step->workspace + 6169728);
     uint8_t *max_pool2d_winners = (uint8_t *)(step->workspace + 9856256);
 
-    conv1_forward_pack((conv1_forward_pack_args){
-        .weight = conv1_weight, .packed = (float *)(step->workspace + 8307968),
-    }, whole(step, 1));
+    conv1_forward_pack(
+        (conv1_forward_pack_args){
+            .weight = conv1_weight,
+            .packed = (float *)(step->workspace + 8307968),
+        },
+        whole(step, 1));
     lap(step, 1, GC_LAP_PACKING);
-    conv2_forward_pack((conv2_forward_pack_args){
-        .weight = conv2_weight, .packed = (float *)(step->workspace + 8012992),
-    }, whole(step, 1));
+    conv2_forward_pack(
+        (conv2_forward_pack_args){
+            .weight = conv2_weight,
+            .packed = (float *)(step->workspace + 8012992),
+        },
+        whole(step, 1));
     lap(step, 2, GC_LAP_PACKING);
     wait_for_all(step, 0);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        input_forward((input_forward_args){
-            .indices = step->indices + chain.first, .samples = step->samples,
-            .output = input_out + chain.first * 784,
-        }, chain.band);
+        input_forward(
+            (input_forward_args){
+                .indices = step->indices + chain.first,
+                .samples = step->samples,
+                .output = input_out + chain.first * 784,
+            },
+            chain.band);
         end_stage(step, 0, chain);
-        conv1_forward((conv1_forward_args){
-            .source = input_out + chain.first * 784, .packed = (float *)(step->workspace + 8307968),
-            .bias = conv1_bias, .output = relu_out + chain.first * 21632,
-        }, chain.band);
+        conv1_forward(
+            (conv1_forward_args){
+                .source = input_out + chain.first * 784,
+                .packed = (float *)(step->workspace + 8307968),
+                .bias = conv1_bias,
+                .output = relu_out + chain.first * 21632,
+            },
+            chain.band);
         end_stage(step, 1, chain);
-        conv2_forward((conv2_forward_args){
-            .image = relu_out + chain.first * 21632, .inputs = (float *)(step->own_memory + 147520),
-            .products = (float *)(step->own_memory + 232832),
-            .packed = (float *)(step->workspace + 8012992), .bias = conv2_bias, .output = conv2_out,
-        }, chain.band);
+        conv2_forward(
+            (conv2_forward_args){
+                .image = relu_out + chain.first * 21632,
+                .inputs = (float *)(step->own_memory + 147520),
+                .products = (float *)(step->own_memory + 232832),
+                .packed = (float *)(step->workspace + 8012992),
+                .bias = conv2_bias,
+                .output = conv2_out,
+            },
+            chain.band);
         end_stage(step, 2, chain);
-        dropout1_forward((dropout1_forward_args){
-            .key = random_key(step->seed, step->clock.step, 0), .first = chain.first,
-            .output = dropout1_out + chain.first * 64,
-        }, chain.band);
+        dropout1_forward(
+            (dropout1_forward_args){
+                .key = random_key(step->seed, step->clock.step, 0),
+                .first = chain.first,
+                .output = dropout1_out + chain.first * 64,
+            },
+            chain.band);
         end_stage(step, 3, chain);
-        max_pool2d_forward((max_pool2d_forward_args){
-            .image = conv2_out, .input = dropout1_out + chain.first * 64,
-            .output = relu_out_2 + chain.first * 9216,
-            .output_2 = dropout1_out_2 + chain.first * 9216,
-            .winners = max_pool2d_winners + chain.first * 9216,
-        }, chain.band);
+        max_pool2d_forward(
+            (max_pool2d_forward_args){
+                .image = conv2_out,
+                .input = dropout1_out + chain.first * 64,
+                .output = relu_out_2 + chain.first * 9216,
+                .output_2 = dropout1_out_2 + chain.first * 9216,
+                .winners = max_pool2d_winners + chain.first * 9216,
+            },
+            chain.band);
         end_stage(step, 4, chain);
     }
 }
@@ -506,6 +521,8 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *factors;
     float *panel;
     float *sums;
@@ -526,7 +543,8 @@ INLINE void fc1_forward_store(fc1_forward_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec bias = vec_load(a.bias + at.col);
     vec t1 = vec_relu(value + bias);
-    vec t2 = vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
+    vec t2 =
+        vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
     vec_store(a.output + i, t1, at.lanes);
     vec_store(a.output_2 + i, t1 * t2, at.lanes);
 }
@@ -543,28 +561,41 @@ INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1 };
-    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
+    enum {
+        BACKGROUND = 0,
+        TILE_VECTORS = 8,
+        BLOCK_ROWS = 56,
+        BLOCK_COLUMNS = 128,
+        BLOCK_DEPTH = 64
+    };
+    enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -604,8 +635,9 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             fc1_forward_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -617,22 +649,25 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            fc1_forward_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(fc1_forward_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ==== Kernel 2: the workers share each stage; none depends on another.
@@ -643,12 +678,22 @@ KERNEL void kernel2_fc1_forward(const Step *step) {
     float *relu_out_3 = (float *)(step->workspace + 8012992);
     float *dropout2_out = (float *)(step->workspace + 8038656);
 
-    fc1_forward((fc1_forward_args){
-        .left = dropout1_out_2, .right = fc1_weight, .factors = (float *)(step->own_memory + 45184),
-        .panel = (float *)(step->own_memory + 28736), .sums = (float *)(step->own_memory + 0),
-        .bias = fc1_bias, .key = random_key(step->seed, step->clock.step, 1), .first = 0,
-        .output = relu_out_3, .output_2 = dropout2_out,
-    }, whole(step, step->rows));
+    fc1_forward(
+        (fc1_forward_args){
+            .left = dropout1_out_2,
+            .right = fc1_weight,
+            .part = (float *)(step->own_memory + 28736),
+            .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 70848),
+            .panel = (float *)(step->own_memory + 54400),
+            .sums = (float *)(step->own_memory + 0),
+            .bias = fc1_bias,
+            .key = random_key(step->seed, step->clock.step, 1),
+            .first = 0,
+            .output = relu_out_3,
+            .output_2 = dropout2_out,
+        },
+        whole(step, step->rows));
     lap(step, 5, GC_LAP_WORK);
 }
 
@@ -680,7 +725,7 @@ KERNEL void fc2_forward(fc2_forward_args a, Band band) {
             int height = min_int(TILE_ROWS, mine.rows.end - row);
             size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
             TILE_OFFSETS(left_at, height, DEPTH);
-            float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
+            float dots[TILE_ROWS][BLOCK_COLUMNS + LANES];
             for (int c = 0; c < width; c += TILE_COLUMNS) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
@@ -689,11 +734,12 @@ KERNEL void fc2_forward(fc2_forward_args a, Band band) {
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
-                    TILE_DOT(tile, left + k, left_at, right + k, right_at, LANES);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + k),
+                             vec_load(right + right_at[v_] + k), LANES);
                 if (DEPTH % LANES != 0)
-                    TILE_DOT(tile, left + WHOLE, left_at, right + WHOLE, right_at, DEPTH % LANES);
-                FOR_TILE (tile)
-                    dots[r_][c + v_] = vec_sum(tile[r_][v_]);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + WHOLE),
+                             vec_load(right + right_at[v_] + WHOLE), DEPTH % LANES);
+                TILE_SUM_LANES(tile, dots[r_] + c);
             }
             for (int r = 0; r < height; r++)
                 for (int c = 0; c < width; c += LANES)
@@ -743,7 +789,7 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 log_softmax_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                                          vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -828,8 +874,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += loss_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -919,8 +965,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += accuracy_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -943,7 +989,8 @@ typedef struct {
 INLINE void log_softmax_grad_store(log_softmax_grad_args a, Place at) {
     size_t i = at.row * 10 + at.col;
     float labels = (float)a.labels[(size_t)a.indices[at.row]];
-    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar), vec_splat(0.0f));
+    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar),
+                        vec_splat(0.0f));
     vec input = vec_load(a.input + i);
     vec_store(a.output + i, t1 - vec_exp(input) * a.scalar, at.lanes);
 }
@@ -957,14 +1004,18 @@ INLINE void log_softmax_grad_prefetch(log_softmax_grad_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void log_softmax_grad(log_softmax_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        log_softmax_grad_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 log_softmax_grad_prefetch(a, place(row, col + AHEAD, COLUMNS));
             log_softmax_grad_store(a, place(row, col, COLUMNS));
         }
@@ -1011,8 +1062,8 @@ KERNEL void fc2_bias_grad(fc2_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                fc2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += fc2_bias_grad_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -1027,6 +1078,8 @@ KERNEL void fc2_bias_grad(fc2_bias_grad_args a, Band band) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *panels;
     float *sums;
     uint64_t key;
@@ -1043,7 +1096,8 @@ INLINE vec fc2_input_grad_load(fc2_input_grad_args a, Place at) {
 
 INLINE void fc2_input_grad_store(fc2_input_grad_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
-    vec t0 = vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
+    vec t0 =
+        vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
     vec input = vec_load(a.input + i);
     vec t2 = vec_select(input <= 0.0f, vec_splat(0.0f), value * t0);
     vec_store(a.output + i, t2, at.lanes);
@@ -1060,24 +1114,30 @@ INLINE void fc2_input_grad_prefetch(fc2_input_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 10, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
     enum { TILE_ROWS = 4, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 16 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
     // A transposed left is copied a few whole vectors of rows at a time.
     enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
-                              COLUMNS, PANEL);
+    Patch mine =
+        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 Matrix block = part_of(right, k, count, col, width);
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
@@ -1092,9 +1152,10 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                             packed_row = row / LANES * LANES;
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
-                                    vec_store(packed + i * LEFT_PITCH + r,
-                                              fc2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
-                                              LANES);
+                                    vec_store(
+                                        packed + i * LEFT_PITCH + r,
+                                        fc2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                        LANES);
                         }
                         left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
@@ -1102,7 +1163,8 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          fc2_input_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                                          fc2_input_grad_load(a, place(row + r, k + i, DEPTH)),
+                                          LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1113,7 +1175,7 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && k + count == depth; r++)
+                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 fc2_input_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1122,19 +1184,22 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                                       PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
                                                   : block.at + c,
                                       PACKS_RIGHT ? PANEL : COLUMNS, count);
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums + c, BLOCK_COLUMNS);
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && k + count == depth; r++)
+                    for (int r = 0; r < height && is_last; r++)
                         for (int c = 0; c < width; c += LANES)
-                            fc2_input_grad_store(a, place(row + r, col + c, COLUMNS),
-                                           vec_load(sums + r * BLOCK_COLUMNS + c));
+                            STORE_OR_KEEP(fc2_input_grad_store, a, SHARES_DEPTH,
+                                          place(row + r, col + c, COLUMNS), COLUMNS,
+                                          vec_load(sums + r * BLOCK_COLUMNS + c));
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc2_input_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ---- fc2_weight_grad (mnist_cnn.py:31)
@@ -1142,6 +1207,8 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *panels;
     float *sums;
     float *output;
@@ -1169,24 +1236,30 @@ INLINE void fc2_weight_grad_prefetch(fc2_weight_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
     enum { ROWS = 10, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 10, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 32 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
     // A transposed left is copied a few whole vectors of rows at a time.
     enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
-                              COLUMNS, PANEL);
+    Patch mine =
+        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 Matrix block = part_of(right, k, count, col, width);
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
@@ -1201,9 +1274,10 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                             packed_row = row / LANES * LANES;
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
-                                    vec_store(packed + i * LEFT_PITCH + r,
-                                              fc2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
-                                              LANES);
+                                    vec_store(
+                                        packed + i * LEFT_PITCH + r,
+                                        fc2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                        LANES);
                         }
                         left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
@@ -1211,7 +1285,8 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          fc2_weight_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
+                                          fc2_weight_grad_load(a, place(row + r, k + i, DEPTH)),
+                                          LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1222,7 +1297,7 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && k + count == depth; r++)
+                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 fc2_weight_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1231,19 +1306,22 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                                       PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
                                                   : block.at + c,
                                       PACKS_RIGHT ? PANEL : COLUMNS, count);
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums + c, BLOCK_COLUMNS);
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && k + count == depth; r++)
+                    for (int r = 0; r < height && is_last; r++)
                         for (int c = 0; c < width; c += LANES)
-                            fc2_weight_grad_store(a, place(row + r, col + c, COLUMNS),
-                                           vec_load(sums + r * BLOCK_COLUMNS + c));
+                            STORE_OR_KEEP(fc2_weight_grad_store, a, SHARES_DEPTH,
+                                          place(row + r, col + c, COLUMNS), COLUMNS,
+                                          vec_load(sums + r * BLOCK_COLUMNS + c));
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc2_weight_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ---- fc1_bias_grad (mnist_cnn.py:29)
@@ -1286,8 +1364,8 @@ KERNEL void fc1_bias_grad(fc1_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                fc1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += fc1_bias_grad_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -1316,61 +1394,105 @@ KERNEL void kernel3_fc2_input_grad(const Step *step) {
     float *fc1_bias_grad_part = (float *)(step->team_memory + 151808);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        fc2_forward((fc2_forward_args){
-            .left = dropout2_out + chain.first * 128, .right = fc2_weight, .bias = fc2_bias,
-            .output = fc2_out,
-        }, chain.band);
+        fc2_forward(
+            (fc2_forward_args){
+                .left = dropout2_out + chain.first * 128,
+                .right = fc2_weight,
+                .bias = fc2_bias,
+                .output = fc2_out,
+            },
+            chain.band);
         end_stage(step, 6, chain);
-        log_softmax_forward((log_softmax_forward_args){
-            .input = fc2_out, .output = log_softmax_out,
-        }, chain.band);
+        log_softmax_forward(
+            (log_softmax_forward_args){
+                .input = fc2_out,
+                .output = log_softmax_out,
+            },
+            chain.band);
         end_stage(step, 7, chain);
-        loss_forward((loss_forward_args){
-            .input = log_softmax_out, .indices = step->indices + chain.first,
-            .labels = step->labels, .output = loss_out,
-        }, chain.band);
+        loss_forward(
+            (loss_forward_args){
+                .input = log_softmax_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = loss_out,
+            },
+            chain.band);
         end_stage(step, 8, chain);
-        loss_total((loss_total_args){
-            .input = loss_out, .output = loss_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        loss_total(
+            (loss_total_args){
+                .input = loss_out,
+                .output = loss_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 9, chain);
-        accuracy_forward((accuracy_forward_args){
-            .input = log_softmax_out, .output = accuracy_out,
-        }, chain.band);
+        accuracy_forward(
+            (accuracy_forward_args){
+                .input = log_softmax_out,
+                .output = accuracy_out,
+            },
+            chain.band);
         end_stage(step, 10, chain);
-        accuracy_total((accuracy_total_args){
-            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
-            .output = accuracy_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        accuracy_total(
+            (accuracy_total_args){
+                .input = accuracy_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = accuracy_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 11, chain);
-        log_softmax_grad((log_softmax_grad_args){
-            .indices = step->indices + chain.first, .labels = step->labels,
-            .scalar = (float)scalar_now(&step->clock), .input = log_softmax_out,
-            .output = log_softmax_grad_out,
-        }, chain.band);
+        log_softmax_grad(
+            (log_softmax_grad_args){
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .scalar = (float)scalar_now(&step->clock),
+                .input = log_softmax_out,
+                .output = log_softmax_grad_out,
+            },
+            chain.band);
         end_stage(step, 12, chain);
-        fc2_bias_grad((fc2_bias_grad_args){
-            .input = log_softmax_grad_out, .output = fc2_bias_grad_part,
-            .is_first = chain.band.is_first,
-        }, chain.band);
+        fc2_bias_grad(
+            (fc2_bias_grad_args){
+                .input = log_softmax_grad_out,
+                .output = fc2_bias_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 13, chain);
-        fc2_input_grad((fc2_input_grad_args){
-            .left = log_softmax_grad_out, .right = fc2_weight,
-            .sums = (float *)(step->own_memory + 0),
-            .key = random_key(step->seed, step->clock.step, 1), .first = chain.first,
-            .input = relu_out_3 + chain.first * 128, .output = relu_grad_out + chain.first * 128,
-        }, chain.band);
+        fc2_input_grad(
+            (fc2_input_grad_args){
+                .left = log_softmax_grad_out,
+                .right = fc2_weight,
+                .part_bytes = THREAD_BYTES,
+                .sums = (float *)(step->own_memory + 0),
+                .key = random_key(step->seed, step->clock.step, 1),
+                .first = chain.first,
+                .input = relu_out_3 + chain.first * 128,
+                .output = relu_grad_out + chain.first * 128,
+            },
+            chain.band);
         end_stage(step, 14, chain);
-        fc2_weight_grad((fc2_weight_grad_args){
-            .left = log_softmax_grad_out, .right = dropout2_out + chain.first * 128,
-            .sums = (float *)(step->own_memory + 0), .output = fc2_weight_grad_part,
-            .is_first = chain.band.is_first,
-        }, chain.band);
+        fc2_weight_grad(
+            (fc2_weight_grad_args){
+                .left = log_softmax_grad_out,
+                .right = dropout2_out + chain.first * 128,
+                .part_bytes = THREAD_BYTES,
+                .sums = (float *)(step->own_memory + 0),
+                .output = fc2_weight_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 15, chain);
-        fc1_bias_grad((fc1_bias_grad_args){
-            .input = relu_grad_out + chain.first * 128, .output = fc1_bias_grad_part,
-            .is_first = chain.band.is_first,
-        }, chain.band);
+        fc1_bias_grad(
+            (fc1_bias_grad_args){
+                .input = relu_grad_out + chain.first * 128,
+                .output = fc1_bias_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 16, chain);
     }
 }
@@ -1399,14 +1521,18 @@ INLINE void loss_finish_prefetch(loss_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_finish(loss_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        loss_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 loss_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_finish_store(a, place(row, col, COLUMNS));
         }
@@ -1436,14 +1562,18 @@ INLINE void accuracy_finish_prefetch(accuracy_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void accuracy_finish(accuracy_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        accuracy_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 accuracy_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             accuracy_finish_store(a, place(row, col, COLUMNS));
         }
@@ -1487,14 +1617,18 @@ INLINE void fc2_bias_update_prefetch(fc2_bias_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc2_bias_update(fc2_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        fc2_bias_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 fc2_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc2_bias_update_store(a, place(row, col, COLUMNS));
         }
@@ -1538,14 +1672,18 @@ INLINE void fc2_weight_update_prefetch(fc2_weight_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc2_weight_update(fc2_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1280 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        fc2_weight_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 fc2_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc2_weight_update_store(a, place(row, col, COLUMNS));
         }
@@ -1589,14 +1727,18 @@ INLINE void fc1_bias_update_prefetch(fc1_bias_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void fc1_bias_update(fc1_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        fc1_bias_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 fc1_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             fc1_bias_update_store(a, place(row, col, COLUMNS));
         }
@@ -1608,6 +1750,8 @@ KERNEL void fc1_bias_update(fc1_bias_update_args a, Band band) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *factors;
     float *panel;
     float *sums;
@@ -1642,28 +1786,41 @@ INLINE void fc1_input_grad_prefetch(fc1_input_grad_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 9216, DEPTH = 128, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1 };
-    enum { BACKGROUND = 0, TILE_VECTORS = 12, BLOCK_ROWS = 56, BLOCK_COLUMNS = 480, BLOCK_DEPTH = 64 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum {
+        BACKGROUND = 0,
+        TILE_VECTORS = 12,
+        BLOCK_ROWS = 56,
+        BLOCK_COLUMNS = 480,
+        BLOCK_DEPTH = 64
+    };
+    enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_input_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -1703,8 +1860,9 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             fc1_input_grad_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -1716,22 +1874,25 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            fc1_input_grad_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(fc1_input_grad_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc1_input_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ==== Kernel 4: the workers share each stage; none depends on another.
@@ -1756,40 +1917,77 @@ KERNEL void kernel4_fc1_input_grad(const Step *step) {
     float *relu_out_2 = (float *)(step->workspace + 4326464);
     float *relu_grad_out_2 = (float *)(step->workspace + 8012992);
 
-    loss_finish((loss_finish_args){
-        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
-    }, whole(step, 1));
+    loss_finish(
+        (loss_finish_args){
+            .input = loss_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .rows = (float)rows_now(&step->clock),
+            .loss = &step->result->loss,
+        },
+        whole(step, 1));
     lap(step, 17, GC_LAP_WORK);
-    accuracy_finish((accuracy_finish_args){
-        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .correct = &step->result->correct,
-    }, whole(step, 1));
+    accuracy_finish(
+        (accuracy_finish_args){
+            .input = accuracy_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .correct = &step->result->correct,
+        },
+        whole(step, 1));
     lap(step, 18, GC_LAP_WORK);
-    fc2_bias_update((fc2_bias_update_args){
-        .input = fc2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .exp_avg = fc2_bias_exp_avg, .exp_avg_sq = fc2_bias_exp_avg_sq,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .bias = fc2_bias,
-    }, whole(step, 1));
+    fc2_bias_update(
+        (fc2_bias_update_args){
+            .input = fc2_bias_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .exp_avg = fc2_bias_exp_avg,
+            .exp_avg_sq = fc2_bias_exp_avg_sq,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .bias = fc2_bias,
+        },
+        whole(step, 1));
     lap(step, 19, GC_LAP_WORK);
-    fc2_weight_update((fc2_weight_update_args){
-        .input = fc2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = fc2_weight_exp_avg, .exp_avg_sq = fc2_weight_exp_avg_sq, .weight = fc2_weight,
-    }, whole(step, 1));
+    fc2_weight_update(
+        (fc2_weight_update_args){
+            .input = fc2_weight_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = fc2_weight_exp_avg,
+            .exp_avg_sq = fc2_weight_exp_avg_sq,
+            .weight = fc2_weight,
+        },
+        whole(step, 1));
     lap(step, 20, GC_LAP_WORK);
-    fc1_bias_update((fc1_bias_update_args){
-        .input = fc1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = fc1_bias_exp_avg, .exp_avg_sq = fc1_bias_exp_avg_sq, .bias = fc1_bias,
-    }, whole(step, 1));
+    fc1_bias_update(
+        (fc1_bias_update_args){
+            .input = fc1_bias_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = fc1_bias_exp_avg,
+            .exp_avg_sq = fc1_bias_exp_avg_sq,
+            .bias = fc1_bias,
+        },
+        whole(step, 1));
     lap(step, 21, GC_LAP_WORK);
-    fc1_input_grad((fc1_input_grad_args){
-        .left = relu_grad_out, .right = fc1_weight, .factors = (float *)(step->own_memory + 132224),
-        .panel = (float *)(step->own_memory + 107584), .sums = (float *)(step->own_memory + 0),
-        .input = dropout1_out, .input_2 = relu_out_2, .output = relu_grad_out_2,
-    }, whole(step, step->rows));
+    fc1_input_grad(
+        (fc1_input_grad_args){
+            .left = relu_grad_out,
+            .right = fc1_weight,
+            .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 132224),
+            .panel = (float *)(step->own_memory + 107584),
+            .sums = (float *)(step->own_memory + 0),
+            .input = dropout1_out,
+            .input_2 = relu_out_2,
+            .output = relu_grad_out_2,
+        },
+        whole(step, step->rows));
     lap(step, 22, GC_LAP_WORK);
 }
 
@@ -1798,6 +1996,8 @@ KERNEL void kernel4_fc1_input_grad(const Step *step) {
 typedef struct {
     const float *left;
     const float *right;
+    float *part;
+    size_t part_bytes;
     float *factors;
     float *panel;
     float *sums;
@@ -1840,28 +2040,41 @@ INLINE void fc1_weight_grad_prefetch(fc1_weight_grad_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
     enum { ROWS = 9216, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1 };
-    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 56 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum {
+        BACKGROUND = 0,
+        TILE_VECTORS = 8,
+        BLOCK_ROWS = 128,
+        BLOCK_COLUMNS = 128,
+        BLOCK_DEPTH = 56
+    };
+    enum { FETCHES_RIGHT = 0 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_weight_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -1901,8 +2114,9 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             fc1_weight_grad_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -1914,22 +2128,25 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            fc1_weight_grad_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(fc1_weight_grad_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(fc1_weight_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ==== Kernel 5: the workers share each stage; none depends on another.
@@ -1940,12 +2157,21 @@ KERNEL void kernel5_fc1_weight_grad(const Step *step) {
     float *fc1_weight_exp_avg_sq = (float *)(step->state + 9530304);
     float *fc1_weight = (float *)(step->state + 75520);
 
-    fc1_weight_grad((fc1_weight_grad_args){
-        .left = dropout1_out_2, .right = relu_grad_out, .factors = (float *)(step->own_memory + 0),
-        .panel = (float *)(step->own_memory + 28736), .sums = (float *)(step->own_memory + 43136),
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = fc1_weight_exp_avg, .exp_avg_sq = fc1_weight_exp_avg_sq, .weight = fc1_weight,
-    }, whole(step, step->rows));
+    fc1_weight_grad(
+        (fc1_weight_grad_args){
+            .left = dropout1_out_2,
+            .right = relu_grad_out,
+            .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 0),
+            .panel = (float *)(step->own_memory + 28736),
+            .sums = (float *)(step->own_memory + 43136),
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = fc1_weight_exp_avg,
+            .exp_avg_sq = fc1_weight_exp_avg_sq,
+            .weight = fc1_weight,
+        },
+        whole(step, step->rows));
     lap(step, 23, GC_LAP_WORK);
 }
 
@@ -1989,8 +2215,8 @@ KERNEL void conv2_bias_grad(conv2_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                conv2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += conv2_bias_grad_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -2001,7 +2227,8 @@ KERNEL void conv2_bias_grad(conv2_bias_grad_args a, Band band) {
 }
 
 // ---- conv2_input_grad_pack (mnist_cnn.py:25)
-// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then relu
+// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then
+// relu
 typedef struct {
     const float *weight;
     float *packed;
@@ -2025,7 +2252,8 @@ KERNEL void conv2_input_grad_pack(conv2_input_grad_pack_args a, Band band) {
 }
 
 // ---- conv2_input_grad (mnist_cnn.py:25)
-// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then relu
+// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then
+// relu
 typedef struct {
     const float *gradient;
     const uint8_t *winners;
@@ -2098,8 +2326,9 @@ KERNEL void conv2_input_grad(conv2_input_grad_args a, Band band) {
             const float *sums = a.sums + (size_t)(y + PAD_H) * PITCH + PAD_W * CHANNELS;
             for (int x = 0; x < WIDTH; x++)
                 for (int col = 0; col < CHANNELS; col += LANES)
-                    conv2_input_grad_store(a, place((image * HEIGHT + y) * WIDTH + x, col, CHANNELS),
-                                   vec_load(sums + x * CHANNELS + col));
+                    conv2_input_grad_store(a,
+                                           place((image * HEIGHT + y) * WIDTH + x, col, CHANNELS),
+                                           vec_load(sums + x * CHANNELS + col));
         }
     }
 }
@@ -2208,7 +2437,7 @@ KERNEL void conv2_weight_grad(conv2_weight_grad_args a, Band band) {
         for (int row = mine.begin * KERNEL_H; row < mine.end * KERNEL_H; row++)
             for (int col = 0; col < RUN; col += LANES)
                 conv2_weight_grad_store(a, place(row, col, RUN),
-                               vec_load(a.sums + (size_t)row * SUMS_ROW + col));
+                                        vec_load(a.sums + (size_t)row * SUMS_ROW + col));
     }
 }
 
@@ -2252,8 +2481,8 @@ KERNEL void conv1_bias_grad(conv1_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                conv1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += conv1_bias_grad_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -2322,7 +2551,8 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
         }
         for (int r = 0; r < count; r++)
             for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
-                conv1_weight_grad_store(a, place(top + r, col + c, OUTPUTS), vec_load(sums + r * PANEL + c));
+                conv1_weight_grad_store(a, place(top + r, col + c, OUTPUTS),
+                                        vec_load(sums + r * PANEL + c));
     }
 }
 
@@ -2339,40 +2569,60 @@ KERNEL void kernel6_conv2_input_grad(const Step *step) {
     float *input_out = (float *)(step->workspace + 10317120);
     float *conv1_weight_grad_part = (float *)(step->team_memory + 321152);
 
-    conv2_input_grad_pack((conv2_input_grad_pack_args){
-        .weight = conv2_weight, .packed = (float *)(step->workspace + 4326464),
-    }, whole(step, 1));
+    conv2_input_grad_pack(
+        (conv2_input_grad_pack_args){
+            .weight = conv2_weight,
+            .packed = (float *)(step->workspace + 4326464),
+        },
+        whole(step, 1));
     lap(step, 25, GC_LAP_PACKING);
     wait_for_all(step, 24);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        conv2_bias_grad((conv2_bias_grad_args){
-            .input = relu_grad_out_2 + chain.first * 9216, .output = conv2_bias_grad_part,
-            .is_first = chain.band.is_first,
-        }, chain.band);
+        conv2_bias_grad(
+            (conv2_bias_grad_args){
+                .input = relu_grad_out_2 + chain.first * 9216,
+                .output = conv2_bias_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 24, chain);
-        conv2_input_grad((conv2_input_grad_args){
-            .gradient = relu_grad_out_2 + chain.first * 9216,
-            .winners = max_pool2d_winners + chain.first * 9216,
-            .sums = (float *)(step->own_memory + 0), .packed = (float *)(step->workspace + 4326464),
-            .input = relu_out + chain.first * 21632, .output = relu_grad_out_3,
-        }, chain.band);
+        conv2_input_grad(
+            (conv2_input_grad_args){
+                .gradient = relu_grad_out_2 + chain.first * 9216,
+                .winners = max_pool2d_winners + chain.first * 9216,
+                .sums = (float *)(step->own_memory + 0),
+                .packed = (float *)(step->workspace + 4326464),
+                .input = relu_out + chain.first * 21632,
+                .output = relu_grad_out_3,
+            },
+            chain.band);
         end_stage(step, 25, chain);
-        conv2_weight_grad((conv2_weight_grad_args){
-            .gradient = relu_grad_out_2 + chain.first * 9216,
-            .winners = max_pool2d_winners + chain.first * 9216,
-            .image = relu_out + chain.first * 21632, .sums = (float *)(step->team_memory + 173568),
-            .output = conv2_weight_grad_part,
-        }, chain.band);
+        conv2_weight_grad(
+            (conv2_weight_grad_args){
+                .gradient = relu_grad_out_2 + chain.first * 9216,
+                .winners = max_pool2d_winners + chain.first * 9216,
+                .image = relu_out + chain.first * 21632,
+                .sums = (float *)(step->team_memory + 173568),
+                .output = conv2_weight_grad_part,
+            },
+            chain.band);
         end_stage(step, 26, chain);
-        conv1_bias_grad((conv1_bias_grad_args){
-            .input = relu_grad_out_3, .output = conv1_bias_grad_part,
-            .is_first = chain.band.is_first,
-        }, chain.band);
+        conv1_bias_grad(
+            (conv1_bias_grad_args){
+                .input = relu_grad_out_3,
+                .output = conv1_bias_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 27, chain);
-        conv1_weight_grad((conv1_weight_grad_args){
-            .gradient = relu_grad_out_3, .image = input_out + chain.first * 784,
-            .output = conv1_weight_grad_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        conv1_weight_grad(
+            (conv1_weight_grad_args){
+                .gradient = relu_grad_out_3,
+                .image = input_out + chain.first * 784,
+                .output = conv1_weight_grad_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 28, chain);
     }
 }
@@ -2414,14 +2664,18 @@ INLINE void conv2_bias_update_prefetch(conv2_bias_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv2_bias_update(conv2_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 64 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        conv2_bias_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 conv2_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv2_bias_update_store(a, place(row, col, COLUMNS));
         }
@@ -2465,14 +2719,18 @@ INLINE void conv2_weight_update_prefetch(conv2_weight_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv2_weight_update(conv2_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 18432 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        conv2_weight_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 conv2_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv2_weight_update_store(a, place(row, col, COLUMNS));
         }
@@ -2516,14 +2774,18 @@ INLINE void conv1_bias_update_prefetch(conv1_bias_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv1_bias_update(conv1_bias_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 32 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        conv1_bias_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 conv1_bias_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv1_bias_update_store(a, place(row, col, COLUMNS));
         }
@@ -2567,14 +2829,18 @@ INLINE void conv1_weight_update_prefetch(conv1_weight_update_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void conv1_weight_update(conv1_weight_update_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 288 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        conv1_weight_update_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 conv1_weight_update_prefetch(a, place(row, col + AHEAD, COLUMNS));
             conv1_weight_update_store(a, place(row, col, COLUMNS));
         }
@@ -2600,31 +2866,57 @@ KERNEL void kernel7_conv2_weight_update(const Step *step) {
     float *conv1_weight_exp_avg_sq = (float *)(step->state + 14398784);
     float *conv1_weight = (float *)(step->state + 0);
 
-    conv2_bias_update((conv2_bias_update_args){
-        .input = conv2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = conv2_bias_exp_avg, .exp_avg_sq = conv2_bias_exp_avg_sq, .bias = conv2_bias,
-    }, whole(step, 1));
+    conv2_bias_update(
+        (conv2_bias_update_args){
+            .input = conv2_bias_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = conv2_bias_exp_avg,
+            .exp_avg_sq = conv2_bias_exp_avg_sq,
+            .bias = conv2_bias,
+        },
+        whole(step, 1));
     lap(step, 29, GC_LAP_WORK);
-    conv2_weight_update((conv2_weight_update_args){
-        .input = conv2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = conv2_weight_exp_avg, .exp_avg_sq = conv2_weight_exp_avg_sq,
-        .weight = conv2_weight,
-    }, whole(step, 1));
+    conv2_weight_update(
+        (conv2_weight_update_args){
+            .input = conv2_weight_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = conv2_weight_exp_avg,
+            .exp_avg_sq = conv2_weight_exp_avg_sq,
+            .weight = conv2_weight,
+        },
+        whole(step, 1));
     lap(step, 30, GC_LAP_WORK);
-    conv1_bias_update((conv1_bias_update_args){
-        .input = conv1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = conv1_bias_exp_avg, .exp_avg_sq = conv1_bias_exp_avg_sq, .bias = conv1_bias,
-    }, whole(step, 1));
+    conv1_bias_update(
+        (conv1_bias_update_args){
+            .input = conv1_bias_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = conv1_bias_exp_avg,
+            .exp_avg_sq = conv1_bias_exp_avg_sq,
+            .bias = conv1_bias,
+        },
+        whole(step, 1));
     lap(step, 31, GC_LAP_WORK);
-    conv1_weight_update((conv1_weight_update_args){
-        .input = conv1_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
-        .exp_avg = conv1_weight_exp_avg, .exp_avg_sq = conv1_weight_exp_avg_sq,
-        .weight = conv1_weight,
-    }, whole(step, 1));
+    conv1_weight_update(
+        (conv1_weight_update_args){
+            .input = conv1_weight_grad_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock),
+            .exp_avg = conv1_weight_exp_avg,
+            .exp_avg_sq = conv1_weight_exp_avg_sq,
+            .weight = conv1_weight,
+        },
+        whole(step, 1));
     lap(step, 32, GC_LAP_WORK);
 }
 
@@ -2647,8 +2939,7 @@ KERNEL void run_step(const Step *step) {
         step->result->lr = lr_now(&step->clock);
 }
 
-void gc_model_step(const GcContext *context, const GcSamples *samples,
-    GcBatchResult *results) {
+void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
     run_batches(function, context, samples, results, NULL);
 }

@@ -15,6 +15,8 @@ static double rows_now(const GcClock *clock) {
 typedef struct {
     const float *right;
     float *left;
+    float *part;
+    size_t part_bytes;
     float *factors;
     float *panel;
     float *sums;
@@ -46,28 +48,41 @@ INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0 };
-    enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum {
+        BACKGROUND = 0,
+        TILE_VECTORS = 11,
+        BLOCK_ROWS = 128,
+        BLOCK_COLUMNS = 264,
+        BLOCK_DEPTH = 64
+    };
+    enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Matrix left = matrix(a.left, rows, depth, LEFT_TRANSPOSED);
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? lin_1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
     // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(band.team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
+    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
                                 COLUMNS, PANEL);
-    Patch mine = share_grid(band.team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int first = mine.columns.begin; first < mine.columns.end; first += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - first);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int height = min_int(BLOCK_ROWS, mine.rows.end - top);
             _Alignas(64) float shared[BACKGROUND ? BLOCK_COLUMNS : 1] = {0};
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 uint64_t nonzero[BLOCK_ROWS];
                 for (int r = 0; r < height; r += LEFT_TRANSPOSED ? LANES : 1) {
                     for (int i = 0; i < count; i += LANES) {
@@ -107,8 +122,9 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
                     for (int r = 0; r < height; r++) {
                         float *sums =
                             a.sums + (depth <= BLOCK_DEPTH ? 0 : c * BLOCK_ROWS + r * PANEL);
-                        prefetch_runs(next, r, height);
-                        for (int v = 0; v < valid && k + count == depth && r + AHEAD < height;
+                        if (FETCHES_RIGHT)
+                            prefetch_runs(next, r, height);
+                        for (int v = 0; v < valid && is_last && !SHARES_DEPTH && r + AHEAD < height;
                              v += LINE_FLOATS)
                             lin_1_forward_prefetch(a, place(top + r + AHEAD, col + v, COLUMNS));
                         if (last && LEFT_IN_MEMORY)
@@ -120,22 +136,25 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
                             TILE_ADD_MULTIPLE(tile, a.factors[r * BLOCK_DEPTH + i],
                                               a.panel + i * PANEL, 0);
                         }
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums, 0);
                         else
                             TILE_ADD_TO(tile, sums, 0);
-                        if (LEFT_TRANSPOSED && k + count == depth)
+                        if (LEFT_TRANSPOSED && is_last)
                             fetch_upcoming(band.team.upcoming);
-                        for (int v = 0; v < valid && k + count == depth; v += LANES) {
+                        for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            lin_1_forward_store(a, place(top + r, col + v, COLUMNS),
-                                           BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            STORE_OR_KEEP(lin_1_forward_store, a, SHARES_DEPTH,
+                                          place(top + r, col + v, COLUMNS), COLUMNS,
+                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
                         }
                     }
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(lin_1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
 }
 
 // ---- lin_1_forward_dense (mnist_mlp.py:23)
@@ -143,6 +162,8 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
 typedef struct {
     const float *right;
     float *left;
+    float *part;
+    size_t part_bytes;
     float *panels;
     float *sums;
     const int32_t *indices;
@@ -172,24 +193,30 @@ INLINE void lin_1_forward_dense_prefetch(lin_1_forward_dense_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 258, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 200 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
     // A transposed left is copied a few whole vectors of rows at a time.
     enum { LEFT_PITCH = ROUND_UP(TILE_ROWS - 1, LANES) + LANES };
     int depth = LEFT_TRANSPOSED ? band.rows * DEPTH : DEPTH;
+    Range span = SHARES_DEPTH ? share_depth(band.team, depth) : (Range){0, depth};
+    Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine = share_matrix(band.team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS,
-                              COLUMNS, PANEL);
+    Patch mine =
+        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+
+    if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
+        aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
 
     for (int col = mine.columns.begin; col < mine.columns.end; col += BLOCK_COLUMNS) {
         int width = min_int(BLOCK_COLUMNS, mine.columns.end - col);
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_ROWS) {
             int bottom = min_int(top + BLOCK_ROWS, mine.rows.end);
-            for (int k = 0; k < depth; k += BLOCK_DEPTH) {
-                int count = min_int(BLOCK_DEPTH, depth - k);
+            for (int k = span.begin; k < span.end; k += BLOCK_DEPTH) {
+                int count = min_int(BLOCK_DEPTH, span.end - k);
+                bool is_last = k + count == span.end;
                 Matrix block = part_of(right, k, count, col, width);
                 if (PACKS_RIGHT && (!one_pass || top == mine.rows.begin))
                     pack_panels(a.panels, PANEL, (size_t)BLOCK_DEPTH * PANEL + LANES, block);
@@ -205,7 +232,8 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_1_forward_dense_load(a, place(k + i, packed_row + r, ROWS)),
+                                              lin_1_forward_dense_load(
+                                                  a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -214,7 +242,8 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
+                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)),
+                                          LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -225,7 +254,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && k + count == depth; r++)
+                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_1_forward_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -234,19 +263,23 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                                       PACKS_RIGHT ? a.panels + c * BLOCK_DEPTH + c / TILE_VECTORS
                                                   : block.at + c,
                                       PACKS_RIGHT ? PANEL : COLUMNS, count);
-                        if (k == 0)
+                        if (k == span.begin)
                             TILE_STORE(tile, sums + c, BLOCK_COLUMNS);
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && k + count == depth; r++)
+                    for (int r = 0; r < height && is_last; r++)
                         for (int c = 0; c < width; c += LANES)
-                            lin_1_forward_dense_store(a, place(row + r, col + c, COLUMNS),
-                                           vec_load(sums + r * BLOCK_COLUMNS + c));
+                            STORE_OR_KEEP(lin_1_forward_dense_store, a, SHARES_DEPTH,
+                                          place(row + r, col + c, COLUMNS), COLUMNS,
+                                          vec_load(sums + r * BLOCK_COLUMNS + c));
                 }
             }
         }
     }
+    if (SHARES_DEPTH)
+        STORE_SUM_OF_PARTS(lin_1_forward_dense_store, a, band.team, band.rows * ROWS, COLUMNS,
+                           DEPTH);
 }
 
 // ==== Kernel 1: the workers share each stage; none depends on another.
@@ -256,18 +289,32 @@ KERNEL void kernel1_lin_1_forward(const Step *step) {
     float *relu_out = (float *)(step->workspace + 0);
 
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
-        lin_1_forward((lin_1_forward_args){
-            .right = lin_1_weight, .factors = (float *)(step->own_memory + 370368),
-            .panel = (float *)(step->own_memory + 403200), .sums = (float *)(step->own_memory + 0),
-            .indices = step->indices, .samples = step->samples, .bias = lin_1_bias,
-            .output = relu_out,
-        }, whole(step, step->rows));
+        lin_1_forward(
+            (lin_1_forward_args){
+                .right = lin_1_weight,
+                .part_bytes = THREAD_BYTES,
+                .factors = (float *)(step->own_memory + 370368),
+                .panel = (float *)(step->own_memory + 403200),
+                .sums = (float *)(step->own_memory + 0),
+                .indices = step->indices,
+                .samples = step->samples,
+                .bias = lin_1_bias,
+                .output = relu_out,
+            },
+            whole(step, step->rows));
     else
-        lin_1_forward_dense((lin_1_forward_dense_args){
-            .right = lin_1_weight, .panels = (float *)(step->own_memory + 267392),
-            .sums = (float *)(step->own_memory + 135232), .indices = step->indices,
-            .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
-        }, whole(step, step->rows));
+        lin_1_forward_dense(
+            (lin_1_forward_dense_args){
+                .right = lin_1_weight,
+                .part_bytes = THREAD_BYTES,
+                .panels = (float *)(step->own_memory + 267392),
+                .sums = (float *)(step->own_memory + 135232),
+                .indices = step->indices,
+                .samples = step->samples,
+                .bias = lin_1_bias,
+                .output = relu_out,
+            },
+            whole(step, step->rows));
     lap(step, 0, GC_LAP_WORK);
 }
 
@@ -302,7 +349,7 @@ KERNEL void lin_2_forward(lin_2_forward_args a, Band band) {
             int height = min_int(TILE_ROWS, mine.rows.end - row);
             size_t left_at[TILE_ROWS], right_at[TILE_COLUMNS];
             TILE_OFFSETS(left_at, height, DEPTH);
-            float dots[TILE_ROWS][BLOCK_COLUMNS] = {{0}};
+            float dots[TILE_ROWS][BLOCK_COLUMNS + LANES];
             for (int c = 0; c < width; c += TILE_COLUMNS) {
                 const float *left = a.left + (size_t)row * DEPTH;
                 const float *right = a.right + (size_t)(col + c) * DEPTH;
@@ -311,11 +358,12 @@ KERNEL void lin_2_forward(lin_2_forward_args a, Band band) {
                 vec tile[TILE_ROWS][TILE_COLUMNS];
                 TILE_CLEAR(tile);
                 for (int k = 0; k < WHOLE; k += LANES)
-                    TILE_DOT(tile, left + k, left_at, right + k, right_at, LANES);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + k),
+                             vec_load(right + right_at[v_] + k), LANES);
                 if (DEPTH % LANES != 0)
-                    TILE_DOT(tile, left + WHOLE, left_at, right + WHOLE, right_at, DEPTH % LANES);
-                FOR_TILE (tile)
-                    dots[r_][c + v_] = vec_sum(tile[r_][v_]);
+                    TILE_DOT(tile, vec_load(left + left_at[r_] + WHOLE),
+                             vec_load(right + right_at[v_] + WHOLE), DEPTH % LANES);
+                TILE_SUM_LANES(tile, dots[r_] + c);
             }
             for (int r = 0; r < height; r++)
                 for (int c = 0; c < width; c += LANES)
@@ -365,7 +413,7 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 loss_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                                   vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -450,8 +498,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += loss_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -541,8 +589,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] +=
-                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] += accuracy_total_load(
+                                a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -565,32 +613,56 @@ KERNEL void kernel2_lin_2_forward(const Step *step) {
     float *accuracy_part = (float *)(step->team_memory + 2944);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        lin_2_forward((lin_2_forward_args){
-            .left = relu_out + chain.first * 256, .right = lin_2_weight, .bias = lin_2_bias,
-            .output = lin_2_out, .outputs = step->outputs + chain.first * 10,
-        }, chain.band);
+        lin_2_forward(
+            (lin_2_forward_args){
+                .left = relu_out + chain.first * 256,
+                .right = lin_2_weight,
+                .bias = lin_2_bias,
+                .output = lin_2_out,
+                .outputs = step->outputs + chain.first * 10,
+            },
+            chain.band);
         end_stage(step, 1, chain);
-        loss_forward((loss_forward_args){
-            .input = lin_2_out, .output = loss_out,
-        }, chain.band);
+        loss_forward(
+            (loss_forward_args){
+                .input = lin_2_out,
+                .output = loss_out,
+            },
+            chain.band);
         end_stage(step, 2, chain);
-        loss_forward_2((loss_forward_2_args){
-            .input = loss_out, .indices = step->indices + chain.first, .labels = step->labels,
-            .output = loss_out_2,
-        }, chain.band);
+        loss_forward_2(
+            (loss_forward_2_args){
+                .input = loss_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = loss_out_2,
+            },
+            chain.band);
         end_stage(step, 3, chain);
-        loss_total((loss_total_args){
-            .input = loss_out_2, .output = loss_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        loss_total(
+            (loss_total_args){
+                .input = loss_out_2,
+                .output = loss_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 4, chain);
-        accuracy_forward((accuracy_forward_args){
-            .input = lin_2_out, .output = accuracy_out,
-        }, chain.band);
+        accuracy_forward(
+            (accuracy_forward_args){
+                .input = lin_2_out,
+                .output = accuracy_out,
+            },
+            chain.band);
         end_stage(step, 5, chain);
-        accuracy_total((accuracy_total_args){
-            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
-            .output = accuracy_part, .is_first = chain.band.is_first,
-        }, chain.band);
+        accuracy_total(
+            (accuracy_total_args){
+                .input = accuracy_out,
+                .indices = step->indices + chain.first,
+                .labels = step->labels,
+                .output = accuracy_part,
+                .is_first = chain.band.is_first,
+            },
+            chain.band);
         end_stage(step, 6, chain);
     }
 }
@@ -619,14 +691,18 @@ INLINE void loss_finish_prefetch(loss_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void loss_finish(loss_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        loss_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 loss_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             loss_finish_store(a, place(row, col, COLUMNS));
         }
@@ -656,14 +732,18 @@ INLINE void accuracy_finish_prefetch(accuracy_finish_args a, Place at) {
 // Element-wise work with no anchor: the hook does all of it.
 KERNEL void accuracy_finish(accuracy_finish_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 1 };
+    enum { FETCHES = 1 };
     enum { PIECE = 256, PIECES = DIVIDE_UP(COLUMNS, PIECE), AHEAD = 512 };
     Range tasks = share(band.team, band.rows * ROWS * PIECES);
     int end = tasks.end / PIECES * COLUMNS + tasks.end % PIECES * PIECE;
+    int begin = tasks.begin / PIECES * COLUMNS + tasks.begin % PIECES * PIECE;
+    for (int i = begin; i < min_int(begin + AHEAD, end) && FETCHES; i += LINE_FLOATS)
+        accuracy_finish_prefetch(a, (Place){0, (size_t)i, LANES});
     for (int task = tasks.begin; task < tasks.end; task++) {
         int row = task / PIECES, first = task % PIECES * PIECE;
         for (int col = first; col < min_int(first + PIECE, COLUMNS); col += LANES) {
             // Rows follow each other in memory, so this may reach into later ones.
-            if (col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
+            if (FETCHES && col % LINE_FLOATS == 0 && row * COLUMNS + col + AHEAD < end)
                 accuracy_finish_prefetch(a, place(row, col + AHEAD, COLUMNS));
             accuracy_finish_store(a, place(row, col, COLUMNS));
         }
@@ -675,15 +755,24 @@ KERNEL void kernel3_loss_finish(const Step *step) {
     float *loss_part = (float *)(step->first_memory + 2880);
     float *accuracy_part = (float *)(step->first_memory + 2944);
 
-    loss_finish((loss_finish_args){
-        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
-    }, whole(step, 1));
+    loss_finish(
+        (loss_finish_args){
+            .input = loss_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .rows = (float)rows_now(&step->clock),
+            .loss = &step->result->loss,
+        },
+        whole(step, 1));
     lap(step, 7, GC_LAP_WORK);
-    accuracy_finish((accuracy_finish_args){
-        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
-        .correct = &step->result->correct,
-    }, whole(step, 1));
+    accuracy_finish(
+        (accuracy_finish_args){
+            .input = accuracy_part,
+            .parts = step->parts,
+            .part_bytes = THREAD_BYTES,
+            .correct = &step->result->correct,
+        },
+        whole(step, 1));
     lap(step, 8, GC_LAP_WORK);
 }
 
@@ -696,8 +785,8 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 8);
 }
 
-void gc_model_evaluate(const GcContext *context, const GcSamples *samples,
-    GcBatchResult *results, float *outputs) {
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
+                       float *outputs) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false};
     run_batches(function, context, samples, results, outputs);
 }
