@@ -48,7 +48,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 llvm_config(llvm_version --version)
 string(REGEX MATCH "^[0-9]+" llvm_version ${llvm_version})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "make, clang, libomp-dev, libc6-dev, zlib1g-dev, libjansson-dev, \
-libjpeg-dev, libpng-dev, libzip-dev, libcsv-dev, libclang1-${llvm_version}")
+libjpeg-dev, libpng-dev, libzip-dev, libcsv-dev, libunistring-dev, libclang1-${llvm_version}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, gcc")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, dataset-fashion-mnist, libopenmpi-dev")
 include(CPack)

@@ -12,7 +12,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS data/*.c io/*.c program/*.c)
 list(FILTER sources EXCLUDE REGEX "program/main.c$")
 add_library(gradcc_runtime STATIC ${sources})
 target_link_libraries(gradcc_runtime PUBLIC gradcc_runtime_core PkgConfig::runtime_formats
-  ${csv_library} Threads::Threads)
+  ${csv_library} unistring Threads::Threads)
 target_compile_options(gradcc_runtime PRIVATE -ffp-contract=off)
 file(GLOB pages CONFIGURE_DEPENDS pages/*)
 set_source_files_properties(program/page.c PROPERTIES OBJECT_DEPENDS "${pages}")

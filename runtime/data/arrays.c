@@ -153,7 +153,7 @@ static bool take_names(GcSource *source, const GcArray *array, const GcReading *
              GC_FAIL(error, "%s: label %d is %s", source->labels_path.text, i,
                      number < 0 ? "empty, or not UTF-8" : "past the limit of 65,536 names");
     }
-    ok = ok && gc_resolve_labels(source, words, reading->named_classes, error);
+    ok = ok && gc_resolve_labels(source, words, reading, reading->named_classes, error);
     free(text);
     json_decref(words);
     return ok;

@@ -1,6 +1,7 @@
 #include "runtime/data/data.h"
 
 #include "runtime/data/selection.h"
+#include "runtime/data/spellings.h"
 #include "runtime/data/supply.h"
 #include "runtime/data/tables/table.h"
 
@@ -28,19 +29,15 @@ static bool is_number(const char *text, double *value) {
 static bool follow_classes(GcSource *source, json_t *known, GcError *error) {
     size_t count = json_array_size(source->classes);
     float *numbers = calloc(count, sizeof *numbers);
-    json_t *places = json_object();
+    json_t *places = gc_index_names(known);
     bool ok = numbers || GC_FAIL(error, "out of memory for the classes"), has_numbers = false;
     double value;
-    for (size_t i = 0; i < json_array_size(known); i++) {
-        const char *name = json_string_value(json_array_get(known, i));
-        has_numbers |= is_number(name, &value);
-        json_object_set_new(places, name, json_integer((json_int_t)i));
-    }
+    for (size_t i = 0; i < json_array_size(known); i++)
+        has_numbers |= is_number(json_string_value(json_array_get(known, i)), &value);
     for (size_t i = 0; ok && i < count; i++) {
         const char *name = json_string_value(json_array_get(source->classes, i));
-        json_t *place = json_object_get(places, name);
-        value = json_number_value(place);
-        ok = place || (!has_numbers && is_number(name, &value)) ||
+        value = gc_find_place(places, name);
+        ok = value >= 0 || (!has_numbers && is_number(name, &value)) ||
              GC_FAIL(error, "%s has the class '%s', which the training data lacks",
                      source->labels_path.text, name);
         numbers[i] = (float)value;

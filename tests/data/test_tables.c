@@ -149,6 +149,53 @@ static void a_test_file_is_read_as_the_training_file_was(void **state) {
     assert_contains(open_path(&ROWS, "d", BY_KIND), "lacks the column 'size'");
 }
 
+// An o with two dots, as one character and as two. Only the first sorts after "Kz".
+#define COMPOSED "K\xc3\xb6ln"
+#define DECOMPOSED "Ko\xcc\x88ln"
+#define TOWNS(first, second)                                                                       \
+    "size,town,kind\n1," first "," first "\n2,Kz,Kz\n5," second "," second "\n"
+
+static void normal_forms_are_one_word(void **state) {
+    (void)state;
+    const char *clean = open_text(&ROWS, TOWNS(COMPOSED, COMPOSED), BY_KIND);
+    assert_contains(clean, " 0 1 " COMPOSED "|");
+    assert_string_equal(open_text(&ROWS, TOWNS(DECOMPOSED, COMPOSED), BY_KIND), clean);
+    assert_string_equal(open_text(&ROWS, TOWNS(DECOMPOSED, DECOMPOSED), BY_KIND), clean);
+    write_text("n/train.csv", TOWNS(COMPOSED, COMPOSED));
+    write_text("n/test.csv", TOWNS(DECOMPOSED, DECOMPOSED));
+    assert_string_equal(open_path(&ROWS, "n", BY_KIND), formatted("%s test %s", clean, clean));
+}
+
+// The table as it reads with weights that list these categories, and the same classes.
+static const char *open_with_stored(const char *text, const char *names) {
+    GcData data;
+    GcError error;
+    json_t *stored = json_pack(
+        "{s:s, s:s}", "classes", names, "table",
+        formatted(
+            "[{\"name\": \"size\", \"role\": \"dropped\"}, {\"name\": \"town\", "
+            "\"categories\": %s, \"commonest\": 0}, {\"name\": \"kind\", \"role\": \"label\"}]",
+            names));
+    GcModel model = ROWS;
+    model.classes = 3;
+    GcDataRequest request = {.options = {.path = write_text("t.csv", text)}, .stored = stored};
+    const char *found = gc_data_open(&data, &model, &request, &error)
+                            ? contents(&data, &data.train, &model)
+                            : formatted("%s", error.text);
+    gc_data_close(&data);
+    json_decref(stored);
+    return found;
+}
+
+static void stored_spellings_keep_their_places(void **state) {
+    (void)state;
+    const char *mixed = TOWNS(COMPOSED, DECOMPOSED);
+    assert_string_equal(open_with_stored(mixed, "[\"" DECOMPOSED "\", \"Kz\", \"" COMPOSED "\"]"),
+                        "0 0 1 " COMPOSED "|0 1 0 Kz|1 0 0 " DECOMPOSED "|");
+    assert_string_equal(open_with_stored(mixed, "[\"" DECOMPOSED "\", \"Kz\", \"Ulm\"]"),
+                        "1 0 0 " DECOMPOSED "|0 1 0 Kz|1 0 0 " DECOMPOSED "|");
+}
+
 static void held_out_rows_have_no_part_in_the_scaling(void **state) {
     (void)state;
     GcModel model = ROWS;
@@ -230,6 +277,8 @@ int main(void) {
         cmocka_unit_test(what_is_missing_or_ambiguous_is_placed),
         cmocka_unit_test(options_deal_with_ids_gaps_and_codes),
         cmocka_unit_test(a_test_file_is_read_as_the_training_file_was),
+        cmocka_unit_test(normal_forms_are_one_word),
+        cmocka_unit_test(stored_spellings_keep_their_places),
         cmocka_unit_test(held_out_rows_have_no_part_in_the_scaling),
         cmocka_unit_test(a_long_file_reads_the_same_on_any_path),
         cmocka_unit_test(pixels_are_bytes_whatever_the_header),

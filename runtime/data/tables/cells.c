@@ -1,5 +1,6 @@
 // Reads each cell as a number, a word or a gap, and refuses what could be read in two ways.
 #define _DEFAULT_SOURCE
+#include "runtime/data/spellings.h"
 #include "runtime/data/tables/table.h"
 
 #include <float.h>
@@ -244,7 +245,7 @@ static int by_letters(const void *a, const void *b) {
     return strcasecmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-json_t *gc_sort_words(json_t *words, int *ranks, GcError *error) {
+static json_t *sort_spellings(json_t *words, int *ranks, GcError *error) {
     const char **list = calloc(json_object_size(words) + 1, sizeof *list), *word;
     if (!list)
         return NULL;
@@ -268,7 +269,29 @@ json_t *gc_sort_words(json_t *words, int *ranks, GcError *error) {
     return sorted;
 }
 
-bool gc_resolve_labels(GcSource *source, json_t *words, bool named_classes, GcError *error) {
+json_t *gc_sort_words(json_t *words, int *ranks, GcError *error) {
+    size_t count = json_object_size(words);
+    int *merged_ranks = calloc(count + 1, sizeof *merged_ranks);
+    json_t *merged = json_object(), *number;
+    bool ok = merged_ranks;
+    const char *word;
+    json_object_foreach(words, word, number) {
+        json_t *normal = gc_normal_form(word);
+        int merged_number = gc_word_number(merged, json_string_value(normal));
+        ranks[json_integer_value(number)] = merged_number;
+        ok &= merged_number >= 0;
+        json_decref(normal);
+    }
+    json_t *sorted = ok ? sort_spellings(merged, merged_ranks, error) : NULL;
+    for (size_t i = 0; sorted && i < count; i++)
+        ranks[i] = merged_ranks[ranks[i]];
+    json_decref(merged);
+    free(merged_ranks);
+    return sorted;
+}
+
+bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading,
+                       bool named_classes, GcError *error) {
     size_t count = json_object_size(words), numbers = 0;
     double *values = calloc(count + 1, sizeof *values);
     int *ranks = calloc(count + 1, sizeof *ranks);
@@ -278,8 +301,10 @@ bool gc_resolve_labels(GcSource *source, json_t *words, bool named_classes, GcEr
     json_object_foreach(words, word, number) numbers +=
         values && gc_cell_kind(word, strlen(word), &values[json_integer_value(number)]) > GC_WORD;
     source->by_name = numbers < count || named_classes;
+    // Where the classes are known, each spelling is looked for among them later.
     if (source->by_name && ranks)
-        source->classes = gc_sort_words(words, ranks, error);
+        source->classes =
+            (reading->named_classes ? sort_spellings : gc_sort_words)(words, ranks, error);
     bool ok = values && ranks && (source->classes || !source->by_name);
     for (int32_t i = 0; ok && i < source->count; i++) {
         size_t at = (size_t)source->labels[i];
@@ -321,7 +346,8 @@ static bool hand_over(GcTable *table, GcSource *source, GcError *error) {
                        "%s: the first column is the same in every row, so it is not the label; "
                        "name that with --label, where -1 is the last column",
                        table->path);
-    return !label->words || gc_resolve_labels(source, label->words, table->named_classes, error);
+    return !label->words ||
+           gc_resolve_labels(source, label->words, table->reading, table->named_classes, error);
 }
 
 bool gc_table_finish(GcTable *table, GcSource *source, GcError *error) {

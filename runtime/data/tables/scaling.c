@@ -4,6 +4,7 @@
 //   {"name", "categories": [...], "commonest"}   a word, which becomes an input for each category
 // The last two also have "gaps", a count, if there are any.
 #include "runtime/core/context.h"
+#include "runtime/data/spellings.h"
 #include "runtime/data/tables/table.h"
 
 #include <math.h>
@@ -163,12 +164,12 @@ static bool plan_words(const GcTable *table, Recipe *recipe, json_t *described, 
     recipe->categories = malloc((count + 1) * sizeof(int));
     if (!recipe->categories)
         return out_of_memory(table, error);
-    memset(recipe->categories, -1, (count + 1) * sizeof(int));
-    for (size_t i = 0; i < json_array_size(categories); i++) {
-        json_t *word = json_object_get(words, json_string_value(json_array_get(categories, i)));
-        if (word)
-            recipe->categories[json_integer_value(word)] = (int)i;
+    json_t *places = gc_index_names(categories), *number;
+    const char *word;
+    json_object_foreach(words, word, number) {
+        recipe->categories[json_integer_value(number)] = gc_find_place(places, word);
     }
+    json_decref(places);
     recipe->fill = real_field(described, "commonest");
     return (recipe->fill >= 0 && recipe->fill < (double)json_array_size(categories)) ||
            GC_FAIL(error, "the weights' description of '%s' is corrupt", recipe->column->name);

@@ -74,10 +74,12 @@ bool gc_table_finish(GcTable *table, GcSource *source, GcError *error);
 
 // The number of the word in `words`, which gains it if it is new; -1 if it is not UTF-8.
 int gc_word_number(json_t *words, const char *text);
-// The words in order, or null if two differ only in case. `ranks` gets each word's place.
+// The words' distinct normal forms in order, or null if two differ only in case. `ranks` gets each
+// word's place.
 json_t *gc_sort_words(json_t *words, int *ranks, GcError *error);
 // Turns labels that are words' numbers into their values, or into classes if any is not a number.
-bool gc_resolve_labels(GcSource *source, json_t *words, bool named_classes, GcError *error);
+bool gc_resolve_labels(GcSource *source, json_t *words, const GcReading *reading,
+                       bool named_classes, GcError *error);
 
 // ---- plain_rows.c
 
