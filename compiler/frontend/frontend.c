@@ -9,6 +9,7 @@ static void read_file(Python *py, void *argument) {
     data_set_options(py, reader->options->data, reader->options->table, reader->counting);
     torch_install_weights(py, &reader->options->weights);
     training_install(reader);
+    lightning_install(py);
     script_run(reader);
     if (training_has_begun(reader)) {
         training_finish(reader);

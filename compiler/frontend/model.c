@@ -80,6 +80,19 @@ static bool is_loaded(Python *py, const Tensor *tensor) {
     return last == INIT_LOAD;
 }
 
+static void note_probe(Reader *reader) {
+    MemberList tensors = module_state(reader->py, reader->model);
+    FOR_EACH (tensor, tensors) {
+        Span call = tensor_data(reader->py, tensor.value)->storage->probed;
+        if (call.file) {
+            recipe_line(reader, "note", false,
+                        "unlike PyTorch's, a call before training leaves %s and the like unchanged",
+                        tensor.name);
+            return;
+        }
+    }
+}
+
 void model_list_initializers(Reader *reader) {
     Python *py = reader->py;
     Program *program = reader->program;
@@ -101,6 +114,7 @@ void model_list_initializers(Reader *reader) {
         needed = step.tensor ? program->init.count : needed;
     }
     program->init.count = needed;
+    note_probe(reader);
     const char *weights = weights_finish(py, reader->model, program);
     if (weights)
         recipe_line(reader, "weights", false, "%s", weights);
@@ -182,6 +196,9 @@ static Outcome apply_criterion(Reader *reader, void *data, Value input, Value la
     if (is_none(reader->criterion))
         reader->criterion = default_criterion(py);
     Failure *failure = py_attempt(py, trace_loss, &job);
+    if (failure && py_identical(reader->criterion, default_criterion(py)))
+        py_note(py, failure, (Span){0},
+                "if cross-entropy is not the loss, give one: --set 'criterion=nn.MSELoss()'");
     if (failure && !py->tolerant)
         py_throw(py, failure);
     if (failure) {
@@ -196,10 +213,11 @@ static Outcome apply_criterion(Reader *reader, void *data, Value input, Value la
 void model_trace(Reader *reader) {
     reader->py->at.span = reader->model.instance->definition;
     enter_training_mode(reader);
-    Trace trace = model_trace_graph(reader, &reader->train, true, apply_criterion, NULL);
+    Forward *forward = reader->uses_training_step ? lightning_step : apply_criterion;
+    Trace trace = model_trace_graph(reader, &reader->train, true, forward, NULL);
     model_keep_training(reader, &trace);
     const Feed *test = reader->test.split.present ? &reader->test : &reader->train;
-    trace = model_trace_graph(reader, test, false, apply_criterion, NULL);
+    trace = model_trace_graph(reader, test, false, forward, NULL);
     model_keep_evaluation(reader, &trace);
     if (reader->accumulated > 1 && !reader->program->recipe.loss_is_sum)
         recipe_weigh_batches(reader, reader->accumulated);

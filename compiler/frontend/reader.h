@@ -36,6 +36,7 @@ typedef struct {
     bool wants_counts; // a line took a data set's length for a number
 
     Value model, criterion;
+    bool uses_training_step;
     Feed train, test;
     int accumulated;       // accumulate_steps
     Shape input;           // one sample, as the model takes it
@@ -106,6 +107,13 @@ void recipe_line(Reader *reader, const char *topic, bool is_default, const char 
     PRINTF_LIKE(4, 5);
 // Adds the lines that tracing may change, and puts all in order.
 void recipe_finish(Reader *reader);
+
+// ---- lightning.c
+
+void lightning_install(Python *py);
+// For a LightningModule: gives the recipe's names what its methods say.
+void lightning_read(Reader *reader);
+Forward lightning_step;
 
 // ---- update.c
 

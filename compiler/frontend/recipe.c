@@ -55,7 +55,7 @@ static MemberList made_objects(Python *py, bool (*accepts)(Python *, Value)) {
     MemberList members = {0};
     FOR_EACH (made, torch_of(py)->made) {
         Value object = made.object;
-        if (!accepts(py, object))
+        if (made.is_distant || !accepts(py, object))
             continue;
         if (made.doubt)
             py_depend(py, made.doubt);
@@ -350,7 +350,9 @@ void recipe_read(Reader *reader) {
     }
     recipe_shape_input(reader);
     recipe_describe_data(reader);
-    read_part(reader, read_criterion, no_criterion);
+    read_part(reader, lightning_read, no_criterion);
+    if (!reader->uses_training_step)
+        read_part(reader, read_criterion, no_criterion);
     read_part(reader, read_counts, default_counts);
     read_part(reader, read_optimizer, default_optimizer);
     recipe_describe_frozen(reader);

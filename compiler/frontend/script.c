@@ -199,7 +199,16 @@ static _Noreturn void refuse_unreached_loop(Reader *reader) {
     py_note(py, failure, (Span){0},
             "call it, as `python %s` would; --script-args gives the script its arguments",
             reader->program->file_name);
+    py_note(py, failure, (Span){0},
+            "or train without it: give --model, --set criterion=EXPR and --set optimizer=EXPR");
     py_throw(py, failure);
+}
+
+static bool replaces_loop(const Reader *reader) {
+    int given = 0;
+    FOR_EACH (setting, reader->settings)
+        given += is_one_of(setting.name, "model criterion optimizer");
+    return given == 3;
 }
 
 void script_run(Reader *reader) {
@@ -234,6 +243,8 @@ void script_run(Reader *reader) {
                           setting.name, options->path);
         return;
     }
+    if (replaces_loop(reader))
+        reader->own_loop = (Span){0};
     if (reader->own_loop.file && !py->tolerant)
         refuse_unreached_loop(reader);
     if (torch_of(py)->no_grad_depth && !py->tolerant)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 
 def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
@@ -44,3 +45,33 @@ def _assert(condition: Any, message: str) -> None:
 
 def trunc_normal_(tensor: Any, mean: float = 0, std: float = 1, a: float = -2, b: float = 2) -> Any:
     return nn.init.trunc_normal_(tensor, mean, std, a, b)
+
+
+class QuantStub(nn.Module):
+    """Marks a place for quantisation, and does nothing in a model of floats."""
+
+    def __init__(self, qconfig: Any = None) -> None:
+        super().__init__()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+class DeQuantStub(QuantStub):
+    pass
+
+
+class FloatFunctional(nn.Module):
+    def add(self, x: Tensor, y: Tensor | float) -> Tensor:
+        return x + y
+
+    def mul(self, x: Tensor, y: Tensor | float) -> Tensor:
+        return x * y
+
+    add_scalar, mul_scalar = add, mul
+
+    def add_relu(self, x: Tensor, y: Tensor) -> Tensor:
+        return (x + y).relu()
+
+    def cat(self, x: list[Tensor], dim: int = 0) -> Tensor:
+        return torch.cat(x, dim)

@@ -95,12 +95,36 @@ class StochasticDepth(nn.Module):
 
 
 class DropPath(nn.Module):
-    def __init__(self, drop_prob: float = 0.0) -> None:
+    def __init__(self, drop_prob: float = 0.0, scale_by_keep: bool = True) -> None:
         super().__init__()
-        self.drop_prob = drop_prob
+        self.drop_prob, self.scale_by_keep = drop_prob, scale_by_keep
 
     def forward(self, x: Tensor) -> Tensor:
-        return stochastic_depth(x, self.drop_prob, "row", self.training)
+        kept = stochastic_depth(x, self.drop_prob, "row", self.training)
+        return kept * (1 - self.drop_prob) if self.training and not self.scale_by_keep else kept
+
+
+class MLP(nn.Sequential):
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: list[int],
+        norm_layer: Layer | None = None,
+        activation_layer: Layer = nn.ReLU,
+        inplace: bool | None = None,
+        bias: bool = True,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        options = {} if inplace is None else {"inplace": inplace}
+        widths = [in_channels, *hidden_channels]
+        for at in range(1, len(widths)):
+            self.append(nn.Linear(widths[at - 1], widths[at], bias))
+            if at < len(hidden_channels):
+                if norm_layer is not None:
+                    self.append(norm_layer(widths[at]))
+                self.append(activation_layer(**options))
+            self.append(nn.Dropout(dropout, **options))
 
 
 class Permute(nn.Module):

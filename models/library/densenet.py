@@ -17,22 +17,53 @@ def _add_unit(owner: nn.Module, suffix: str, inputs: int, outputs: int, kernel: 
 
 
 class _DenseLayer(nn.Sequential):
-    def __init__(self, inputs: int, growth: int, bottleneck: int, drop_rate: float) -> None:
+    def __init__(
+        self,
+        num_input_features: int,
+        growth_rate: int,
+        bn_size: int,
+        drop_rate: float,
+        memory_efficient: bool = False,
+    ) -> None:
         super().__init__()
-        _add_unit(self, "1", inputs, bottleneck, 1)
-        _add_unit(self, "2", bottleneck, growth, 3)
+        if memory_efficient:
+            raise ValueError("memory_efficient is not supported; leave it out")
+        _add_unit(self, "1", num_input_features, bn_size * growth_rate, 1)
+        _add_unit(self, "2", bn_size * growth_rate, growth_rate, 3)
         self.drop_rate = drop_rate
 
-    def forward(self, input: Tensor) -> Tensor:
-        grown = super().forward(input)
+    def forward(self, input: Tensor | list[Tensor]) -> Tensor:
+        grown = super().forward(torch.cat(input, 1) if isinstance(input, list) else input)
         return F.dropout(grown, self.drop_rate, self.training) if self.drop_rate else grown
 
 
 class _DenseBlock(nn.Module):
+    def __init__(
+        self,
+        num_layers: int,
+        num_input_features: int,
+        bn_size: int,
+        growth_rate: int,
+        drop_rate: float,
+        memory_efficient: bool = False,
+    ) -> None:
+        super().__init__()
+        for at in range(num_layers):
+            inputs = num_input_features + at * growth_rate
+            layer = _DenseLayer(inputs, growth_rate, bn_size, drop_rate, memory_efficient)
+            self.add_module(f"denselayer{at + 1}", layer)
+
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.children():
             x = torch.cat([x, layer(x)], dim=1)
         return x
+
+
+class _Transition(nn.Sequential):
+    def __init__(self, num_input_features: int, num_output_features: int) -> None:
+        super().__init__()
+        _add_unit(self, "", num_input_features, num_output_features, 1)
+        self.pool = nn.AvgPool2d(2)
 
 
 class DenseNet(nn.Module):
@@ -47,8 +78,6 @@ class DenseNet(nn.Module):
         memory_efficient: bool = False,
     ) -> None:
         super().__init__()
-        if memory_efficient:
-            raise ValueError("memory_efficient is not supported; leave it out")
         channels = num_init_features
         self.features = nn.Sequential()
         add = self.features.add_module
@@ -57,17 +86,11 @@ class DenseNet(nn.Module):
         add("relu0", nn.ReLU(inplace=True))
         add("pool0", nn.MaxPool2d(3, stride=2, padding=1))
         for number, depth in enumerate(block_config, 1):
-            block = _DenseBlock()
-            for at in range(depth):
-                layer = _DenseLayer(channels, growth_rate, bn_size * growth_rate, drop_rate)
-                block.add_module(f"denselayer{at + 1}", layer)
-                channels += growth_rate
+            block = _DenseBlock(depth, channels, bn_size, growth_rate, drop_rate, memory_efficient)
             add(f"denseblock{number}", block)
+            channels += depth * growth_rate
             if number < len(block_config):
-                transition = nn.Sequential()
-                _add_unit(transition, "", channels, channels // 2, 1)
-                transition.add_module("pool", nn.AvgPool2d(2))
-                add(f"transition{number}", transition)
+                add(f"transition{number}", _Transition(channels, channels // 2))
                 channels //= 2
         add("norm5", nn.BatchNorm2d(channels))
         self.classifier = nn.Linear(channels, num_classes)

@@ -151,7 +151,26 @@ SEQUENCES = [
     ("nn.LSTMCell(6, 2)", "m(x[:, 0, 0], m(x[:, 1, 1]))[1]"),
 ]
 
+ALGEBRA = [
+    "x.sinh() + torch.cosh(x) + (x.tanh()).tan() + x.sigmoid().logit(0.2)",
+    "torch.logaddexp(x, x * x) + x.fmod(0.7)",
+    "torch.baddbmm(x[:, 2, :, :5], x[:, 0], x[:, 1].swapdims(1, 2), beta=0.5, alpha=2)",
+    "x.rot90(1, (2, 3)) + 2 * torch.rot90(x, -1, (2, 3)).fliplr().moveaxis(1, 1)",
+    ("nn.Linear(6, 4)", "x[..., :4] @ torch.diag(m.bias) * m.weight.diag()"),
+    "torch.cat(torch.var_mean(x, [1], False, True) + torch.std_mean(x, 1, keepdim=True), 1)",
+    ("nn.Linear(6, 3)", "torch.cdist(x[:, 0, 0], m.weight) + torch.cdist(x, m.weight, 1)[:, 1, 1]"),
+    ("nn.PairwiseDistance()", "m(x, x * x)"),
+    "nn.LPPool2d(2, (2, 3), 1)",
+    ("nn.AvgPool3d((3, 1, 2), (2, 1, 1), (1, 0, 1))", "m(x[:, None])"),
+    "nn.ConstantPad3d((0, 1, 0, 0, 2, 1), 0.5)",
+    ("nn.quantized.FloatFunctional()", "m.cat([m.add_relu(x, x * x), m.mul_scalar(x, 2)], 1)"),
+    ("torch.quantization.QuantStub()", "m(x)"),
+    ("torchvision.ops.MLP(6, [5, 3], nn.LayerNorm)", "m(x)"),
+]
+
 HELPERS = """
+import torchvision
+
 def changed_through_views(x):
     left, right = x[:, :2], x[:, 2:]
     turned = x.transpose(2, 3)
@@ -251,5 +270,6 @@ PACKS = {
     "reductions": partial(pack, REDUCTIONS),
     "windows": partial(pack, WINDOWS),
     "norms": partial(pack, NORMS),
+    "algebra": partial(pack, ALGEBRA),
     "sequences": partial(pack, SEQUENCES),
 }

@@ -5,7 +5,7 @@ import pytest
 from compare import check_model
 from packs import PACKS
 
-IN_CI = ("corners", "shapes", "reductions", "windows", "norms")
+IN_CI = ("corners", "shapes", "reductions", "windows", "norms", "algebra")
 
 
 @pytest.mark.parametrize(

@@ -96,12 +96,25 @@ static const Unknown *built_in_obstacle(Python *py, const Class *base, int base_
     return NULL;
 }
 
+static const Unknown *unknown_base(Python *py, const Unknown *base) {
+    if (!base->is_name || base->unsupported)
+        return base;
+    Unknown *obstacle = NEW(py->arena, Unknown);
+    *obstacle = *base;
+    obstacle->reason =
+        arena_printf(py->arena,
+                     "gradcc does not have the source of %s; put it beside the model "
+                     "file, or use a plain base such as nn.Module",
+                     base->name);
+    return obstacle;
+}
+
 // Why a class with these bases and this body cannot be followed, or null.
 static const Unknown *class_obstacle(Python *py, ValueList bases, const Dict *body) {
     static const char *const hooks[] = {"__getattribute__", "__get__", "__set__", "__set_name__"};
     FOR_EACH (base, bases) {
         if (is_unknown(base))
-            return base.unknown;
+            return unknown_base(py, base.unknown);
         if (base.kind == VALUE_FUNCTION) // such as what stands in for defaultdict
             return py_unknown(py, "a subclass of %s is not supported",
                               base.function->signature.name);

@@ -1,9 +1,7 @@
-// Modules. An import finds a built-in module, else a file beside the main one, else an unknown.
+// Modules. An import finds a built-in module, else a file of the project, else an unknown.
 #include "frontend/python/packaged.h"
 #include "frontend/syntax/parser.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,6 +16,8 @@ typedef struct {
     const char *folder; // where its submodules are; null if it is not a package
     Scope *scope;       // null unless a file defines it
     bool is_native;
+    bool is_distant;   // not beside the main file
+    const char *unrun; // its __init__.py, until one of that file's names is needed
     LIST(Loan) loans;
 } ModuleData;
 
@@ -49,71 +49,6 @@ Dict *py_native_module(Python *py, const char *name) {
     return module.instance->attributes;
 }
 
-typedef struct {
-    Python *py;
-    Value unknown;
-} Forgetting;
-
-static void forget_target(const Forgetting *forgetting, const Expr *target) {
-    Python *py = forgetting->py;
-    if (target->kind == EXPR_NAME)
-        py_store(py, py->at.scope, target->name, forgetting->unknown);
-    if (target->kind == EXPR_TUPLE || target->kind == EXPR_LIST)
-        FOR_EACH (item, target->items)
-            forget_target(forgetting, item);
-}
-
-static void forget_names(const Stmt *stmt, void *argument) {
-    const Forgetting *forgetting = argument;
-    Python *py = forgetting->py;
-    if (stmt->kind == STMT_ASSIGN) {
-        FOR_EACH (target, stmt->assign.targets)
-            forget_target(forgetting, target);
-    } else if (stmt->kind == STMT_ANN_ASSIGN) {
-        forget_target(forgetting, stmt->ann_assign.target);
-    } else if (stmt->kind == STMT_AUG_ASSIGN) {
-        forget_target(forgetting, stmt->aug_assign.target);
-    } else if (stmt->kind == STMT_FUNCTION || stmt->kind == STMT_CLASS) {
-        py_store(py, py->at.scope,
-                 stmt->kind == STMT_CLASS ? stmt->class_def.name : stmt->function.name,
-                 forgetting->unknown);
-    }
-}
-
-static void run_statement(Python *py, void *argument) {
-    py_execute(py, (StmtList){argument, 1, 1});
-}
-
-static void run_file(Python *py, Scope *scope, const SourceFile *file, StmtList body) {
-    if (!py_is_packaged(file->path))
-        PUSH(py->arena, py->sources, file);
-    char absolute[PATH_MAX];
-    py_define(py, scope->names, "__file__",
-              realpath(file->path, absolute) ? py_str_copy(py, absolute, strlen(absolute))
-                                             : py_str(file->path));
-    py_define(py, scope->names, "__doc__", py_unknown_name(py, "__doc__", false));
-    Context importer = py->at;
-    py->at.scope = scope;
-    for (int at = 0; at < body.count; at++) {
-        Failure *failure = py_attempt(py, run_statement, &body.items[at]);
-        if (!failure)
-            continue;
-        if (!py->tolerant || failure->kind == FAILURE_LIMIT)
-            py_throw(py, failure);
-        py->skipped = py->skipped ? py->skipped : failure;
-        py->at.span = failure->span;
-        Forgetting forgetting = {py, UNKNOWN_VALUE(py_unknown(py, "%s", failure->message))};
-        py_visit_statements(body.items[at], false, forget_names, &forgetting);
-    }
-    py->at = importer;
-}
-
-void py_run_main(Python *py, const SourceFile *file, StmtList body, const char *name) {
-    py->main = py->at.scope = py_scope(py, SCOPE_MODULE, NULL);
-    py_define(py, py->main->names, "__name__", py_str(name));
-    run_file(py, py->main, file, body);
-}
-
 // With its trailing slash; empty for the working folder.
 static const char *folder_of(Python *py, const SourceFile *file) {
     const char *slash = strrchr(file->path, '/');
@@ -127,27 +62,99 @@ static bool exists(const char *path, bool as_folder) {
     return !stat(path, &status) && (as_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode));
 }
 
+// One spelling for each folder, so that no module is run twice.
+static const char *real_folder(Python *py, const char *folder) {
+    const char *real = py_real_path(py, *folder ? folder : ".");
+    return real[strlen(real) - 1] == '/' ? real : arena_printf(py->arena, "%s/", real);
+}
+
+static const char *main_folder(Python *py) {
+    return real_folder(py, folder_of(py, py->sources.items[0]));
+}
+
+static void run_unrun(Python *py, void *argument) {
+    ModuleData *data = argument;
+    const SourceFile *file =
+        py_is_packaged(data->unrun)
+            ? source_from_text(py->session, data->unrun, py_packaged_text(data->unrun))
+            : read_source_file(py->session, data->unrun);
+    data->unrun = NULL;
+    py_run_file(py, data->scope, file, parse_module(py->session, file));
+}
+
+// A project's packages import much that the model does not need. So the names of a distant module
+// that cannot be followed are unknown, as a library's are.
+static void run_module(Python *py, Value module) {
+    ModuleData *data = module.instance->data;
+    if (!data->unrun)
+        return;
+    Context importer = py->at;
+    py->at.imports_distant = data->is_distant;
+    Failure *failure = py_attempt(py, run_unrun, data);
+    py->at = importer;
+    if (!failure)
+        return;
+    if (!data->is_distant || failure->kind == FAILURE_LIMIT)
+        py_throw(py, failure);
+    Unknown *unknown = py_unknown(py, "%s", failure->message);
+    unknown->span = failure->span;
+    py_unfollowed(py, unknown);
+    data->scope = py_scope(py, SCOPE_MODULE, NULL);
+    data->scope->wildcard = unknown;
+    module.instance->attributes = data->scope->names;
+}
+
 // None if `folder` has no such file or package.
 static Value load_from(Python *py, const char *folder, const char *part, const char *name) {
-    const char *key = arena_printf(py->arena, "%s%s/", folder, part);
+    const char *key = arena_printf(py->arena, "%s%s/", real_folder(py, folder), part);
     Value *known = dict_find_name(py, py->modules, key);
     if (known)
         return *known;
-    ModuleData data = {.name = name, .folder = key, .is_native = py_is_packaged(folder)};
-    const char *path = arena_printf(py->arena, "%s__init__.py", key);
+    ModuleData data = {.name = name,
+                       .folder = arena_printf(py->arena, "%s%s/", folder, part),
+                       .is_native = py_is_packaged(folder),
+                       .is_distant = py->at.imports_distant};
+    const char *path = arena_printf(py->arena, "%s__init__.py", data.folder);
     if (!exists(path, false)) {
         path = arena_printf(py->arena, "%s%s.py", folder, part);
         if (!exists(path, false))
-            return exists(key, true) ? new_module(py, key, data) : NONE;
+            return exists(data.folder, true) ? new_module(py, key, data) : NONE;
         data.folder = NULL;
     }
+    if (data.is_distant &&
+        !strcmp(py_real_path(py, path), py_real_path(py, py->sources.items[0]->path)))
+        return new_module(py, key, data); // it is under way, and must not run again
     data.scope = py_scope(py, SCOPE_MODULE, NULL);
+    data.unrun = path;
     Value module = new_module(py, key, data);
-    const SourceFile *file = py_is_packaged(path)
-                                 ? source_from_text(py->session, path, py_packaged_text(path))
-                                 : read_source_file(py->session, path);
-    run_file(py, data.scope, file, parse_module(py->session, file));
+    // A package around the main file is already being imported, and would import that file again.
+    if (!data.is_distant || strncmp(main_folder(py), key, strlen(key)) != 0)
+        run_module(py, module);
     return module;
+}
+
+static Value load_distant(Python *py, const char *folder, const char *part, const char *name) {
+    bool before = py->at.imports_distant;
+    py->at.imports_distant = true;
+    Value module = load_from(py, folder, part, name);
+    py->at.imports_distant = before;
+    return module;
+}
+
+// From the working folder if the main file lies below it, as under `python -m`; else the folder of
+// that name around the file. None if there is neither.
+static Value load_from_project(Python *py, const char *name) {
+    const char *home = main_folder(py), *working = real_folder(py, "");
+    Value module = NONE;
+    if (strlen(home) > strlen(working) && !strncmp(home, working, strlen(working)))
+        module = load_distant(py, "", name, name);
+    const char *wanted = arena_printf(py->arena, "/%s/", name), *nearest = NULL;
+    for (const char *at = home; (at = strstr(at, wanted)); at++)
+        nearest = at;
+    if (!is_none(module) || !nearest)
+        return module;
+    return load_distant(py, arena_strndup(py->arena, home, (size_t)(nearest - home) + 1), name,
+                        name);
 }
 
 void py_lend(Python *py, const char *module, const char *file, const char *names) {
@@ -204,16 +211,23 @@ static Value load_submodule(Python *py, Value package, const char *part) {
     const ModuleData *data = package.kind == VALUE_INSTANCE ? package.instance->data : NULL;
     if (!data || !data->folder)
         return NONE;
-    Value module =
-        load_from(py, data->folder, part, arena_printf(py->arena, "%s.%s", data->name, part));
+    Value module = (data->is_distant ? load_distant : load_from)(
+        py, data->folder, part, arena_printf(py->arena, "%s.%s", data->name, part));
     if (!is_none(module) && !dict_find_name(py, package.instance->attributes, part))
         py_define(py, package.instance->attributes, part, module);
     return module;
 }
 
 static Value module_getattr(Python *py, const Call *call) {
-    const ModuleData *data = ARG(0).instance->data;
+    ModuleData *data = ARG(0).instance->data;
     const char *name = py_text(py, ARG(1), "the name");
+    if (data->folder && !strcmp(name, "__path__"))
+        return py_unknown_name(py, name, false);
+    if (data->unrun) {
+        data->is_distant = true;
+        run_module(py, ARG(0));
+        return py_get_attribute(py, ARG(0), name);
+    }
     Value borrowed = borrow(py, ARG(0), name);
     if (!is_none(borrowed))
         return borrowed;
@@ -229,6 +243,7 @@ static Value load_top(Python *py, const char *name) {
     Value *native = dict_find_name(py, py->modules, name);
     Value module =
         native ? *native : load_from(py, folder_of(py, py->sources.items[0]), name, name);
+    module = is_none(module) ? load_from_project(py, name) : module;
     if (!is_none(module))
         return module;
     module = py_unknown_name(py, name, false);
@@ -262,9 +277,19 @@ static Value relative_package(Python *py, const Stmt *stmt) {
         folder = length > 1 && folder[start] != '.' ? arena_strndup(py->arena, folder, start)
                                                     : arena_printf(py->arena, "%s../", folder);
     }
-    const char *key = *folder ? folder : "./";
+    const char *key = real_folder(py, folder);
     Value *known = dict_find_name(py, py->modules, key);
-    return known ? *known : new_module(py, key, (ModuleData){.name = "", .folder = folder});
+    if (known)
+        return *known;
+    ModuleData data = {.name = "", .folder = folder};
+    const char *path = arena_printf(py->arena, "%s__init__.py", folder);
+    if (py_is_packaged(folder)) { // the library itself may yet be imported
+        key = arena_printf(py->arena, "%s.", key);
+    } else if (exists(path, false)) {
+        data.unrun = path;
+        data.scope = py_scope(py, SCOPE_MODULE, NULL);
+    }
+    return new_module(py, key, data);
 }
 
 static void import_all(Python *py, Value module) {
@@ -273,6 +298,7 @@ static void import_all(Python *py, Value module) {
         scope->wildcard = module.unknown;
         return;
     }
+    run_module(py, module);
     const ModuleData *data = module.instance->data;
     FOR_EACH (loan, data->loans) {
         ValueList lent = py_call_method(py, py_str(loan.names), "split", NULL, 0).list->values;
@@ -295,7 +321,7 @@ static void import_all(Python *py, Value module) {
 static Value import_member(Python *py, Value module, const char *name) {
     if (module.kind == VALUE_INSTANCE && !dict_find_name(py, module.instance->attributes, name)) {
         const ModuleData *data = module.instance->data;
-        if (is_none(load_submodule(py, module, name)) && !is_partial(data) &&
+        if (is_none(load_submodule(py, module, name)) && !is_partial(data) && !data->unrun &&
             !data->scope->wildcard)
             py_raise(py, "ImportError", "cannot import name '%s' from '%s'", name, data->name);
     }

@@ -92,6 +92,10 @@ static Value operator_binary(Python *py, const Call *call) {
     return py_binary(py, VARIANT, ARG(0), ARG(1));
 }
 
+static Value operator_in_place(Python *py, const Call *call) {
+    return py_in_place(py, VARIANT, ARG(0), ARG(1));
+}
+
 static Value functools_partial(Python *py, const Call *call) {
     Bound *bound = NEW(py->arena, Bound);
     *bound = (Bound){ARG(0), py_spread(py, ARG(1), ARG(2)), false};
@@ -238,6 +242,8 @@ void py_install_library(Python *py) {
         {"add", "a, b, /", operator_binary, BINARY_ADD},
         {"__add__", "a, b, /", operator_binary, BINARY_ADD},
         {"__mul__", "a, b, /", operator_binary, BINARY_MUL},
+        {"iadd", "a, b, /", operator_in_place, BINARY_ADD},
+        {"imul", "a, b, /", operator_in_place, BINARY_MUL},
         {"sub", "a, b, /", operator_binary, BINARY_SUB},
         {"mul", "a, b, /", operator_binary, BINARY_MUL},
         {"truediv", "a, b, /", operator_binary, BINARY_DIV},
@@ -269,6 +275,7 @@ void py_install_library(Python *py) {
     py_lend(py, "easydict", "python/mappings", "EasyDict");
     py_lend(py, "functools", "python/mappings", "cache lru_cache");
     py_lend(py, "operator", "python/mappings", "itemgetter");
+    py_lend(py, "re", "python/patterns", "compile findall fullmatch match search split sub");
     py_lend(py, "typing", "python/records", "NamedTuple");
     py_lend(py, "dataclasses", "python/records", "asdict replace");
     py_lend(py, "enum", "python/enums", "Enum auto");

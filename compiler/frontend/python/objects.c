@@ -99,7 +99,7 @@ Value py_super_attribute(Python *py, const Super *super, const char *name) {
     return bind_attribute(py, *found, type, of_class ? NULL : &super->self);
 }
 
-Value py_get_attribute(Python *py, Value object, const char *name) {
+static Value find_attribute(Python *py, Value object, const char *name, bool asks_getattr) {
     object = py_current(object);
     Value result;
     if (py_offer(py, (Operation){OPERATION_ATTRIBUTE, 0, object, py_str(name), {0}}, &result))
@@ -122,7 +122,7 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     if (found)
         return bind_attribute(py, *found, type, is_class ? NULL : &object);
     if (py_special_attribute(py, object, name, &result) ||
-        py_call_special(py, object, "__getattr__", VALUES(py_str(name)), &result))
+        (asks_getattr && py_call_special(py, object, "__getattr__", VALUES(py_str(name)), &result)))
         return result;
     if (py_presence(py, object, name) == ABSENT)
         py_raise(py, "AttributeError", "'%s' object has no attribute '%s'", type->name, name);
@@ -130,6 +130,14 @@ Value py_get_attribute(Python *py, Value object, const char *name) {
     missing->alias =
         is_object(object) && object.kind != VALUE_TUPLE && !is_class ? ALIAS_OBJECT : ALIAS_NOTHING;
     return UNKNOWN_VALUE(missing);
+}
+
+Value py_get_attribute(Python *py, Value object, const char *name) {
+    return find_attribute(py, object, name, true);
+}
+
+static Value object_getattribute(Python *py, const Call *call) {
+    return find_attribute(py, ARG(0), py_text(py, ARG(1), "the name"), false);
 }
 
 void py_store_attribute(Python *py, Value object, const char *name, Value value) {
@@ -257,6 +265,7 @@ void py_install_objects(Python *py) {
         "iterator", "type",     "object"};
     static const NativeRow object_methods[] = {
         {"__init__", "self, /", native_constant, VALUE_NONE},
+        {"__getattribute__", "self, name, /", object_getattribute, 0},
         {"__setattr__", "self, name, value, /", object_setattr, 0},
         {"__delattr__", "self, name, /", object_delattr, 0},
     };

@@ -146,9 +146,10 @@ typedef struct {
     bool certain;   // branches on unknowns are refused
     bool asserting; // in the test of an `assert`, which cannot change what is trained
     Region *region;
-    Failure *handling; // in an `except` block
-    bool trying;       // in a `try` that has a handler for errors
-    ReadLog *reads;    // optional
+    Failure *handling;    // in an `except` block
+    bool trying;          // in a `try` that has a handler for errors
+    bool imports_distant; // a module that is not beside the main file is being run
+    ReadLog *reads;       // optional
 } Context;
 
 struct Python {
@@ -245,7 +246,7 @@ void py_lose(Python *py, Value container, const Unknown *cause);
 void py_set_name(Python *py, Dict *names, const char *name, Value value);
 bool py_remove_name(Python *py, Dict *names, const char *name);
 
-// ---- expressions.c, comprehensions.c, statements.c, control.c, imports.c
+// ---- expressions.c, comprehensions.c, statements.c, control.c, files.c, imports.c
 
 Value py_evaluate(Python *py, const Expr *expr);
 Value py_comprehension(Python *py, const Expr *expr);
@@ -274,6 +275,9 @@ Value py_load(Python *py, const char *name);
 void py_store(Python *py, Scope *scope, const char *name, Value value);
 void py_assign(Python *py, const Expr *target, Value value);
 
+// Absolute and without links, if there is such a file.
+const char *py_real_path(Python *py, const char *path);
+void py_run_file(Python *py, Scope *scope, const SourceFile *file, StmtList body);
 void py_run_main(Python *py, const SourceFile *file, StmtList body, const char *name);
 void py_import(Python *py, const Stmt *stmt);
 // The namespace of a built-in module, made along with its parents if it is new.

@@ -5,9 +5,13 @@
 #include <string.h>
 
 #define METHODS "flip roll tril triu cumsum diff unique outer addmm"
+#define ALGEBRA "sinh cosh tan logit logaddexp fmod baddbmm rot90 fliplr diag swapdims moveaxis"
 
 const Composite torch_composites[] = {
     {"torch", "_functions", METHODS " eye hstack meshgrid cosine_similarity finfo"},
+    {"torch", "_algebra", ALGEBRA " var_mean std_mean cdist"},
+    {"torch.nn", "_algebra", "LPPool2d AvgPool3d PairwiseDistance"},
+    {"torch.nn.functional", "_algebra", "lp_pool2d avg_pool3d pairwise_distance"},
     {"torch", "_axes", "einsum"},
     {"torch.nn", "_containers", "ModuleDict ParameterList ParameterDict"},
     {"torch.nn", "_functions",
@@ -25,22 +29,23 @@ const Composite torch_composites[] = {
     {"einops", "_axes", "rearrange repeat reduce"},
     {"einops.layers.torch", "_axes", "Rearrange Reduce"},
     {"Tensor", "_functions", METHODS " unfold"},
+    {"Tensor", "_algebra", ALGEBRA},
     {NULL, NULL, NULL},
 };
 
 static Value call_composite(Python *py, const Call *call) {
     const char *name = call->native->row->name;
-    Dict *functions = py_library(py, "_functions");
+    Dict *functions = py_library(py, torch_composites[VARIANT].file);
     Value function = *dict_find_name(py, functions, !strcmp(name, "unfold") ? "windows" : name);
     return py_call(py, function, py_spread(py, ARG(0), ARG(1)));
 }
 
-static void define_methods(Python *py, const char *names) {
-    for (const char *at = names; *at; at += strspn(at, " ")) {
+static void define_methods(Python *py, int composite) {
+    for (const char *at = torch_composites[composite].names; *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");
         NativeRow *row = NEW(py->arena, NativeRow);
-        *row =
-            (NativeRow){arena_strndup(py->arena, at, length), "*args, **kwargs", call_composite, 0};
+        *row = (NativeRow){arena_strndup(py->arena, at, length), "*args, **kwargs", call_composite,
+                           composite};
         torch_define_ops(py, AS_METHOD, row, 1);
         at += length;
     }
@@ -132,7 +137,7 @@ void torch_install_composites(Python *py) {
     PY_DEFINE(py, py_native_module(py, "_gradcc"), helpers, NATIVE_STRICT);
     for (const Composite *row = torch_composites; row->place; row++) {
         if (!strcmp(row->place, "Tensor"))
-            define_methods(py, row->names);
+            define_methods(py, (int)(row - torch_composites));
         else
             py_lend(py, row->place, row->file, row->names);
     }

@@ -38,6 +38,7 @@ static void set_values(Python *py, Storage *storage, InitStep step) {
     storage->graph = NULL;
     storage->node = NULL;
     storage->lost = NULL;
+    storage->probed = (Span){0};
 }
 
 Value tensor_fill(Python *py, Value tensor, InitStep step) {

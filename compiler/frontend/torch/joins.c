@@ -153,7 +153,8 @@ static Value op_pad(Python *py, const Call *call) {
 
 #define PAD_LAYERS(name, parameters, mode)                                                         \
     LAYER(name "1d", parameters, layer_init, op_pad, mode + PAD_MODES),                            \
-        LAYER(name "2d", parameters, layer_init, op_pad, mode + 2 * PAD_MODES)
+        LAYER(name "2d", parameters, layer_init, op_pad, mode + 2 * PAD_MODES),                    \
+        LAYER(name "3d", parameters, layer_init, op_pad, mode + 3 * PAD_MODES)
 
 void torch_install_joins(Python *py) {
     static const LayerRow layers[] = {

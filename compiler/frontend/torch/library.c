@@ -2,7 +2,7 @@
 
 #include "frontend/python/packaged.h"
 
-#define BLOCKS "Conv2dNormActivation Permute SqueezeExcitation"
+#define BLOCKS "Conv2dNormActivation MLP Permute SqueezeExcitation"
 #define TIMM_HELPERS "to_2tuple to_ntuple trunc_normal_"
 
 void torch_install_library(Python *py) {
@@ -10,6 +10,8 @@ void torch_install_library(Python *py) {
         const char *module, *file, *names;
     } loans[] = {
         {"torch", "_helpers", "_assert"},
+        {"torch.ao.nn.quantized", "_helpers", "FloatFunctional"},
+        {"torch.ao.quantization", "_helpers", "DeQuantStub QuantStub"},
         {"torch.compiler", "_helpers", "is_compiling"},
         {"torch.fx", "_helpers", "wrap"},
         {"torch.hub", "_hub", "load"},
@@ -17,6 +19,8 @@ void torch_install_library(Python *py) {
          "_overload _overload_method annotate export ignore is_scripting is_tracing script "
          "script_method unused"},
         {"torch.nn.modules.utils", "_helpers", "_ntuple _single _pair _triple _quadruple"},
+        {"torch.nn.quantized", "_helpers", "FloatFunctional"},
+        {"torch.quantization", "_helpers", "DeQuantStub QuantStub"},
         {"torch.onnx", "_helpers", "is_in_onnx_export register_custom_op_symbolic"},
         {"torchvision.models._utils", "_ops", "_make_divisible"},
         {"torchvision.ops", "_ops", BLOCKS " StochasticDepth stochastic_depth"},

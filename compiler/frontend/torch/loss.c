@@ -222,7 +222,7 @@ static Value loss_init(Python *py, const Call *call) {
     module_init(py, ARG(0));
     ARG(0).instance->guarded = "the loss";
     torch_keep_arguments(py, call, "");
-    PUSH(py->arena, torch_of(py)->made, (Made){ARG(0), py_doubt(py, 0)});
+    PUSH(py->arena, torch_of(py)->made, (Made){ARG(0), py_doubt(py, 0), py->at.imports_distant});
     return NONE;
 }
 

@@ -65,6 +65,19 @@ static void require_several_values(const Step *step) {
     torch->needs_two_rows = step->name;
 }
 
+static Storage *running_mean(Step *step) {
+    return tensor_data(step->py, step_option(step, "running_mean").value)->storage;
+}
+
+static void require_true_statistics(Step *step) {
+    const Torch *torch = torch_of(step->py);
+    if (torch->tracing && torch->training && running_mean(step)->probed.file)
+        py_refuse_at(step->py, running_mean(step)->probed,
+                     "a call before training moves the statistics of %s, which then trains in "
+                     "evaluation mode; call eval() before it",
+                     step->name);
+}
+
 static Node *batch_standardized(Step *step, Node *x, double eps, bool tracks) {
     Graph *graph = step->graph;
     Arena *arena = graph->arena;
@@ -73,8 +86,10 @@ static Node *batch_standardized(Step *step, Node *x, double eps, bool tracks) {
         torch_of(step->py)->tracing && !torch_of(step->py)->training;
     Shape kept = shape_with_rank(SHAPE(shape_columns(x->shape)), x->shape.rank);
     Standardized batch = build_standardize(graph, x, kept, eps);
-    // A call outside a trace only finds shapes.
-    if (tracks && torch_of(step->py)->tracing) {
+    // A call outside a trace only finds shapes: the weights are not drawn until the program runs.
+    if (tracks && !torch_of(step->py)->tracing) {
+        running_mean(step)->probed = step->py->at.span;
+    } else if (tracks) {
         const Scalar *count = statistic_count(arena, x->shape, kept);
         const Scalar *freedom = scalar_binary(arena, SCALAR_SUB, count, scalar_constant(arena, 1));
         Node *unbias =
@@ -111,6 +126,7 @@ static Value op_batch_norm(Python *py, const Call *call) {
             (is_none(step.module) || torch_flag(py, step_option(&step, "track_running_stats")));
         x = batch_standardized(&step, x, eps, tracks);
     } else {
+        require_true_statistics(&step);
         // One product and one sum for each element, which join the layer before.
         Node *spread = build_binary(graph, OP_ADD, variance, build_constant(graph, eps));
         scale = build_binary(graph, OP_DIV, scale ? scale : build_constant(graph, 1),

@@ -63,6 +63,7 @@ void torch_copy_values(Python *py, Tensor *target, const Tensor *source) {
 static void forget_value(Storage *storage) {
     storage->graph = NULL;
     storage->node = NULL;
+    storage->probed = (Span){0};
 }
 
 static void tensor_copy_from(Python *py, Value target, Value source) {

@@ -13,7 +13,7 @@
 static const char harmless[] =
     "torch.save torch.onnx.export torch.utils.tensorboard torch._C._log_api_usage_once "
     "torchvision.utils torchsummary torchinfo tensorboardX wandb matplotlib seaborn numpy logging "
-    "loguru "
+    "loguru torchmetrics torch.argmax "
     "warnings pprint json.dump json.dumps yaml.dump dataclasses.asdict builtins.id "
     "torchvision.datasets torchvision.transforms";
 static const char harmful[] = "numpy.random.shuffle numpy.copyto";
@@ -214,7 +214,7 @@ void torch_define_classes(Python *py, Dict *names, Class *base, const NativeRow 
 void torch_make_recipe_object(Python *py, const Call *call, const char *noun, size_t data_bytes) {
     ARG(0).instance->data = arena_alloc(py->arena, data_bytes);
     ARG(0).instance->guarded = noun;
-    PUSH(py->arena, torch_of(py)->made, (Made){ARG(0), py_doubt(py, 0)});
+    PUSH(py->arena, torch_of(py)->made, (Made){ARG(0), py_doubt(py, 0), py->at.imports_distant});
 }
 
 // The device makes no difference, but a dtype would.

@@ -23,6 +23,7 @@ typedef struct {
     Node *assignment;              // of a buffer that `graph` changes
     struct Derivation *derivation; // of a slice, a permutation or an expansion of other elements
     Span definition;
+    Span probed;         // of running statistics: a call before training that would have moved them
     int64_t birth;       // as of an Object
     const Unknown *lost; // why its values are no longer known
     bool has_parameter, has_buffer;
@@ -73,6 +74,7 @@ typedef struct {
 typedef struct {
     Value object;
     const Unknown *doubt; // why it may not have been made
+    bool is_distant;      // by importing a far part of the project, so no part of the recipe
 } Made;
 
 typedef struct {
