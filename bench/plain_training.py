@@ -1,6 +1,6 @@
 """Trains a model file's recipe as an ordinary PyTorch script would: its own loaders, an evaluation
-and a checkpoint each epoch. Then it prints its guesses for the test images, and last the accuracy and the
-seconds that the guesses took. whole_run.py times it."""
+and a checkpoint each epoch. Then it prints its guesses for the test images, and last the accuracy
+and the seconds that the guesses took. whole_run.py times it."""
 
 import sys
 import tempfile

@@ -26,7 +26,7 @@ typedef struct {
     int samples; // the most that the stage runs on at a time
     Routine prepare, main;
     const bool *assigned; // by tensor index: whether this graph changes it
-    bool prepares_once;   // rather than once a step
+
     // If only the data can tell: `fallback` runs instead of `main` unless `condition` holds. That
     // is C, with $0 for the stage's first input and $1 for the band's rows. Then `prepare` is for
     // the fallback.
@@ -36,6 +36,9 @@ typedef struct {
 } Lowering;
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, const bool *assigned);
+
+// Whether the graph never changes the stage's last input, so that `prepare` need run only once.
+bool weight_is_constant(const Lowering *lowering);
 
 // The rest is shared by the files that lower each family of ops.
 

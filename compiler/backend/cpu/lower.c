@@ -27,6 +27,12 @@ void add_padded_images(Lowering *lowering, Geometry g) {
                 padding[0] || padding[1] ? lowering->samples * pixels * g.channels : 0);
 }
 
+bool weight_is_constant(const Lowering *lowering) {
+    const NodeList *inputs = &lowering->stage->inputs;
+    const Node *weight = inputs->items[inputs->count - 1];
+    return weight->op == OP_TENSOR && !lowering->assigned[weight->attr.tensor->index];
+}
+
 Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t floats) {
     Routine *routine = &lowering->prepare;
     *routine = routine_create(lowering->arena, template_name);
@@ -36,9 +42,7 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     routine_add_value(routine, ARGUMENT_READ, "weight", weight);
     Buffer *packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
     routine_add(routine, (Argument){ARGUMENT_SCRATCH, "packed", "float *", NULL, packed});
-    lowering->prepares_once =
-        weight->op == OP_TENSOR && !lowering->assigned[weight->attr.tensor->index];
-    if (lowering->prepares_once)
+    if (weight_is_constant(lowering))
         hold_for_good(packed, lowering->plan);
     return routine;
 }

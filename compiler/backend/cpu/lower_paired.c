@@ -31,8 +31,9 @@ bool lower_paired(Lowering *lowering, Direct d) {
 
     // For one pixel and one block's depth.
     double all_pixels = (double)node_flops(lowering->stage->anchor) / 2 / outputs / d.runs / d.run;
+    double packing = weight_is_constant(lowering) ? 0 : PACKING / all_pixels;
     double products = (double)divide_up(outputs, panel) * TILE_VECTORS *
-                      (depth * (PAIRED_TERM + PACKING / all_pixels) + FINISHING);
+                      (depth * (PAIRED_TERM + packing) + FINISHING);
     double balancing =
         (double)strips * (BALANCING * (double)divide_up(depth, cpu->lanes) + ROW_CYCLES);
     double waste = (double)round_up(d.pixels, rows) / (double)d.pixels;

@@ -142,10 +142,10 @@ static const char *condition_text(Printer *p, const Lowering *lowering) {
 }
 
 static void print_prepare(Printer *p, Text *out, Lowering *lowering, const char *label) {
-    bool is_conditional = lowering->prepares_once || lowering->condition;
+    bool is_conditional = weight_is_constant(lowering) || lowering->condition;
     if (is_conditional)
         text_printf(out, "    if (!%s)\n",
-                    lowering->prepares_once ? "step->is_packed" : condition_text(p, lowering));
+                    weight_is_constant(lowering) ? "step->is_packed" : condition_text(p, lowering));
     print_call(p, out, is_conditional ? 8 : 4, lowering->stage, &lowering->prepare,
                arena_printf(p->arena, "%s_pack", label));
     text_printf(out, "    lap(step, %d, GC_LAP_PACKING);\n", lowering->stage->position);
