@@ -79,6 +79,8 @@ static void print_step(Text *out, InitStep step, int entry, uint64_t run_seed) {
                     double_literal(arena, step.high));
     if (step.kind == INIT_ORTHOGONAL)
         text_printf(out, ", .rows = %" PRId64, step.rows);
+    if (step.norms)
+        text_printf(out, ", .norms = %" PRId64, step.norms);
     if (step.kind == INIT_VALUES)
         print_values(out, step);
     if (step.kind == INIT_LOAD && step.source->pack)

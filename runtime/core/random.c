@@ -199,12 +199,14 @@ static void orthogonalize(const GcInitStep *step, float *values, double *basis, 
 // A step that needs all of its values at once.
 static bool fill_whole(Generator *generator, const GcInitStep *step, const GcTensor *tensor,
                        char *state) {
-    int64_t count = tensor ? gc_tensor_elements(tensor) : step->count;
+    int64_t count = tensor && !step->norms ? gc_tensor_elements(tensor) : step->count;
     double *room = calloc((size_t)count, 2 * sizeof *room);
     if (!room)
         return false;
     float *values = (float *)room;
-    if (step->kind == GC_INIT_TRUNC_NORMAL) {
+    if (step->kind <= GC_INIT_NORMAL) {
+        draw(generator, step->kind, step->a, step->b, values, count);
+    } else if (step->kind == GC_INIT_TRUNC_NORMAL) {
         draw_truncated(generator, step, values, count);
     } else if (step->kind == GC_INIT_ORTHOGONAL) {
         draw(generator, GC_INIT_NORMAL, 0, 1, values, count);
@@ -215,8 +217,14 @@ static bool fill_whole(Generator *generator, const GcInitStep *step, const GcTen
         for (int64_t i = 0; i < count; i++)
             values[i] = values[i] * (float)step->a + (float)step->b;
     }
+    for (int64_t row = 0; row < step->norms; row++) {
+        double squares = 0;
+        for (int64_t length = count / step->norms, i = row * length; i < (row + 1) * length; i++)
+            squares += (double)values[i] * values[i];
+        values[row] = (float)sqrt(squares);
+    }
     if (tensor)
-        gc_tensor_set(tensor, state, 0, count, values);
+        gc_tensor_set(tensor, state, 0, gc_tensor_elements(tensor), values);
     free(room);
     return true;
 }
@@ -234,7 +242,7 @@ bool gc_initialize(const GcModel *model, GcContext *context) {
             restart(&generator, context->seed + step->seed);
         else if (step->kind == GC_INIT_REWIND)
             generator = before_draw;
-        else if (step->kind <= GC_INIT_NORMAL)
+        else if (step->kind <= GC_INIT_NORMAL && !step->norms)
             fill(&generator, step, tensor, context->state);
         else if (step->kind <= GC_INIT_AFFINE &&
                  !fill_whole(&generator, step, tensor, context->state))

@@ -47,6 +47,7 @@ typedef struct {
     uint64_t seed;
     double low, high;
     int64_t rows;
+    int64_t norms; // if not 0, a draw is cut into so many rows, and the tensor gets their norms
     const float *values; // row-major
 } GcInitStep;
 
