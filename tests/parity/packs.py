@@ -168,8 +168,21 @@ ALGEBRA = [
     ("torchvision.ops.MLP(6, [5, 3], nn.LayerNorm)", "m(x)"),
 ]
 
+REPARAMETRISED = [
+    "nn.utils.weight_norm(nn.Linear(6, 3))",
+    "nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 3, 2))",
+    ("copy.deepcopy(redrawn(nn.utils.parametrizations.weight_norm(nn.Linear(6, 2))))", "m(x)"),
+    "nn.utils.weight_norm(redrawn(nn.Conv2d(4, 2, 3)))",
+]
+
 HELPERS = """
+import copy
+
 import torchvision
+
+def redrawn(layer):
+    layer.weight.data.normal_(0, 0.5)
+    return layer
 
 def changed_through_views(x):
     left, right = x[:, :2], x[:, 2:]
@@ -270,6 +283,6 @@ PACKS = {
     "reductions": partial(pack, REDUCTIONS),
     "windows": partial(pack, WINDOWS),
     "norms": partial(pack, NORMS),
-    "algebra": partial(pack, ALGEBRA),
+    "algebra": partial(pack, ALGEBRA + REPARAMETRISED),
     "sequences": partial(pack, SEQUENCES),
 }

@@ -21,6 +21,8 @@ void torch_install_library(Python *py) {
         {"torch.nn.modules.utils", "_helpers", "_ntuple _single _pair _triple _quadruple"},
         {"torch.nn.quantized", "_helpers", "FloatFunctional"},
         {"torch.quantization", "_helpers", "DeQuantStub QuantStub"},
+        {"torch.nn.utils", "_weight_norm", "weight_norm"},
+        {"torch.nn.utils.parametrizations", "_parametrizations", "weight_norm"},
         {"torch.onnx", "_helpers", "is_in_onnx_export register_custom_op_symbolic"},
         {"torchvision.models._utils", "_ops", "_make_divisible"},
         {"torchvision.ops", "_ops", BLOCKS " StochasticDepth stochastic_depth"},

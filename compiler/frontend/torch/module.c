@@ -142,6 +142,9 @@ static Value module_call(Python *py, const Call *call) {
                 torch_lose_generator(py, input.unknown);
                 return py_derived(py, input.unknown, ALIAS_NOTHING);
             }
+    const Value *prepare = dict_find_name(py, ARG(0).instance->attributes, "_compute_weights");
+    if (prepare) // weight_norm's
+        PY_CALL(py, *prepare, ARG(0));
     return py_call(py, py_get_attribute(py, ARG(0), "forward"), py_spread(py, ARG(1), ARG(2)));
 }
 

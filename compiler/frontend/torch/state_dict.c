@@ -20,7 +20,7 @@ int weights_last_fill(Python *py, const Tensor *tensor) {
 }
 
 // Has `target` draw, right after initializer `at`, the same numbers again.
-static void draw_again(Python *py, Tensor *target, int at) {
+static InitStep *draw_again(Python *py, Tensor *target, int at) {
     Torch *torch = torch_of(py);
     Initializer again = torch->initializers.items[at];
     again.step.tensor = target;
@@ -35,6 +35,7 @@ static void draw_again(Python *py, Tensor *target, int at) {
     }
     all[at + 1] = (Initializer){.step = {.kind = INIT_REWIND}};
     all[at + 2] = again;
+    return &all[at + 2].step;
 }
 
 void torch_copy_values(Python *py, Tensor *target, const Tensor *source) {
@@ -57,6 +58,23 @@ void torch_copy_values(Python *py, Tensor *target, const Tensor *source) {
         change.step.tensor = target;
         PUSH(py->arena, torch->initializers, change);
     }
+}
+
+// The norms of a freshly drawn tensor's rows, in the shape given; None for any other tensor.
+static Value drawn_norms(Python *py, const Call *call) {
+    Torch *torch = torch_of(py);
+    const Storage *source = tensor_argument(py, py_argument(call, "input"))->storage;
+    int at = source->stored && !source->lost ? weights_last_fill(py, source->stored) : -1;
+    if (at < 0 || !init_draws(torch->initializers.items[at].step.kind) ||
+        torch->initializers.items[at].step.norms)
+        return NONE;
+    for (int later = at + 1; later < torch->initializers.count; later++)
+        if (torch->initializers.items[later].step.tensor == source->stored)
+            return NONE;
+    Shape shape = tensor_argument(py, py_argument(call, "like"))->shape;
+    Value norms = torch_stored_tensor(py, shape, TENSOR_PLAIN);
+    draw_again(py, tensor_data(py, norms)->storage->stored, at)->norms = shape_elements(shape);
+    return norms;
 }
 
 // What was computed from the old values must not pass for the new ones.
@@ -358,7 +376,8 @@ void torch_install_state_dicts(Python *py) {
     };
     static const NativeRow tensor[] = {{COPY_METHOD, "self", copy_tensor, 0}};
     static const NativeRow library[] = {
-        {"load_pretrained", "model, address, rename, make_transform", load_pretrained, 0}};
+        {"load_pretrained", "model, address, rename, make_transform", load_pretrained, 0},
+        {"drawn_norms", "input, like", drawn_norms, 0}};
     PY_METHODS(py, torch_of(py)->module, module, NATIVE_STRICT);
     PY_METHODS(py, torch_of(py)->tensor, tensor, NATIVE_STRICT);
     PY_DEFINE(py, py_native_module(py, "_gradcc"), library, NATIVE_STRICT);
