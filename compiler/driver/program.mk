@@ -7,7 +7,7 @@
 #   make PARTS="png csv"          with only these of the readers jpeg, png, zip and csv
 #
 # It needs OpenMP, zlib and Jansson (on Debian: libomp-dev, zlib1g-dev, libjansson-dev). The readers
-# use libjpeg-dev, libpng-dev, libzip-dev and libcsv-dev.
+# use libjpeg-dev, libpng-dev, libzip-dev, libcsv-dev and libunistring-dev.
 
 TARGET_FLAGS := @TARGET_FLAGS@
 STATIC := @STATIC@

@@ -9,7 +9,7 @@
 #   make PARTS="png csv"          with only these of the readers jpeg, png, zip and csv
 #
 # It needs zlib and Jansson (on Debian: zlib1g-dev, libjansson-dev). The readers use libjpeg-dev,
-# libpng-dev, libzip-dev and libcsv-dev.
+# libpng-dev, libzip-dev, libcsv-dev and libunistring-dev.
 
 SIM := @SIM@
 ARCHS := @ARCHS@

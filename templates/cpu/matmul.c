@@ -101,15 +101,24 @@ KERNEL void instance(instance_args a, Band band) {
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && is_last; r++)
-                        for (int c = 0; c < width; c += LANES)
-                            STORE_OR_KEEP(instance_store, a, SHARES_DEPTH,
-                                          place(row + r, col + c, COLUMNS), COLUMNS,
-                                          vec_load(sums + r * BLOCK_COLUMNS + c));
+                    for (int r = 0; r < height && is_last; r++) {
+                        for (int c = 0; c < width; c += LANES) {
+                            Place at = place(row + r, col + c, COLUMNS);
+                            vec sum = vec_load(sums + r * BLOCK_COLUMNS + c);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                instance_store(a, at, sum);
+                        }
+                    }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(instance_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            instance_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }

@@ -56,5 +56,8 @@ KERNEL void instance(instance_args a, Band band) {
                 vec_store(a.part + (size_t)(row + r) * COLUMNS + col, vec_load(dots[r] + col),
                           LANES);
     }
-    STORE_SUM_OF_PARTS(instance_store, a, band.team, rows, COLUMNS, DEPTH);
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, rows, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            instance_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
