@@ -182,7 +182,7 @@ def library_file() -> Path:
 NETWORKS = {
     "small-resnet": ("resnet", "ResNet(resnet.BasicBlock, [1, 1, 1, 1], 7)", 40),
     "resnet50": ("resnet", "resnet50(num_classes=7)", 64),
-    "resnext": ("resnet", "ResNet(resnet.Bottleneck, [1, 2, 1, 1], 7, False, 8, 4, [0, 0, 1])", 48),
+    "resnext": ("resnet", "ResNet(resnet.Bottleneck, [1, 2, 1, 1], 7, False, 8, 4, [0, 0, 1])", 56),
     "alexnet": ("alexnet", "alexnet(num_classes=7, dropout=0)", 96),
     "vgg": ("vgg", "vgg11_bn(num_classes=7, dropout=0)", 32),
     "squeezenet": ("squeezenet", "squeezenet1_1(num_classes=7, dropout=0)", 48),
