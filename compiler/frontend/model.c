@@ -182,32 +182,61 @@ static void trace_loss(Python *py, void *argument) {
     job->outcome.loss = py_known(py, PY_CALL(py, criterion, job->outcome.output, job->labels));
 }
 
+// Cross-entropy over one class is always zero, so a single output has other defaults.
+static void choose_default_loss(Reader *reader, TensorData *output) {
+    Python *py = reader->py;
+    reader->criterion = default_criterion(py);
+    if (shape_sample_elements(output->shape) != 1)
+        return;
+    bool is_probability = node_base(tensor_node(py, output))->op == OP_SIGMOID;
+    const char *name = is_probability ? "BCELoss" : "MSELoss";
+    Value loss = *dict_find_name(py, py_native_module(py, "torch.nn"), name);
+    reader->criterion = py_call_values(py, loss, NULL, 0);
+    Recipe *recipe = &reader->program->recipe;
+    for (int at = 0; at < recipe->lines.count; at++)
+        if (!strcmp(recipe->lines.items[at].topic, "loss"))
+            recipe->lines.items[at].text = arena_printf(py->arena, "%s()", name);
+}
+
+// With no loop, no line of the file shapes the labels, so they may take a single output's shape.
+static Failure *attempt_loss(Python *py, LossJob job, Outcome *outcome) {
+    Shape shape = tensor_data(py, job.outcome.output)->shape;
+    Failure *failure = py_attempt(py, trace_loss, &job);
+    if (failure && shape.rank > 1 && shape_sample_elements(shape) == 1) {
+        job.labels = py_call_method(py, job.labels, "view_as", VALUES(job.outcome.output));
+        failure = py_attempt(py, trace_loss, &job) ? failure : NULL;
+    }
+    *outcome = job.outcome;
+    return failure;
+}
+
 static Outcome apply_criterion(Reader *reader, void *data, Value input, Value labels) {
     (void)data;
     Python *py = reader->py;
     py->at.span = reader->model.instance->definition;
     LossJob job = {reader, labels, {py_known(py, PY_CALL(py, reader->model, input)), NONE}};
-    const TensorData *output = tensor_data(py, job.outcome.output);
+    TensorData *output = tensor_data(py, job.outcome.output);
     if (!output || !output->shape.batched ||
         (output->shape.rank != 2 && !reader->options->needs_recipe &&
          (py->tolerant || is_none(reader->criterion))))
         return job.outcome;
     int layers = torch_of(py)->layers.count;
     if (is_none(reader->criterion))
-        reader->criterion = default_criterion(py);
-    Failure *failure = py_attempt(py, trace_loss, &job);
+        choose_default_loss(reader, output);
+    Outcome outcome;
+    Failure *failure = attempt_loss(py, job, &outcome);
     if (failure && py_identical(reader->criterion, default_criterion(py)))
         py_note(py, failure, (Span){0},
                 "if cross-entropy is not the loss, give one: --set 'criterion=nn.MSELoss()'");
-    if (failure && !py->tolerant)
-        py_throw(py, failure);
-    if (failure) {
+    if (failure && py->tolerant) {
         reader->unread = reader->unread ? reader->unread : failure;
-        reader->criterion = default_criterion(py);
-        trace_loss(py, &job);
+        choose_default_loss(reader, output);
+        failure = attempt_loss(py, job, &outcome);
     }
+    if (failure)
+        py_throw(py, failure);
     torch_of(py)->layers.count = layers;
-    return job.outcome;
+    return outcome;
 }
 
 void model_trace(Reader *reader) {

@@ -1,5 +1,6 @@
 // Runs the main file, with the names that --set and --model give, and with `epochs` as a run-time
 // value.
+#include "frontend/python/packaged.h"
 #include "frontend/reader.h"
 #include "frontend/syntax/parser.h"
 
@@ -98,10 +99,19 @@ void script_settle_epochs(Reader *reader, Span fixed, Value scheduler) {
         recipe->epochs_fixed_by = place_text(reader, fixed);
 }
 
+// The file's names, and those of the command line's own that the file lacks.
+static Scope *setting_scope(Python *py) {
+    Scope *scope = py_scope(py, SCOPE_FUNCTION, py->main);
+    FOR_EACH_ENTRY(entry, py_library(py, "_settings"))
+    if (*entry.key.text != '_' && !dict_find_name(py, py->main->names, entry.key.text))
+        dict_set(py, scope->names, entry.key, entry.value);
+    return scope;
+}
+
 static void evaluate_setting(Python *py, void *argument) {
     Setting *setting = argument;
     Scope *scope = py->at.scope;
-    py->at.scope = py->main;
+    py->at.scope = setting_scope(py);
     py->at.span = setting->expr->span;
     Value value = py_evaluate(py, setting->expr);
     if (!strcmp(setting->name, "model") &&
@@ -200,7 +210,8 @@ static _Noreturn void refuse_unreached_loop(Reader *reader) {
             "call it, as `python %s` would; --script-args gives the script its arguments",
             reader->program->file_name);
     py_note(py, failure, (Span){0},
-            "or train without it: give --model, --set criterion=EXPR and --set optimizer=EXPR");
+            "or train without it: give --model, a loss and an optimizer, as in --set "
+            "'criterion=nn.CrossEntropyLoss()' --set 'optimizer=optim.Adam(model.parameters())'");
     py_throw(py, failure);
 }
 

@@ -88,6 +88,15 @@ class Bottleneck(ResidualBlock):
         return self.join(self.bn3(self.conv3(y)), x)
 
 
+def _initialize(model: nn.Module, zero_init_residual: bool) -> None:
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+        elif zero_init_residual and isinstance(layer, ResidualBlock):
+            last = "bn3" if isinstance(layer, Bottleneck) else "bn2"
+            nn.init.zeros_(getattr(layer, last).weight)
+
+
 class ResNet(nn.Module):
     def __init__(
         self,
@@ -114,13 +123,8 @@ class ResNet(nn.Module):
         self.layer3 = self._make_layer(block, 256, layers[2], 2, dilate3)
         self.layer4 = self._make_layer(block, 512, layers[3], 2, dilate4)
         self.avgpool = nn.AdaptiveAvgPool2d(1)
-        self.fc = nn.Linear(self.inplanes, num_classes)
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                nn.init.kaiming_normal_(layer.weight, mode="fan_out")
-            elif zero_init_residual and isinstance(layer, ResidualBlock):
-                last = "bn3" if isinstance(layer, Bottleneck) else "bn2"
-                nn.init.zeros_(getattr(layer, last).weight)
+        self.fc: nn.Module = nn.Linear(self.inplanes, num_classes)
+        _initialize(self, zero_init_residual)
 
     def _make_layer(
         self,

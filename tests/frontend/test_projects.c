@@ -75,11 +75,90 @@ static void what_is_not_at_hand_is_named(void **state) {
             "this use of re is not supported");
 }
 
-static void a_model_of_one_number_is_told_to_name_its_loss(void **state) {
+static void a_single_output_has_its_own_default_loss(void **state) {
     (void)state;
-    assert_contains(refusal(model_with("self.fc = nn.Linear(784, 1)",
-                                       "return self.fc(x.flatten(1)).squeeze(1)")),
+    static const struct {
+        const char *ending, *loss;
+        Task task;
+    } cases[] = {{"", "loss: MSELoss() (default)", TASK_REGRESS},
+                 {".squeeze(1)", "loss: MSELoss() (default)", TASK_REGRESS},
+                 {".sigmoid()", "loss: BCELoss() (default)", TASK_BINARY},
+                 {".sigmoid().view(-1)", "loss: BCELoss() (default)", TASK_BINARY}};
+    for (int at = 0; at < COUNT_OF(cases); at++) {
+        const Program *program =
+            must_read(model_with("self.fc = nn.Linear(784, 1)",
+                                 formatted("return self.fc(x.flatten(1))%s", cases[at].ending)));
+        assert_contains(recipe_text(program), cases[at].loss);
+        assert_int_equal(program->recipe.task, cases[at].task);
+    }
+    assert_contains(refusal(model_with("self.conv = nn.Conv2d(1, 2, 1)", "return self.conv(x)")),
                     "--set 'criterion=");
+}
+
+static void options_may_use_names_that_the_file_lacks(void **state) {
+    (void)state;
+    const char *settings[] = {"criterion=nn.NLLLoss()",
+                              "optimizer=optim.SGD(model.parameters(), torchvision)"};
+    const char *path = write_text("./bare.py", "from torch.nn import Linear\ntorchvision = 2\n"
+                                               "def Net(args): return Linear(4, args.classes)\n");
+    const Program *program =
+        must_succeed(read_path((FrontendOptions){.path = path,
+                                                 .model = "Net(Namespace(classes=3))",
+                                                 .settings = {settings, 2, 2},
+                                                 .input = SHAPE(4),
+                                                 .needs_recipe = true}));
+    assert_int_equal(program->recipe.classes, 3);
+    assert_contains(recipe_text(program), "loss: NLLLoss()\noptimizer: SGD(lr=2)\n");
+    assert_contains(refusal("model = nn.Linear(4, Namespace(n=3).n)"), "NameError");
+}
+
+static void counting_operations_does_no_harm(void **state) {
+    (void)state;
+    must_read(LOADERS LINEAR "import thop, ptflops, torchstat\n"
+                             "a, b = thop.profile(model, inputs=(torch.zeros(1, 784),))\n"
+                             "assert model.training\n"
+                             "a, b = ptflops.get_model_complexity_info(model, (784,))\n"
+                             "assert not model.training\n"
+                             "torchstat.stat(model.train(), (784,))\n"
+                             "assert not model.training");
+    assert_contains(refusal("import torchstat; torch.manual_seed(0)\n"
+                            "torchstat.stat(nn.ReLU(), (784,))\n" LOADERS LINEAR),
+                    "may draw random numbers");
+}
+
+static void a_raise_names_the_branch_that_was_not_decided(void **state) {
+    (void)state;
+    const char *source = "import enum, other\ndef width(x):\n if isinstance(x, %s): return 3\n"
+                         " raise ValueError(other.text)\nmodel = nn.Linear(784, width({}))";
+    assert_contains(refusal(formatted(source, "other.kind()")),
+                    "may have returned before that line");
+    assert_contains(refusal(formatted(source, "enum.EnumMeta")), "the file raises this itself");
+}
+
+static void numpy_makes_an_array_of_a_size(void **state) {
+    (void)state;
+    must_read(LOADERS LINEAR "import numpy as np\n"
+                             "halves = [(np.atleast_1d(k) // 2).tolist() for k in (3, (5, 7))]\n"
+                             "model.append(nn.Linear(10, 2 if halves == [[1], [2, 3]] else -1))");
+}
+
+static void timm_makes_its_resnets(void **state) {
+    (void)state;
+    const Program *program =
+        must_read(LOADERS "import timm\n"
+                          "model = timm.create_model('resnet18', num_classes=7, in_chans=1)\n"
+                          "assert [name for name, _ in model.named_children()][2::6] == "
+                          "['act1', 'global_pool']");
+    assert_true(shape_equal(find_tensor(program, "conv1.weight")->shape, SHAPE(64, 1, 7, 7)));
+    assert_true(shape_equal(find_tensor(program, "fc.weight")->shape, SHAPE(7, 512)));
+    program = must_read(LOADERS "import timm\n"
+                                "model = timm.create_model('resnet18', True, num_classes=7)\n"
+                                "model.conv1 = nn.Conv2d(1, 64, 3)");
+    assert_contains(recipe_text(program), "hf://timm/resnet18.a1_in1k");
+    assert_contains(recipe_text(program), "new: conv1, fc");
+    assert_contains(refusal("import timm; timm.create_model('vit')"), "does not have timm's vit");
+    assert_contains(refusal("import timm; timm.create_model('resnet18', global_pool='max')"),
+                    "global_pool is not supported");
 }
 
 static void options_replace_a_loop_that_is_never_called(void **state) {
@@ -92,7 +171,7 @@ static void options_replace_a_loop_that_is_never_called(void **state) {
     const char *recipe = recipe_text(must_succeed(read_snippet(source, options)));
     assert_contains(recipe, "loss: NLLLoss()\noptimizer: SGD(lr=2)\n");
     options.settings.count = 1;
-    assert_contains(read_snippet(source, options).messages, "--set optimizer=EXPR");
+    assert_contains(read_snippet(source, options).messages, "--set 'optimizer=optim.Adam");
 }
 
 static void a_model_is_built_of_densenets_parts(void **state) {
@@ -180,7 +259,12 @@ int main(void) {
         cmocka_unit_test(a_file_imports_from_the_working_folder_above_it),
         cmocka_unit_test(a_package_that_imports_the_file_does_not_run_it_again),
         cmocka_unit_test(what_is_not_at_hand_is_named),
-        cmocka_unit_test(a_model_of_one_number_is_told_to_name_its_loss),
+        cmocka_unit_test(a_single_output_has_its_own_default_loss),
+        cmocka_unit_test(options_may_use_names_that_the_file_lacks),
+        cmocka_unit_test(counting_operations_does_no_harm),
+        cmocka_unit_test(a_raise_names_the_branch_that_was_not_decided),
+        cmocka_unit_test(numpy_makes_an_array_of_a_size),
+        cmocka_unit_test(timm_makes_its_resnets),
         cmocka_unit_test(options_replace_a_loop_that_is_never_called),
         cmocka_unit_test(a_model_is_built_of_densenets_parts),
         cmocka_unit_test(a_lightning_module_gives_its_loss_and_optimizer),

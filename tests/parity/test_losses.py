@@ -3,7 +3,8 @@
 import pytest
 
 from case import Case, model_file, module
-from compare import check_model
+from compare import assert_close, check_model
+from program import Program
 
 # y is [N,7], and t the labels.
 CLASSIFYING = [
@@ -49,6 +50,20 @@ def test_regression_losses():
     terms = " + ".join(f"{at + 1} * {term}" for at, term in enumerate(REGRESSING))
     source = model_file(linear(1), 6, lr=0.01, criterion=f"lambda y, t: {terms}")
     check_model(Case(source, (1, 3, 4), 17))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("loss", ["MSELoss", "BCEWithLogitsLoss"])
+def test_labels_take_the_shape_of_a_single_output(loss):
+    def trained(criterion):
+        source = model_file(linear(1), 6, criterion=criterion)
+        case = Case(source, (1, 3, 4), 17, classes=2)
+        return case, Program(case).train().weights()
+
+    _, found = trained(f"nn.{loss}()")
+    case, wanted = trained(f"lambda y, t: nn.{loss}()(y, t.type_as(y).unsqueeze(1))")
+    assert_close("weights", found, wanted, 1e-6)
+    check_model(case)
 
 
 @pytest.mark.exhaustive

@@ -283,7 +283,8 @@ void py_install_library(Python *py) {
     py_lend(py, "itertools", "python/iterating",
             "accumulate count cycle islice product repeat zip_longest");
     py_lend(py, "numpy", "python/arrays",
-            "arange array around ceil cumsum divide exp floor linspace log log2 max min power "
+            "arange array around atleast_1d ceil cumsum divide exp floor linspace log log2 max min "
+            "power "
             "round sqrt sum unique");
     PY_DEFINE(py, py_native_module(py, "functools"), functools, NATIVE_PURE);
     PY_DEFINE(py, py_native_module(py, "operator"), operators, NATIVE_PURE);

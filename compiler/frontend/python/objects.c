@@ -32,8 +32,14 @@ bool py_is_instance(Value value, const Class *type) {
     return is_object(value) && py_is_subclass(value.object->type, type);
 }
 
+static bool is_enum_metaclass(Value value) {
+    return is_unknown(value) && value.unknown->is_name &&
+           (!strcmp(value.unknown->name, "enum.EnumMeta") ||
+            !strcmp(value.unknown->name, "enum.EnumType"));
+}
+
 bool py_matches_class(Python *py, const Class *type, Value types) {
-    if (py_is_distinct(py, types))
+    if (py_is_distinct(py, types) || (is_enum_metaclass(types) && type != py->types[VALUE_CLASS]))
         return false;
     types = py_known(py, types);
     if (types.kind == VALUE_CLASS)

@@ -94,6 +94,12 @@ void py_raise_value(Python *py, Value exception) {
     bool has_text = text.kind == VALUE_STR && text.length;
     Failure *failure = py_failure(py, span, "%s%s%s", py_type_name(py, exception),
                                   has_text ? ": " : "", has_text ? text.text : "");
+    const Unknown *branch = py->at.scope ? py->at.scope->may_have_returned : NULL;
+    if (branch)
+        py_note(py, failure, branch->span, "Python may have returned before that line, since %s",
+                branch->reason);
+    else if (is_unknown(text))
+        py_note(py, failure, (Span){0}, "the file raises this itself; see the line for the cause");
     failure->kind = FAILURE_EXCEPTION;
     failure->exception = exception;
     py_throw(py, failure);

@@ -9,6 +9,10 @@ void torch_install_library(Python *py) {
     static const struct {
         const char *module, *file, *names;
     } loans[] = {
+        {"ptflops", "_profilers", "get_model_complexity_info"},
+        {"torchstat", "_profilers", "stat"},
+        {"timm", "_timm", "create_model"},
+        {"timm.models", "_timm", "create_model"},
         {"torch", "_helpers", "_assert"},
         {"torch.ao.nn.quantized", "_helpers", "FloatFunctional"},
         {"torch.ao.quantization", "_helpers", "DeQuantStub QuantStub"},

@@ -263,8 +263,11 @@ static Value load_pretrained(Python *py, const Call *call) {
     if (!is_unknown(state)) {
         const Dict *published = state.dict;
         state = DICT_VALUE(py_dict(py));
-        FOR_EACH_ENTRY(entry, published)
-        dict_set(py, state.dict, PY_CALL(py, ARG(2), entry.key), entry.value);
+        FOR_EACH_ENTRY(entry, published) {
+            Value key = PY_CALL(py, ARG(2), entry.key); // None leaves the tensor out
+            if (!is_none(key))
+                dict_set(py, state.dict, key, entry.value);
+        }
     }
     return py_call_method(py, ARG(0), "load_state_dict", &state, 1);
 }

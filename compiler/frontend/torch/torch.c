@@ -13,7 +13,8 @@
 static const char harmless[] =
     "torch.save torch.onnx.export torch.utils.tensorboard torch._C._log_api_usage_once "
     "torchvision.utils torchsummary torchinfo tensorboardX wandb matplotlib seaborn numpy logging "
-    "loguru torchmetrics torch.argmax "
+    "loguru torchmetrics torch.argmax torchsummaryX torchviz thop fvcore.nn.FlopCountAnalysis "
+    "fvcore.nn.flop_count_table fvcore.nn.parameter_count_table "
     "warnings pprint json.dump json.dumps yaml.dump dataclasses.asdict builtins.id "
     "torchvision.datasets torchvision.transforms";
 static const char harmful[] = "numpy.random.shuffle numpy.copyto";

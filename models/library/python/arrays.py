@@ -143,6 +143,14 @@ def unique(values: Any, *, return_counts: bool = False, **options: Any) -> Any:
     return (distinct, Array([numbers.count(x) for x in distinct])) if return_counts else distinct
 
 
+def atleast_1d(*values: Any) -> Any:
+    if len(values) == 1 and is_number(values[0]):
+        return Array(list(values))
+    if len(values) == 1 and _gradcc.is_known(values[0]) and isinstance(values[0], Array):
+        return values[0]
+    return over_list("atleast_1d", Array)(*values)
+
+
 array = over_list("array", Array)
 cumsum = over_list("cumsum", lambda numbers: Array(list(itertools.accumulate(numbers))))
 ceil = elementwise("ceil", to_whole(math.ceil))
