@@ -55,7 +55,7 @@ KERNEL void instance(instance_args a, Band band) {
         for (int top = mine.rows.begin; top < mine.rows.end; top += BLOCK_PIXELS) {
             int count = min_int(BLOCK_PIXELS, mine.rows.end - top);
             int listed = ROUND_UP(count, TILE_ROWS) + TILE_ROWS;
-            size_t corners[BLOCK_PIXELS + TILE_ROWS], pixels[BLOCK_PIXELS + TILE_ROWS];
+            size_t corners[BLOCK_PIXELS + TILE_ROWS] = {0}, pixels[BLOCK_PIXELS + TILE_ROWS];
             list_offsets(corners, phase.sources, top, min_int(listed, mine.rows.end - top), listed);
             list_offsets(pixels, phase.targets, top, listed, 1);
 

@@ -82,7 +82,7 @@ def test_markup_in_the_model_stays_text(inspected, tmp_path):
     page = inspected(model, "--input", "1x28x28", "--asm")
     page.click(".layer", "onerror")
     page.click(".layer", "<script>")
-    assert "<script>" in page.texts("#detail dd")
+    assert "input + <script>" in page.texts("#detail dd")
     assert "hot loop" in page.texts("#detail summary")[0]
     assert MARKUP in page.texts("#python")[0]
     assert page.texts("#file-tabs button") == ["<b>.py"]

@@ -53,35 +53,36 @@ typedef struct {
 #define FOR_ROWS(array) UNROLL for (size_t r_ = 0; r_ < sizeof(array) / sizeof(*(array)); r_++)
 
 // Copies rows of `length` from `from + offsets[r]`, times `factors`, and scales them. Zeros follow
-// up to `room`, and must be there past it. The rows go together, since each alone is one long chain of latencies.
+// up to `room`, and must be there past it. The rows go together, since each alone is one long
+// chain of latencies.
 #define BALANCE_ROWS(balances, to, pitch, from, offsets, factors, length, room)                    \
-    do { \
-        enum { ROWS_ = sizeof(balances) / sizeof(RowBalance) }; \
-        ivec largest_[ROWS_] = {0}; \
-        vec inverse_[ROWS_], excess_[ROWS_] = {0}; \
-        NO_UNROLL for (int k_ = 0; k_ < (room); k_ += LANES) { \
-            FOR_ROWS(balances) { \
-                vec x_ = vec_load((from) + (offsets)[r_] + k_) * vec_load((factors) + k_); \
-                x_ = (length) == ROUND_UP(room, LANES) ? x_ : vec_first(x_, (length) - k_, 0); \
-                vec_store((to) + r_ * (pitch) + k_, x_, LANES); \
-                largest_[r_] = larger_magnitude(largest_[r_], x_); \
-            } \
-        } \
-        FOR_ROWS(balances) { \
-            vec scale_ = scale_of(largest_of_lanes(largest_[r_])); \
-            (balances)[r_].scale = scale_[0]; \
-            inverse_[r_] = inverse_of(scale_); \
-        } \
-        NO_UNROLL for (int k_ = 0; k_ < (room); k_ += LANES) { \
-            ivec starts_ = lanes_that_start_triples(k_); \
-            FOR_ROWS(balances) { \
-                float *at_ = (to) + r_ * (pitch) + k_; \
-                vec x_ = vec_load(at_) * inverse_[r_], next_ = vec_load(at_ + 1) * inverse_[r_]; \
-                vec_store(at_, x_, LANES); \
-                excess_[r_] = vec_select(starts_, excess_[r_] + x_ * next_, excess_[r_]); \
-            } \
-        } \
-        FOR_ROWS(balances) (balances)[r_].excess = vec_sum(excess_[r_]); \
+    do {                                                                                           \
+        enum { ROWS_ = sizeof(balances) / sizeof(RowBalance) };                                    \
+        ivec largest_[ROWS_] = {0};                                                                \
+        vec inverse_[ROWS_], excess_[ROWS_] = {0};                                                 \
+        NO_UNROLL for (int k_ = 0; k_ < (room); k_ += LANES) {                                     \
+            FOR_ROWS(balances) {                                                                   \
+                vec x_ = vec_load((from) + (offsets)[r_] + k_) * vec_load((factors) + k_);         \
+                x_ = (length) == ROUND_UP(room, LANES) ? x_ : vec_first(x_, (length) - k_, 0);     \
+                vec_store((to) + r_ * (pitch) + k_, x_, LANES);                                    \
+                largest_[r_] = larger_magnitude(largest_[r_], x_);                                 \
+            }                                                                                      \
+        }                                                                                          \
+        FOR_ROWS(balances) {                                                                       \
+            vec scale_ = scale_of(largest_of_lanes(largest_[r_]));                                 \
+            (balances)[r_].scale = scale_[0];                                                      \
+            inverse_[r_] = inverse_of(scale_);                                                     \
+        }                                                                                          \
+        NO_UNROLL for (int k_ = 0; k_ < (room); k_ += LANES) {                                     \
+            ivec starts_ = lanes_that_start_triples(k_);                                           \
+            FOR_ROWS(balances) {                                                                   \
+                float *at_ = (to) + r_ * (pitch) + k_;                                             \
+                vec x_ = vec_load(at_) * inverse_[r_], next_ = vec_load(at_ + 1) * inverse_[r_];   \
+                vec_store(at_, x_, LANES);                                                         \
+                excess_[r_] = vec_select(starts_, excess_[r_] + x_ * next_, excess_[r_]);          \
+            }                                                                                      \
+        }                                                                                          \
+        FOR_ROWS(balances) (balances)[r_].excess = vec_sum(excess_[r_]);                           \
     } while (0)
 // clang-format on
 
@@ -119,7 +120,7 @@ INLINE ColumnBalance pack_columns(float *to, size_t pitch, const float *from, si
 }
 
 // clang-format off
-// `rows` may be a row's balance or a lane of a vector's: it is an expression of r_.
+// A row's excess and scale are expressions of r_.
 #define PAIRED_START(tile, row_excess, columns)                                                    \
     FOR_TILE(tile) IN_TILE(tile) = -(row_excess) - (columns)[v_].excess
 
