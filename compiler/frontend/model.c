@@ -214,7 +214,8 @@ static Outcome apply_criterion(Reader *reader, void *data, Value input, Value la
     (void)data;
     Python *py = reader->py;
     py->at.span = reader->model.instance->definition;
-    LossJob job = {reader, labels, {py_known(py, PY_CALL(py, reader->model, input)), NONE}};
+    Value results = py_known(py, PY_CALL(py, reader->model, input));
+    LossJob job = {reader, labels, {model_scores(reader, results), NONE}};
     TensorData *output = tensor_data(py, job.outcome.output);
     if (!output || !output->shape.batched ||
         (output->shape.rank != 2 && !reader->options->needs_recipe &&
@@ -248,6 +249,9 @@ void model_trace(Reader *reader) {
     const Feed *test = reader->test.split.present ? &reader->test : &reader->train;
     trace = model_trace_graph(reader, test, false, forward, NULL);
     model_keep_evaluation(reader, &trace);
+    FOR_EACH (setting, reader->settings)
+        if (!reader->has_several_outputs && !strcmp(setting.name, "output_index"))
+            py_refuse(reader->py, "output_index has no results to choose from; remove it");
     if (reader->accumulated > 1 && !reader->program->recipe.loss_is_sum)
         recipe_weigh_batches(reader, reader->accumulated);
 }

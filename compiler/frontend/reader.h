@@ -36,7 +36,7 @@ typedef struct {
     bool wants_counts; // a line took a data set's length for a number
 
     Value model, criterion;
-    bool uses_training_step;
+    bool names_loss, has_several_outputs, uses_training_step;
     Feed train, test;
     int accumulated;       // accumulate_steps
     Shape input;           // one sample, as the model takes it
@@ -70,6 +70,11 @@ const char *model_resting(Reader *reader);
 void model_list_initializers(Reader *reader);
 // For a file with no loop.
 void model_trace(Reader *reader);
+
+// ---- outputs.c
+
+// What the model returned, or of a tuple, list or dict, the part that the criterion gets.
+Value model_scores(Reader *reader, Value results);
 
 // ---- trace.c
 

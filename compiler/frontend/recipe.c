@@ -177,6 +177,7 @@ static void read_criterion(Reader *reader) {
                  criterion.kind != VALUE_CLASS && py_is_callable(py, criterion),
                  "a loss, such as nn.CrossEntropyLoss()");
     reader->criterion = criterion;
+    reader->names_loss = !is_none(criterion);
     if (is_none(criterion))
         recipe_line(reader, "loss", true, "CrossEntropyLoss()");
     else
@@ -361,9 +362,9 @@ void recipe_read(Reader *reader) {
 // A script gives its recipe piece by piece, in any order.
 static void order_lines(Reader *reader) {
     static const char *const topics[] = {
-        "input",        "train data",    "test data",      "loss",     "optimizer", "scheduler",
-        "accumulation", "max_grad_norm", "max_grad_value", "frozen",   "weights",   "in eval mode",
-        "epochs",       "seed",          "note",           "replaced", "left out"};
+        "input",        "train data",   "test data",     "output_index",   "loss",     "optimizer",
+        "scheduler",    "accumulation", "max_grad_norm", "max_grad_value", "frozen",   "weights",
+        "in eval mode", "epochs",       "seed",          "note",           "replaced", "left out"};
     Recipe *recipe = &reader->program->recipe;
     __typeof__(recipe->lines) ordered = {0};
     for (int at = 0; at < COUNT_OF(topics); at++)

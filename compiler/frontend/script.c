@@ -10,7 +10,7 @@ static const char epoch_names[] = "epochs num_epochs n_epochs EPOCHS NUM_EPOCHS 
 // --set may give these to a file that lacks them.
 static const char recipe_names[] =
     "model train_loader test_loader val_loader criterion optimizer scheduler scheduler_interval "
-    "epochs num_epochs max_grad_norm max_grad_value accumulate_steps";
+    "epochs num_epochs max_grad_norm max_grad_value accumulate_steps output_index";
 
 bool is_one_of(const char *name, const char *names) {
     size_t length = strlen(name);

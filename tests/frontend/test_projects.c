@@ -95,6 +95,38 @@ static void a_single_output_has_its_own_default_loss(void **state) {
                     "--set 'criterion=");
 }
 
+static const char *returning(const char *results) {
+    return model_with(
+        "self.a, self.b, self.c = nn.Linear(784, 8), nn.Linear(8, 3), nn.Linear(8, 5)",
+        formatted("h = self.a(x.flatten(1)); y = self.b(h); return %s", results));
+}
+
+static void the_scores_are_found_among_several_results(void **state) {
+    (void)state;
+    static const char *const found[][2] = {{"y, h", "0"},
+                                           {"h, y", "1"},
+                                           {"[x, h], y", "1"},
+                                           {"[y.softmax(1), y, None]", "1"},
+                                           {"{'h': h, 'y': y}", "'y'"},
+                                           {"(h, y) if self.training else y", "1"}};
+    for (int at = 0; at < COUNT_OF(found); at++) {
+        const Program *program = must_read(returning(found[at][0]));
+        assert_int_equal(program->recipe.classes, 3);
+        assert_contains(recipe_text(program),
+                        formatted("output_index: %s (default)\n", found[at][1]));
+    }
+    static const char *const unclear[] = {"y, self.c(h)", "y, y[:, :2]", "y * 2, y + 1", "()"};
+    for (int at = 0; at < COUNT_OF(unclear); at++)
+        assert_contains(refusal(returning(unclear[at])), "--set output_index=0");
+    assert_contains(refusal(formatted("%s\ncriterion = nn.NLLLoss()", returning("y, h"))),
+                    "--set output_index=0");
+    const char *chosen = formatted("%s\noutput_index = -1", returning("y, self.c(h)"));
+    assert_int_equal(must_read(chosen)->recipe.classes, 5);
+    const char *settings[] = {"output_index=0"};
+    FrontendOptions options = {.settings = {settings, 1, 1}, .needs_recipe = true};
+    assert_contains(read_snippet(returning("y"), options).messages, "no results to choose from");
+}
+
 static void options_may_use_names_that_the_file_lacks(void **state) {
     (void)state;
     const char *settings[] = {"criterion=nn.NLLLoss()",
@@ -260,6 +292,7 @@ int main(void) {
         cmocka_unit_test(a_package_that_imports_the_file_does_not_run_it_again),
         cmocka_unit_test(what_is_not_at_hand_is_named),
         cmocka_unit_test(a_single_output_has_its_own_default_loss),
+        cmocka_unit_test(the_scores_are_found_among_several_results),
         cmocka_unit_test(options_may_use_names_that_the_file_lacks),
         cmocka_unit_test(counting_operations_does_no_harm),
         cmocka_unit_test(a_raise_names_the_branch_that_was_not_decided),

@@ -73,3 +73,16 @@ def test_labels_take_the_shape_of_a_single_output(loss):
 def test_binary_losses(loss):
     criterion = f"lambda y, t: (lambda t: {loss})(t.float().unsqueeze(1))"
     check_model(Case(model_file(linear(1), 6, criterion=criterion), (1, 3, 4), 17, classes=2))
+
+
+@pytest.mark.exhaustive
+def test_the_default_loss_takes_the_scores_among_several_results():
+    def case(results, criterion):
+        layers = "self.a, self.b = nn.Linear(12, 7), nn.Linear(7, 7)"
+        forward = f"h = self.a(x.flatten(1)).tanh(); y = self.b(h); return {results}"
+        return Case(model_file(module(layers, forward), 6, criterion=criterion), (1, 3, 4), 17)
+
+    found = Program(case("h, y.softmax(1), y", "None")).train().weights()
+    plain = case("y", "nn.CrossEntropyLoss()")
+    assert_close("weights", found, Program(plain).train().weights(), 1e-6)
+    check_model(plain)
