@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import torch
-from _gradcc import gradient_factor
+from _gradcc import gradient_factors
 from torch import Tensor
 
 
@@ -25,16 +24,16 @@ class Function:
         copies = [x.detach().clone() if isinstance(x, Tensor) else x for x in inputs]
         output = cls.forward(context, *copies).detach()
 
-        def gradients(gradient: Tensor) -> tuple[Any, ...]:
+        def gradients(gradient: Tensor) -> list[Any]:
             found = cls.backward(context, gradient)
-            return found if isinstance(found, tuple) else (found,)
+            return list(found[: len(inputs)]) if isinstance(found, tuple) else [found]
 
         result = output
-        for at, given in enumerate(gradients(torch.ones_like(output))[: len(inputs)]):
-            if given is None:
-                continue
-            factor = gradient_factor(output, lambda gradient, at=at: gradients(gradient)[at])
+        # backward runs once, so that its results share any random numbers.
+        for at, factor in enumerate(gradient_factors(output, gradients)):
             if factor is None:
+                continue
+            if factor is False:
                 raise ValueError(
                     f"{cls.__name__}.backward must only scale the gradient, element by element; "
                     "write the function with ordinary operations"

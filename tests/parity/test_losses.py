@@ -86,3 +86,23 @@ def test_the_default_loss_takes_the_scores_among_several_results():
     plain = case("y", "nn.CrossEntropyLoss()")
     assert_close("weights", found, Program(plain).train().weights(), 1e-6)
     check_model(plain)
+
+
+SPLIT_AT_RANDOM = """
+class Split(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, a, b):
+        return (a + b) / 2
+
+    @staticmethod
+    def backward(ctx, gradient):
+        share = torch.rand_like(gradient)
+        return share * gradient, (1 - share) * gradient
+"""
+
+
+def test_the_gradients_of_a_function_share_its_random_numbers():
+    net = module(
+        "self.fc = nn.Linear(12, 7)", "y = self.fc(x.flatten(1)); return Split.apply(y, y)"
+    )
+    check_model(Case(model_file(SPLIT_AT_RANDOM + net, 6), (1, 3, 4), 17))

@@ -93,22 +93,32 @@ static Dependence dependence_of(const Node *node, const Dependence *of) {
     }
 }
 
-// What a function of a gradient multiplies each of its elements by; None if it does anything else.
-static Value gradient_factor(Python *py, const Call *call) {
+// What each result of a function of a gradient multiplies its elements by. A result of None stays
+// None, and one that does anything else becomes False.
+static Value gradient_factors(Python *py, const Call *call) {
     Step step = step_begin_anywhere(py, call);
     // Not a constant, which the function's operations could fold.
     Node *one = build_constant(step.graph, 1);
     Node *probe =
         build_select(step.graph, build_binary(step.graph, OP_EQUAL, step.x, step.x), one, one);
     int first = probe->id;
-    Value factor = py_known(py, PY_CALL(py, ARG(1), step_result(&step, probe, false)));
-    const Node *result =
-        tensor_node(py, tensor_argument(py, (Argument){"a gradient", factor, py->at.span}));
-    Dependence *of = NEW_ARRAY(py->arena, Dependence, step.graph->nodes.count);
-    of[first] = SCALED;
-    for (int id = first + 1; id <= result->id; id++)
-        of[id] = dependence_of(step.graph->nodes.items[id], of);
-    return of[result->id] == SCALED ? factor : NONE;
+    Value factors = py_known(py, PY_CALL(py, ARG(1), step_result(&step, probe, false)));
+    if (factors.kind != VALUE_LIST)
+        py_refuse(py, "the gradients must be a list, not %s", py_describe(py, factors));
+    for (int at = 0; at < factors.list->values.count; at++) {
+        Value factor = py_known(py, factors.list->values.items[at]);
+        if (is_none(factor))
+            continue;
+        const Node *result =
+            tensor_node(py, tensor_argument(py, (Argument){"a gradient", factor, py->at.span}));
+        Dependence *of = NEW_ARRAY(py->arena, Dependence, step.graph->nodes.count);
+        of[first] = SCALED;
+        for (int id = first + 1; id <= result->id; id++)
+            of[id] = dependence_of(step.graph->nodes.items[id], of);
+        if (of[result->id] != SCALED)
+            factors.list->values.items[at] = BOOL_VALUE(false);
+    }
+    return factors;
 }
 
 // torch.nn.modules and its parts hold the same classes.
@@ -130,7 +140,7 @@ static void define_other_homes(Python *py) {
 void torch_install_composites(Python *py) {
     static const NativeRow helpers[] = {
         {"batch_axis", "input", batch_axis, 0},
-        {"gradient_factor", "input, function", gradient_factor, 0},
+        {"gradient_factors", "input, function", gradient_factors, 0},
     };
     define_other_homes(py);
     py_lend(py, "torch.nn.modules.loss", "_functions", "_Loss _WeightedLoss");
