@@ -43,7 +43,7 @@ static bool contains(NodeList list, const Node *node) {
 
 static bool gathers_operand(const Pass *pass, const Node *anchor, int operand) {
     const TargetRules *rules = pass->rules;
-    return pass->fuse && rules->gathers_samples && rules->gathers_samples(rules, anchor, operand);
+    return rules->gathers_samples && rules->gathers_samples(rules, anchor, operand);
 }
 
 static int loaded_operand(const Pass *pass, const Node *anchor) {
@@ -51,7 +51,7 @@ static int loaded_operand(const Pass *pass, const Node *anchor) {
 }
 
 static bool gathers_samples(const Pass *pass, const Node *anchor) {
-    return gathers_operand(pass, anchor, loaded_operand(pass, anchor));
+    return pass->fuse && gathers_operand(pass, anchor, loaded_operand(pass, anchor));
 }
 
 static bool takes_load_hook(const Pass *pass, const Node *node) {
@@ -259,8 +259,9 @@ static void place_anchor(Pass *pass, Node *node) {
     if (stage->feeder)
         stage->origin = stage->feeder->origin;
     stage->has_load_hook = takes_load_hook(pass, node);
+    stage->loaded = loaded_operand(pass, node);
     if (stage->has_load_hook) {
-        stage->loaded = loaded_operand(pass, node);
+
         Tree tree = collect_tree(pass, node_base(node->operands[stage->loaded]), false);
         stage->load_nodes = tree.computed;
         stage->load_reads = tree.leaves;

@@ -21,12 +21,12 @@ INLINE void instance_store(instance_args a, Place at, vec value) {
 
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
-    enum { ROWS = 1, COLUMNS = 13, DEPTH = 301, TILE_ROWS = 2, TILE_COLUMNS = 4 };
+    enum { ROWS = 1, COLUMNS = 13, DEPTH = 301, TILE_ROWS = 2, TILE_COLUMNS = 4, GATHERS = 1 };
     // END constants
     enum { WHOLE = DEPTH / LANES * LANES, ROWS_AHEAD = 8 * TILE_ROWS };
     int rows = band.rows * ROWS;
     Range mine = share_depth(band.team, DEPTH);
-    if (ROWS == 1)
+    if (GATHERS && ROWS == 1)
         aim_upcoming(band.team.upcoming, (Range){0, rows}, mine, DEPTH);
     for (int i = 0; i < ROWS_AHEAD * COLUMNS; i += LINE_FLOATS)
         prefetch_to_write(a.part + i);

@@ -69,6 +69,17 @@ static void every_template_is_among_these_networks(void **state) {
 static void unfused(void **state) {
     (void)state;
     check_all((Toolchain){.compiler = second_compiler(), .no_fuse = true});
+    check(broad, (Toolchain){.compiler = second_compiler(), .no_fuse = true});
+}
+
+// `gradcc bench` matches the two builds' stages by their nodes.
+static void fusion_leaves_the_graph_alone(void **state) {
+    (void)state;
+    const NetworkSpec specs[] = {convolutional, dense, broad, deep, wide};
+    for (int i = 0; i < COUNT_OF(specs); i++)
+        assert_int_equal(
+            emit_network(specs[i], (Toolchain){0}).program->train->nodes.count,
+            emit_network(specs[i], (Toolchain){.no_fuse = true}).program->train->nodes.count);
 }
 
 static void sixteen_lanes(void **state) {
@@ -185,6 +196,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test_teardown(fused, end_compilations),
         cmocka_unit_test_teardown(every_template_is_among_these_networks, end_compilations),
         cmocka_unit_test_teardown(unfused, end_compilations),
+        cmocka_unit_test_teardown(fusion_leaves_the_graph_alone, end_compilations),
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(paired_products, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),

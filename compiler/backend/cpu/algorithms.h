@@ -9,10 +9,10 @@
 typedef struct {
     TargetRules rules; // first, so that the rules can find the target
     CpuTarget cpu;
-    bool fuses;
+
 } CpuRules;
 
-CpuRules cpu_rules(CpuTarget cpu, bool fuses);
+CpuRules cpu_rules(CpuTarget cpu);
 // Whether the workers should share the features of this product, a narrow first layer or the
 // gradient by its weight.
 bool splits_features(const TargetRules *rules, const Node *anchor);

@@ -34,7 +34,7 @@ static int64_t room_for(int64_t a, int64_t b) {
 
 Emitted compile_for_cpu(Session *session, Program *program, const BackendOptions *options) {
     Arena *arena = session->arena;
-    CpuRules rules = cpu_rules(options->cpu, !options->no_fuse);
+    CpuRules rules = cpu_rules(options->cpu);
     PassContext context = {.session = session,
                            .program = program,
                            .rules = &rules.rules,

@@ -65,9 +65,11 @@ static void lower_features(Lowering *lowering, Product product) {
     bool is_gradient = product.left_transposed;
     int outputs = even_block(is_gradient ? product.rows : product.columns, room / 2 - 1, 1);
     int vectors = (int)clamp(room / (outputs + 1), 1, 8);
-    Routine *routine =
-        start_main(lowering, is_gradient ? "matmul_features_grad" : "matmul_features",
-                   INPUTS(is_gradient ? "gradient" : "weight"));
+    bool gathers = lowering->stage->has_load_hook;
+    Routine *routine = is_gradient
+                           ? start_main(lowering, "matmul_features_grad", INPUTS("gradient"))
+                           : start_main(lowering, "matmul_features",
+                                        gathers ? INPUTS("weight") : INPUTS("", "weight"));
     routine->load_columns = is_gradient ? product.columns : product.depth;
     routine_define(routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d", product.rows, product.columns,
                    product.depth);
@@ -77,8 +79,8 @@ static void lower_features(Lowering *lowering, Product product) {
         routine_define(routine, "TILE_ROWS = %d, TILE_VECTORS = %d", outputs, vectors);
         return;
     }
-    routine_define(routine, "TILE_ROWS = %d, TILE_COLUMNS = %d",
-                   (int)clamp(product.all_rows, 1, vectors), outputs);
+    routine_define(routine, "TILE_ROWS = %d, TILE_COLUMNS = %d, GATHERS = %d",
+                   (int)clamp(product.all_rows, 1, vectors), outputs, gathers);
     add_part(lowering, product, true);
 }
 
@@ -188,8 +190,7 @@ void lower_matmul(Lowering *lowering) {
     Product product = product_of(lowering);
     const Node *left = lowering->stage->anchor->operands[0];
     Sparsity sparsity = sparse_may_pay(lowering->cpu, product) ? sparsity_of(left) : SPARSITY_NONE;
-    if (lowering->stage->has_load_hook &&
-        splits_features(lowering->plan->rules, lowering->stage->anchor)) {
+    if (splits_features(lowering->plan->rules, lowering->stage->anchor)) {
         lower_features(lowering, product);
         return;
     }

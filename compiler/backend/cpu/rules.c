@@ -31,12 +31,10 @@ static bool reads_pooled(const TargetRules *rules, const Node *anchor) {
            !anchor->attr.groups && pooled_conv_pays(cpu_of(rules), anchor);
 }
 
-// It reads the samples where they lie, which takes fusion.
 bool splits_features(const TargetRules *rules, const Node *anchor) {
     enum { MOST_OUTPUTS = 64, LEAST_VECTORS = 8 };
     const bool *transposed = anchor->attr.transposed;
-    if (anchor->op != OP_MATMUL || transposed[0] == transposed[1] ||
-        !((const CpuRules *)rules)->fuses)
+    if (anchor->op != OP_MATMUL || transposed[0] == transposed[1])
         return false;
     const int64_t *weight = node_weight(anchor)->shape.dims;
     return is_scaled_samples(anchor->operands[transposed[0]]) && weight[0] <= MOST_OUTPUTS &&
@@ -90,7 +88,7 @@ static bool takes_variance(const TargetRules *rules, const Node *variance) {
     return shape_product(x, variance->attr.end_axis, x.rank) > 1;
 }
 
-CpuRules cpu_rules(CpuTarget cpu, bool fuses) {
+CpuRules cpu_rules(CpuTarget cpu) {
     TargetRules rules = {.stores_out_last = stores_out_last,
                          .takes_load_hook = takes_load_hook,
                          .reads_pooled = reads_pooled,
@@ -99,5 +97,5 @@ CpuRules cpu_rules(CpuTarget cpu, bool fuses) {
                          .gathers_samples = gathers_samples,
                          .recomputes_for = recomputes_for,
                          .takes_variance = takes_variance};
-    return (CpuRules){rules, cpu, fuses};
+    return (CpuRules){rules, cpu};
 }
