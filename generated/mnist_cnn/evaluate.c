@@ -574,17 +574,24 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                             fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            STORE_OR_KEEP(fc1_forward_store, a, SHARES_DEPTH,
-                                          place(top + r, col + v, COLUMNS), COLUMNS,
-                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            sum = BACKGROUND ? sum + vec_load(shared + c + v) : sum;
+                            Place at = place(top + r, col + v, COLUMNS);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc1_forward_store(a, at, sum);
                         }
                     }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc1_forward_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 2: the workers share each stage; none depends on another.

@@ -657,17 +657,24 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
                             fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            STORE_OR_KEEP(fc1_forward_store, a, SHARES_DEPTH,
-                                          place(top + r, col + v, COLUMNS), COLUMNS,
-                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            sum = BACKGROUND ? sum + vec_load(shared + c + v) : sum;
+                            Place at = place(top + r, col + v, COLUMNS);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc1_forward_store(a, at, sum);
                         }
                     }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc1_forward_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 2: the workers share each stage; none depends on another.
@@ -1189,17 +1196,26 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && is_last; r++)
-                        for (int c = 0; c < width; c += LANES)
-                            STORE_OR_KEEP(fc2_input_grad_store, a, SHARES_DEPTH,
-                                          place(row + r, col + c, COLUMNS), COLUMNS,
-                                          vec_load(sums + r * BLOCK_COLUMNS + c));
+                    for (int r = 0; r < height && is_last; r++) {
+                        for (int c = 0; c < width; c += LANES) {
+                            Place at = place(row + r, col + c, COLUMNS);
+                            vec sum = vec_load(sums + r * BLOCK_COLUMNS + c);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc2_input_grad_store(a, at, sum);
+                        }
+                    }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc2_input_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc2_input_grad_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ---- fc2_weight_grad (mnist_cnn.py:31)
@@ -1311,17 +1327,26 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && is_last; r++)
-                        for (int c = 0; c < width; c += LANES)
-                            STORE_OR_KEEP(fc2_weight_grad_store, a, SHARES_DEPTH,
-                                          place(row + r, col + c, COLUMNS), COLUMNS,
-                                          vec_load(sums + r * BLOCK_COLUMNS + c));
+                    for (int r = 0; r < height && is_last; r++) {
+                        for (int c = 0; c < width; c += LANES) {
+                            Place at = place(row + r, col + c, COLUMNS);
+                            vec sum = vec_load(sums + r * BLOCK_COLUMNS + c);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc2_weight_grad_store(a, at, sum);
+                        }
+                    }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc2_weight_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc2_weight_grad_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ---- fc1_bias_grad (mnist_cnn.py:29)
@@ -1882,17 +1907,24 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
                             fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            STORE_OR_KEEP(fc1_input_grad_store, a, SHARES_DEPTH,
-                                          place(top + r, col + v, COLUMNS), COLUMNS,
-                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            sum = BACKGROUND ? sum + vec_load(shared + c + v) : sum;
+                            Place at = place(top + r, col + v, COLUMNS);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc1_input_grad_store(a, at, sum);
                         }
                     }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc1_input_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc1_input_grad_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 4: the workers share each stage; none depends on another.
@@ -2136,17 +2168,24 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
                             fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            STORE_OR_KEEP(fc1_weight_grad_store, a, SHARES_DEPTH,
-                                          place(top + r, col + v, COLUMNS), COLUMNS,
-                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            sum = BACKGROUND ? sum + vec_load(shared + c + v) : sum;
+                            Place at = place(top + r, col + v, COLUMNS);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                fc1_weight_grad_store(a, at, sum);
                         }
                     }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(fc1_weight_grad_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            fc1_weight_grad_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 5: the workers share each stage; none depends on another.

@@ -144,17 +144,24 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
                             fetch_upcoming(band.team.upcoming);
                         for (int v = 0; v < valid && is_last; v += LANES) {
                             vec sum = vec_load(sums + v);
-                            STORE_OR_KEEP(lin_1_forward_store, a, SHARES_DEPTH,
-                                          place(top + r, col + v, COLUMNS), COLUMNS,
-                                          BACKGROUND ? sum + vec_load(shared + c + v) : sum);
+                            sum = BACKGROUND ? sum + vec_load(shared + c + v) : sum;
+                            Place at = place(top + r, col + v, COLUMNS);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                lin_1_forward_store(a, at, sum);
                         }
                     }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(lin_1_forward_store, a, band.team, band.rows * ROWS, COLUMNS, DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            lin_1_forward_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ---- lin_1_forward_dense (mnist_mlp.py:23)
@@ -268,18 +275,26 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                         else
                             TILE_ADD_TO(tile, sums + c, BLOCK_COLUMNS);
                     }
-                    for (int r = 0; r < height && is_last; r++)
-                        for (int c = 0; c < width; c += LANES)
-                            STORE_OR_KEEP(lin_1_forward_dense_store, a, SHARES_DEPTH,
-                                          place(row + r, col + c, COLUMNS), COLUMNS,
-                                          vec_load(sums + r * BLOCK_COLUMNS + c));
+                    for (int r = 0; r < height && is_last; r++) {
+                        for (int c = 0; c < width; c += LANES) {
+                            Place at = place(row + r, col + c, COLUMNS);
+                            vec sum = vec_load(sums + r * BLOCK_COLUMNS + c);
+                            if (SHARES_DEPTH)
+                                vec_store(a.part + at.row * COLUMNS + at.col, sum, at.lanes);
+                            else
+                                lin_1_forward_dense_store(a, at, sum);
+                        }
+                    }
                 }
             }
         }
     }
-    if (SHARES_DEPTH)
-        STORE_SUM_OF_PARTS(lin_1_forward_dense_store, a, band.team, band.rows * ROWS, COLUMNS,
-                           DEPTH);
+    if (!SHARES_DEPTH)
+        return;
+    Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
+    for (int row = parts.rows.begin; row < parts.rows.end; row++)
+        for (int col = 0; col < COLUMNS; col += LANES)
+            lin_1_forward_dense_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 1: the workers share each stage; none depends on another.
