@@ -284,9 +284,9 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                     for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
                         for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
                             conv2_forward_prefetch(a, place(pixels[t + r] +
-                                                                cell / WINOGRAD_OUT * OUT_WIDTH +
-                                                                cell % WINOGRAD_OUT,
-                                                            col + c, OUTPUTS));
+                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
+                                                           cell % WINOGRAD_OUT,
+                                                       col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
                     TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
                     vec tile[TILE_ROWS][TILE_VECTORS];
@@ -368,7 +368,7 @@ KERNEL void max_pool2d_forward(max_pool2d_forward_args a, Band band) {
                                                          (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
                                         : window_maximum(a.image, corner + col, cells, down, along);
                 max_pool2d_forward_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
-                                         best.winner);
+                               best.winner);
             }
         }
     }
@@ -386,57 +386,35 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
     float *relu_out_2 = (float *)(step->workspace + 0);
 
     if (!step->is_packed)
-        conv1_forward_pack(
-            (conv1_forward_pack_args){
-                .weight = conv1_weight,
-                .packed = (float *)(step->workspace + 2163904),
-            },
-            whole(step, 1));
+        conv1_forward_pack((conv1_forward_pack_args){
+            .weight = conv1_weight, .packed = (float *)(step->workspace + 2163904),
+        }, whole(step, 1));
     lap(step, 1, GC_LAP_PACKING);
     if (!step->is_packed)
-        conv2_forward_pack(
-            (conv2_forward_pack_args){
-                .weight = conv2_weight,
-                .packed = (float *)(step->workspace + 1843264),
-            },
-            whole(step, 1));
+        conv2_forward_pack((conv2_forward_pack_args){
+            .weight = conv2_weight, .packed = (float *)(step->workspace + 1843264),
+        }, whole(step, 1));
     lap(step, 2, GC_LAP_PACKING);
     wait_for_all(step, 0);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        input_forward(
-            (input_forward_args){
-                .indices = step->indices + chain.first,
-                .samples = step->samples,
-                .output = input_out,
-            },
-            chain.band);
+        input_forward((input_forward_args){
+            .indices = step->indices + chain.first, .samples = step->samples, .output = input_out,
+        }, chain.band);
         end_stage(step, 0, chain);
-        conv1_forward(
-            (conv1_forward_args){
-                .source = input_out,
-                .packed = (float *)(step->workspace + 2163904),
-                .bias = conv1_bias,
-                .output = relu_out,
-            },
-            chain.band);
+        conv1_forward((conv1_forward_args){
+            .source = input_out, .packed = (float *)(step->workspace + 2163904), .bias = conv1_bias,
+            .output = relu_out,
+        }, chain.band);
         end_stage(step, 1, chain);
-        conv2_forward(
-            (conv2_forward_args){
-                .image = relu_out,
-                .inputs = (float *)(step->own_memory + 234112),
-                .products = (float *)(step->own_memory + 319424),
-                .packed = (float *)(step->workspace + 1843264),
-                .bias = conv2_bias,
-                .output = conv2_out,
-            },
-            chain.band);
+        conv2_forward((conv2_forward_args){
+            .image = relu_out, .inputs = (float *)(step->own_memory + 234112),
+            .products = (float *)(step->own_memory + 319424),
+            .packed = (float *)(step->workspace + 1843264), .bias = conv2_bias, .output = conv2_out,
+        }, chain.band);
         end_stage(step, 2, chain);
-        max_pool2d_forward(
-            (max_pool2d_forward_args){
-                .image = conv2_out,
-                .output = relu_out_2 + chain.first * 9216,
-            },
-            chain.band);
+        max_pool2d_forward((max_pool2d_forward_args){
+            .image = conv2_out, .output = relu_out_2 + chain.first * 9216,
+        }, chain.band);
         end_stage(step, 3, chain);
     }
 }
@@ -479,13 +457,7 @@ INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 8,
-        BLOCK_ROWS = 56,
-        BLOCK_COLUMNS = 128,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -601,19 +573,12 @@ KERNEL void kernel2_fc1_forward(const Step *step) {
     float *fc1_bias = (float *)(step->state + 4794176);
     float *relu_out_3 = (float *)(step->workspace + 2138240);
 
-    fc1_forward(
-        (fc1_forward_args){
-            .left = relu_out_2,
-            .right = fc1_weight,
-            .part = (float *)(step->own_memory + 28736),
-            .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 70848),
-            .panel = (float *)(step->own_memory + 54400),
-            .sums = (float *)(step->own_memory + 0),
-            .bias = fc1_bias,
-            .output = relu_out_3,
-        },
-        whole(step, step->rows));
+    fc1_forward((fc1_forward_args){
+        .left = relu_out_2, .right = fc1_weight, .part = (float *)(step->own_memory + 28736),
+        .part_bytes = THREAD_BYTES, .factors = (float *)(step->own_memory + 70848),
+        .panel = (float *)(step->own_memory + 54400), .sums = (float *)(step->own_memory + 0),
+        .bias = fc1_bias, .output = relu_out_3,
+    }, whole(step, step->rows));
     lap(step, 4, GC_LAP_WORK);
 }
 
@@ -711,7 +676,7 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 log_softmax_forward_store(a, place(first + r, col, COLUMNS),
-                                          vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -796,8 +761,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += loss_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -887,8 +852,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += accuracy_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -911,56 +876,33 @@ KERNEL void kernel3_fc2_forward(const Step *step) {
     float *accuracy_part = (float *)(step->team_memory + 2752);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        fc2_forward(
-            (fc2_forward_args){
-                .left = relu_out_3 + chain.first * 128,
-                .right = fc2_weight,
-                .bias = fc2_bias,
-                .output = fc2_out,
-            },
-            chain.band);
+        fc2_forward((fc2_forward_args){
+            .left = relu_out_3 + chain.first * 128, .right = fc2_weight, .bias = fc2_bias,
+            .output = fc2_out,
+        }, chain.band);
         end_stage(step, 5, chain);
-        log_softmax_forward(
-            (log_softmax_forward_args){
-                .input = fc2_out,
-                .output = log_softmax_out,
-                .outputs = step->outputs + chain.first * 10,
-            },
-            chain.band);
+        log_softmax_forward((log_softmax_forward_args){
+            .input = fc2_out, .output = log_softmax_out,
+            .outputs = step->outputs + chain.first * 10,
+        }, chain.band);
         end_stage(step, 6, chain);
-        loss_forward(
-            (loss_forward_args){
-                .input = log_softmax_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = loss_out,
-            },
-            chain.band);
+        loss_forward((loss_forward_args){
+            .input = log_softmax_out, .indices = step->indices + chain.first,
+            .labels = step->labels, .output = loss_out,
+        }, chain.band);
         end_stage(step, 7, chain);
-        loss_total(
-            (loss_total_args){
-                .input = loss_out,
-                .output = loss_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        loss_total((loss_total_args){
+            .input = loss_out, .output = loss_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 8, chain);
-        accuracy_forward(
-            (accuracy_forward_args){
-                .input = log_softmax_out,
-                .output = accuracy_out,
-            },
-            chain.band);
+        accuracy_forward((accuracy_forward_args){
+            .input = log_softmax_out, .output = accuracy_out,
+        }, chain.band);
         end_stage(step, 9, chain);
-        accuracy_total(
-            (accuracy_total_args){
-                .input = accuracy_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = accuracy_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        accuracy_total((accuracy_total_args){
+            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = accuracy_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 10, chain);
     }
 }
@@ -1053,24 +995,15 @@ KERNEL void kernel4_loss_finish(const Step *step) {
     float *loss_part = (float *)(step->first_memory + 2688);
     float *accuracy_part = (float *)(step->first_memory + 2752);
 
-    loss_finish(
-        (loss_finish_args){
-            .input = loss_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .rows = (float)rows_now(&step->clock),
-            .loss = &step->result->loss,
-        },
-        whole(step, 1));
+    loss_finish((loss_finish_args){
+        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
+    }, whole(step, 1));
     lap(step, 11, GC_LAP_WORK);
-    accuracy_finish(
-        (accuracy_finish_args){
-            .input = accuracy_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .correct = &step->result->correct,
-        },
-        whole(step, 1));
+    accuracy_finish((accuracy_finish_args){
+        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .correct = &step->result->correct,
+    }, whole(step, 1));
     lap(step, 12, GC_LAP_WORK);
 }
 
@@ -1085,8 +1018,8 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 12);
 }
 
-void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
-                       float *outputs) {
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples,
+    GcBatchResult *results, float *outputs) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false};
     run_batches(function, context, samples, results, outputs);
 }

@@ -300,9 +300,9 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                     for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
                         for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
                             conv2_forward_prefetch(a, place(pixels[t + r] +
-                                                                cell / WINOGRAD_OUT * OUT_WIDTH +
-                                                                cell % WINOGRAD_OUT,
-                                                            col + c, OUTPUTS));
+                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
+                                                           cell % WINOGRAD_OUT,
+                                                       col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
                     TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
                     vec tile[TILE_ROWS][TILE_VECTORS];
@@ -354,8 +354,7 @@ typedef struct {
 
 INLINE void dropout1_forward_store(dropout1_forward_args a, Place at) {
     size_t i = at.row * 64 + at.col;
-    vec t0 = vec_select(0.25f <= vec_random(a.key, a.first * 64 + i), vec_splat(1.3333334f),
-                        vec_splat(0.0f));
+    vec t0 = vec_select(0.25f <= vec_random(a.key, a.first * 64 + i), vec_splat(1.3333334f), vec_splat(0.0f));
     vec_store(a.output + i, t0, at.lanes);
 }
 
@@ -431,7 +430,7 @@ KERNEL void max_pool2d_forward(max_pool2d_forward_args a, Band band) {
                                                          (Range){0, KERNEL_H}, (Range){0, KERNEL_W})
                                         : window_maximum(a.image, corner + col, cells, down, along);
                 max_pool2d_forward_store(a, place(line * OUT_WIDTH + x, col, CHANNELS), best.value,
-                                         best.winner);
+                               best.winner);
             }
         }
     }
@@ -451,67 +450,43 @@ KERNEL void kernel1_conv2_forward(const Step *step) {
     float *dropout1_out_2 = (float *)(step->workspace + 6169728);
     uint8_t *max_pool2d_winners = (uint8_t *)(step->workspace + 9856256);
 
-    conv1_forward_pack(
-        (conv1_forward_pack_args){
-            .weight = conv1_weight,
-            .packed = (float *)(step->workspace + 8307968),
-        },
-        whole(step, 1));
+    conv1_forward_pack((conv1_forward_pack_args){
+        .weight = conv1_weight, .packed = (float *)(step->workspace + 8307968),
+    }, whole(step, 1));
     lap(step, 1, GC_LAP_PACKING);
-    conv2_forward_pack(
-        (conv2_forward_pack_args){
-            .weight = conv2_weight,
-            .packed = (float *)(step->workspace + 8012992),
-        },
-        whole(step, 1));
+    conv2_forward_pack((conv2_forward_pack_args){
+        .weight = conv2_weight, .packed = (float *)(step->workspace + 8012992),
+    }, whole(step, 1));
     lap(step, 2, GC_LAP_PACKING);
     wait_for_all(step, 0);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        input_forward(
-            (input_forward_args){
-                .indices = step->indices + chain.first,
-                .samples = step->samples,
-                .output = input_out + chain.first * 784,
-            },
-            chain.band);
+        input_forward((input_forward_args){
+            .indices = step->indices + chain.first, .samples = step->samples,
+            .output = input_out + chain.first * 784,
+        }, chain.band);
         end_stage(step, 0, chain);
-        conv1_forward(
-            (conv1_forward_args){
-                .source = input_out + chain.first * 784,
-                .packed = (float *)(step->workspace + 8307968),
-                .bias = conv1_bias,
-                .output = relu_out + chain.first * 21632,
-            },
-            chain.band);
+        conv1_forward((conv1_forward_args){
+            .source = input_out + chain.first * 784, .packed = (float *)(step->workspace + 8307968),
+            .bias = conv1_bias, .output = relu_out + chain.first * 21632,
+        }, chain.band);
         end_stage(step, 1, chain);
-        conv2_forward(
-            (conv2_forward_args){
-                .image = relu_out + chain.first * 21632,
-                .inputs = (float *)(step->own_memory + 147520),
-                .products = (float *)(step->own_memory + 232832),
-                .packed = (float *)(step->workspace + 8012992),
-                .bias = conv2_bias,
-                .output = conv2_out,
-            },
-            chain.band);
+        conv2_forward((conv2_forward_args){
+            .image = relu_out + chain.first * 21632, .inputs = (float *)(step->own_memory + 147520),
+            .products = (float *)(step->own_memory + 232832),
+            .packed = (float *)(step->workspace + 8012992), .bias = conv2_bias, .output = conv2_out,
+        }, chain.band);
         end_stage(step, 2, chain);
-        dropout1_forward(
-            (dropout1_forward_args){
-                .key = random_key(step->seed, step->clock.step, 0),
-                .first = chain.first,
-                .output = dropout1_out + chain.first * 64,
-            },
-            chain.band);
+        dropout1_forward((dropout1_forward_args){
+            .key = random_key(step->seed, step->clock.step, 0), .first = chain.first,
+            .output = dropout1_out + chain.first * 64,
+        }, chain.band);
         end_stage(step, 3, chain);
-        max_pool2d_forward(
-            (max_pool2d_forward_args){
-                .image = conv2_out,
-                .input = dropout1_out + chain.first * 64,
-                .output = relu_out_2 + chain.first * 9216,
-                .output_2 = dropout1_out_2 + chain.first * 9216,
-                .winners = max_pool2d_winners + chain.first * 9216,
-            },
-            chain.band);
+        max_pool2d_forward((max_pool2d_forward_args){
+            .image = conv2_out, .input = dropout1_out + chain.first * 64,
+            .output = relu_out_2 + chain.first * 9216,
+            .output_2 = dropout1_out_2 + chain.first * 9216,
+            .winners = max_pool2d_winners + chain.first * 9216,
+        }, chain.band);
         end_stage(step, 4, chain);
     }
 }
@@ -543,8 +518,7 @@ INLINE void fc1_forward_store(fc1_forward_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
     vec bias = vec_load(a.bias + at.col);
     vec t1 = vec_relu(value + bias);
-    vec t2 =
-        vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
+    vec t2 = vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
     vec_store(a.output + i, t1, at.lanes);
     vec_store(a.output_2 + i, t1 * t2, at.lanes);
 }
@@ -562,13 +536,7 @@ INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 8,
-        BLOCK_ROWS = 56,
-        BLOCK_COLUMNS = 128,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -685,22 +653,13 @@ KERNEL void kernel2_fc1_forward(const Step *step) {
     float *relu_out_3 = (float *)(step->workspace + 8012992);
     float *dropout2_out = (float *)(step->workspace + 8038656);
 
-    fc1_forward(
-        (fc1_forward_args){
-            .left = dropout1_out_2,
-            .right = fc1_weight,
-            .part = (float *)(step->own_memory + 28736),
-            .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 70848),
-            .panel = (float *)(step->own_memory + 54400),
-            .sums = (float *)(step->own_memory + 0),
-            .bias = fc1_bias,
-            .key = random_key(step->seed, step->clock.step, 1),
-            .first = 0,
-            .output = relu_out_3,
-            .output_2 = dropout2_out,
-        },
-        whole(step, step->rows));
+    fc1_forward((fc1_forward_args){
+        .left = dropout1_out_2, .right = fc1_weight, .part = (float *)(step->own_memory + 28736),
+        .part_bytes = THREAD_BYTES, .factors = (float *)(step->own_memory + 70848),
+        .panel = (float *)(step->own_memory + 54400), .sums = (float *)(step->own_memory + 0),
+        .bias = fc1_bias, .key = random_key(step->seed, step->clock.step, 1), .first = 0,
+        .output = relu_out_3, .output_2 = dropout2_out,
+    }, whole(step, step->rows));
     lap(step, 5, GC_LAP_WORK);
 }
 
@@ -796,7 +755,7 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 log_softmax_forward_store(a, place(first + r, col, COLUMNS),
-                                          vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -881,8 +840,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += loss_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -972,8 +931,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += accuracy_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -996,8 +955,7 @@ typedef struct {
 INLINE void log_softmax_grad_store(log_softmax_grad_args a, Place at) {
     size_t i = at.row * 10 + at.col;
     float labels = (float)a.labels[(size_t)a.indices[at.row]];
-    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar),
-                        vec_splat(0.0f));
+    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar), vec_splat(0.0f));
     vec input = vec_load(a.input + i);
     vec_store(a.output + i, t1 - vec_exp(input) * a.scalar, at.lanes);
 }
@@ -1069,8 +1027,8 @@ KERNEL void fc2_bias_grad(fc2_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += fc2_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                fc2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -1103,8 +1061,7 @@ INLINE vec fc2_input_grad_load(fc2_input_grad_args a, Place at) {
 
 INLINE void fc2_input_grad_store(fc2_input_grad_args a, Place at, vec value) {
     size_t i = at.row * 128 + at.col;
-    vec t0 =
-        vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
+    vec t0 = vec_select(0.5f <= vec_random(a.key, a.first * 128 + i), vec_splat(2.0f), vec_splat(0.0f));
     vec input = vec_load(a.input + i);
     vec t2 = vec_select(input <= 0.0f, vec_splat(0.0f), value * t0);
     vec_store(a.output + i, t2, at.lanes);
@@ -1159,10 +1116,9 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                             packed_row = row / LANES * LANES;
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
-                                    vec_store(
-                                        packed + i * LEFT_PITCH + r,
-                                        fc2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
-                                        LANES);
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              fc2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
                         }
                         left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
@@ -1170,8 +1126,7 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          fc2_input_grad_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          fc2_input_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1290,10 +1245,9 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                             packed_row = row / LANES * LANES;
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
-                                    vec_store(
-                                        packed + i * LEFT_PITCH + r,
-                                        fc2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
-                                        LANES);
+                                    vec_store(packed + i * LEFT_PITCH + r,
+                                              fc2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
+                                              LANES);
                         }
                         left = packed + (row - packed_row);
                         TILE_OFFSETS(offsets, height, 1);
@@ -1301,8 +1255,7 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          fc2_weight_grad_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          fc2_weight_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1389,8 +1342,8 @@ KERNEL void fc1_bias_grad(fc1_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += fc1_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                fc1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -1419,105 +1372,61 @@ KERNEL void kernel3_fc2_input_grad(const Step *step) {
     float *fc1_bias_grad_part = (float *)(step->team_memory + 151808);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        fc2_forward(
-            (fc2_forward_args){
-                .left = dropout2_out + chain.first * 128,
-                .right = fc2_weight,
-                .bias = fc2_bias,
-                .output = fc2_out,
-            },
-            chain.band);
+        fc2_forward((fc2_forward_args){
+            .left = dropout2_out + chain.first * 128, .right = fc2_weight, .bias = fc2_bias,
+            .output = fc2_out,
+        }, chain.band);
         end_stage(step, 6, chain);
-        log_softmax_forward(
-            (log_softmax_forward_args){
-                .input = fc2_out,
-                .output = log_softmax_out,
-            },
-            chain.band);
+        log_softmax_forward((log_softmax_forward_args){
+            .input = fc2_out, .output = log_softmax_out,
+        }, chain.band);
         end_stage(step, 7, chain);
-        loss_forward(
-            (loss_forward_args){
-                .input = log_softmax_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = loss_out,
-            },
-            chain.band);
+        loss_forward((loss_forward_args){
+            .input = log_softmax_out, .indices = step->indices + chain.first,
+            .labels = step->labels, .output = loss_out,
+        }, chain.band);
         end_stage(step, 8, chain);
-        loss_total(
-            (loss_total_args){
-                .input = loss_out,
-                .output = loss_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        loss_total((loss_total_args){
+            .input = loss_out, .output = loss_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 9, chain);
-        accuracy_forward(
-            (accuracy_forward_args){
-                .input = log_softmax_out,
-                .output = accuracy_out,
-            },
-            chain.band);
+        accuracy_forward((accuracy_forward_args){
+            .input = log_softmax_out, .output = accuracy_out,
+        }, chain.band);
         end_stage(step, 10, chain);
-        accuracy_total(
-            (accuracy_total_args){
-                .input = accuracy_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = accuracy_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        accuracy_total((accuracy_total_args){
+            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = accuracy_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 11, chain);
-        log_softmax_grad(
-            (log_softmax_grad_args){
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .scalar = (float)scalar_now(&step->clock),
-                .input = log_softmax_out,
-                .output = log_softmax_grad_out,
-            },
-            chain.band);
+        log_softmax_grad((log_softmax_grad_args){
+            .indices = step->indices + chain.first, .labels = step->labels,
+            .scalar = (float)scalar_now(&step->clock), .input = log_softmax_out,
+            .output = log_softmax_grad_out,
+        }, chain.band);
         end_stage(step, 12, chain);
-        fc2_bias_grad(
-            (fc2_bias_grad_args){
-                .input = log_softmax_grad_out,
-                .output = fc2_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        fc2_bias_grad((fc2_bias_grad_args){
+            .input = log_softmax_grad_out, .output = fc2_bias_grad_part,
+            .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 13, chain);
-        fc2_input_grad(
-            (fc2_input_grad_args){
-                .left = log_softmax_grad_out,
-                .right = fc2_weight,
-                .part_bytes = THREAD_BYTES,
-                .sums = (float *)(step->own_memory + 0),
-                .key = random_key(step->seed, step->clock.step, 1),
-                .first = chain.first,
-                .input = relu_out_3 + chain.first * 128,
-                .output = relu_grad_out + chain.first * 128,
-            },
-            chain.band);
+        fc2_input_grad((fc2_input_grad_args){
+            .left = log_softmax_grad_out, .right = fc2_weight, .part_bytes = THREAD_BYTES,
+            .sums = (float *)(step->own_memory + 0),
+            .key = random_key(step->seed, step->clock.step, 1), .first = chain.first,
+            .input = relu_out_3 + chain.first * 128, .output = relu_grad_out + chain.first * 128,
+        }, chain.band);
         end_stage(step, 14, chain);
-        fc2_weight_grad(
-            (fc2_weight_grad_args){
-                .left = log_softmax_grad_out,
-                .right = dropout2_out + chain.first * 128,
-                .part_bytes = THREAD_BYTES,
-                .sums = (float *)(step->own_memory + 0),
-                .output = fc2_weight_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        fc2_weight_grad((fc2_weight_grad_args){
+            .left = log_softmax_grad_out, .right = dropout2_out + chain.first * 128,
+            .part_bytes = THREAD_BYTES, .sums = (float *)(step->own_memory + 0),
+            .output = fc2_weight_grad_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 15, chain);
-        fc1_bias_grad(
-            (fc1_bias_grad_args){
-                .input = relu_grad_out + chain.first * 128,
-                .output = fc1_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        fc1_bias_grad((fc1_bias_grad_args){
+            .input = relu_grad_out + chain.first * 128, .output = fc1_bias_grad_part,
+            .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 16, chain);
     }
 }
@@ -1812,13 +1721,7 @@ INLINE void fc1_input_grad_prefetch(fc1_input_grad_args a, Place at) {
 KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 9216, DEPTH = 128, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
     enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 12,
-        BLOCK_ROWS = 56,
-        BLOCK_COLUMNS = 480,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 12, BLOCK_ROWS = 56, BLOCK_COLUMNS = 480, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -1949,77 +1852,41 @@ KERNEL void kernel4_fc1_input_grad(const Step *step) {
     float *relu_out_2 = (float *)(step->workspace + 4326464);
     float *relu_grad_out_2 = (float *)(step->workspace + 8012992);
 
-    loss_finish(
-        (loss_finish_args){
-            .input = loss_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .rows = (float)rows_now(&step->clock),
-            .loss = &step->result->loss,
-        },
-        whole(step, 1));
+    loss_finish((loss_finish_args){
+        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
+    }, whole(step, 1));
     lap(step, 17, GC_LAP_WORK);
-    accuracy_finish(
-        (accuracy_finish_args){
-            .input = accuracy_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .correct = &step->result->correct,
-        },
-        whole(step, 1));
+    accuracy_finish((accuracy_finish_args){
+        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .correct = &step->result->correct,
+    }, whole(step, 1));
     lap(step, 18, GC_LAP_WORK);
-    fc2_bias_update(
-        (fc2_bias_update_args){
-            .input = fc2_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .exp_avg = fc2_bias_exp_avg,
-            .exp_avg_sq = fc2_bias_exp_avg_sq,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .bias = fc2_bias,
-        },
-        whole(step, 1));
+    fc2_bias_update((fc2_bias_update_args){
+        .input = fc2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .exp_avg = fc2_bias_exp_avg, .exp_avg_sq = fc2_bias_exp_avg_sq,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .bias = fc2_bias,
+    }, whole(step, 1));
     lap(step, 19, GC_LAP_WORK);
-    fc2_weight_update(
-        (fc2_weight_update_args){
-            .input = fc2_weight_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = fc2_weight_exp_avg,
-            .exp_avg_sq = fc2_weight_exp_avg_sq,
-            .weight = fc2_weight,
-        },
-        whole(step, 1));
+    fc2_weight_update((fc2_weight_update_args){
+        .input = fc2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = fc2_weight_exp_avg, .exp_avg_sq = fc2_weight_exp_avg_sq, .weight = fc2_weight,
+    }, whole(step, 1));
     lap(step, 20, GC_LAP_WORK);
-    fc1_bias_update(
-        (fc1_bias_update_args){
-            .input = fc1_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = fc1_bias_exp_avg,
-            .exp_avg_sq = fc1_bias_exp_avg_sq,
-            .bias = fc1_bias,
-        },
-        whole(step, 1));
+    fc1_bias_update((fc1_bias_update_args){
+        .input = fc1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = fc1_bias_exp_avg, .exp_avg_sq = fc1_bias_exp_avg_sq, .bias = fc1_bias,
+    }, whole(step, 1));
     lap(step, 21, GC_LAP_WORK);
-    fc1_input_grad(
-        (fc1_input_grad_args){
-            .left = relu_grad_out,
-            .right = fc1_weight,
-            .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 132224),
-            .panel = (float *)(step->own_memory + 107584),
-            .sums = (float *)(step->own_memory + 0),
-            .input = dropout1_out,
-            .input_2 = relu_out_2,
-            .output = relu_grad_out_2,
-        },
-        whole(step, step->rows));
+    fc1_input_grad((fc1_input_grad_args){
+        .left = relu_grad_out, .right = fc1_weight, .part_bytes = THREAD_BYTES,
+        .factors = (float *)(step->own_memory + 132224),
+        .panel = (float *)(step->own_memory + 107584), .sums = (float *)(step->own_memory + 0),
+        .input = dropout1_out, .input_2 = relu_out_2, .output = relu_grad_out_2,
+    }, whole(step, step->rows));
     lap(step, 22, GC_LAP_WORK);
 }
 
@@ -2073,13 +1940,7 @@ INLINE void fc1_weight_grad_prefetch(fc1_weight_grad_args a, Place at) {
 KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
     enum { ROWS = 9216, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 8,
-        BLOCK_ROWS = 128,
-        BLOCK_COLUMNS = 128,
-        BLOCK_DEPTH = 56
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 56 };
     enum { FETCHES_RIGHT = 0 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -2196,21 +2057,13 @@ KERNEL void kernel5_fc1_weight_grad(const Step *step) {
     float *fc1_weight_exp_avg_sq = (float *)(step->state + 9530304);
     float *fc1_weight = (float *)(step->state + 75520);
 
-    fc1_weight_grad(
-        (fc1_weight_grad_args){
-            .left = dropout1_out_2,
-            .right = relu_grad_out,
-            .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 0),
-            .panel = (float *)(step->own_memory + 28736),
-            .sums = (float *)(step->own_memory + 43136),
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = fc1_weight_exp_avg,
-            .exp_avg_sq = fc1_weight_exp_avg_sq,
-            .weight = fc1_weight,
-        },
-        whole(step, step->rows));
+    fc1_weight_grad((fc1_weight_grad_args){
+        .left = dropout1_out_2, .right = relu_grad_out, .part_bytes = THREAD_BYTES,
+        .factors = (float *)(step->own_memory + 0), .panel = (float *)(step->own_memory + 28736),
+        .sums = (float *)(step->own_memory + 43136), .unbias = (float)unbias_now(&step->clock),
+        .step_size = (float)step_size_now(&step->clock), .exp_avg = fc1_weight_exp_avg,
+        .exp_avg_sq = fc1_weight_exp_avg_sq, .weight = fc1_weight,
+    }, whole(step, step->rows));
     lap(step, 23, GC_LAP_WORK);
 }
 
@@ -2254,8 +2107,8 @@ KERNEL void conv2_bias_grad(conv2_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += conv2_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                conv2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -2266,8 +2119,7 @@ KERNEL void conv2_bias_grad(conv2_bias_grad_args a, Band band) {
 }
 
 // ---- conv2_input_grad_pack (mnist_cnn.py:25)
-// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then
-// relu
+// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then relu
 typedef struct {
     const float *weight;
     float *packed;
@@ -2291,8 +2143,7 @@ KERNEL void conv2_input_grad_pack(conv2_input_grad_pack_args a, Band band) {
 }
 
 // ---- conv2_input_grad (mnist_cnn.py:25)
-// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then
-// relu
+// [N,12,12,64] [N,12,12,64] [64,3,3,32] -> conv_input_grad [N,26,26,32], after max_pool2d, then relu
 typedef struct {
     const float *gradient;
     const uint8_t *winners;
@@ -2365,9 +2216,8 @@ KERNEL void conv2_input_grad(conv2_input_grad_args a, Band band) {
             const float *sums = a.sums + (size_t)(y + PAD_H) * PITCH + PAD_W * CHANNELS;
             for (int x = 0; x < WIDTH; x++)
                 for (int col = 0; col < CHANNELS; col += LANES)
-                    conv2_input_grad_store(a,
-                                           place((image * HEIGHT + y) * WIDTH + x, col, CHANNELS),
-                                           vec_load(sums + x * CHANNELS + col));
+                    conv2_input_grad_store(a, place((image * HEIGHT + y) * WIDTH + x, col, CHANNELS),
+                                   vec_load(sums + x * CHANNELS + col));
         }
     }
 }
@@ -2476,7 +2326,7 @@ KERNEL void conv2_weight_grad(conv2_weight_grad_args a, Band band) {
         for (int row = mine.begin * KERNEL_H; row < mine.end * KERNEL_H; row++)
             for (int col = 0; col < RUN; col += LANES)
                 conv2_weight_grad_store(a, place(row, col, RUN),
-                                        vec_load(a.sums + (size_t)row * SUMS_ROW + col));
+                               vec_load(a.sums + (size_t)row * SUMS_ROW + col));
     }
 }
 
@@ -2520,8 +2370,8 @@ KERNEL void conv1_bias_grad(conv1_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += conv1_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                conv1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -2590,8 +2440,7 @@ KERNEL void conv1_weight_grad(conv1_weight_grad_args a, Band band) {
         }
         for (int r = 0; r < count; r++)
             for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES)
-                conv1_weight_grad_store(a, place(top + r, col + c, OUTPUTS),
-                                        vec_load(sums + r * PANEL + c));
+                conv1_weight_grad_store(a, place(top + r, col + c, OUTPUTS), vec_load(sums + r * PANEL + c));
     }
 }
 
@@ -2608,60 +2457,40 @@ KERNEL void kernel6_conv2_input_grad(const Step *step) {
     float *input_out = (float *)(step->workspace + 10317120);
     float *conv1_weight_grad_part = (float *)(step->team_memory + 321152);
 
-    conv2_input_grad_pack(
-        (conv2_input_grad_pack_args){
-            .weight = conv2_weight,
-            .packed = (float *)(step->workspace + 4326464),
-        },
-        whole(step, 1));
+    conv2_input_grad_pack((conv2_input_grad_pack_args){
+        .weight = conv2_weight, .packed = (float *)(step->workspace + 4326464),
+    }, whole(step, 1));
     lap(step, 25, GC_LAP_PACKING);
     wait_for_all(step, 24);
     for (Chain chain = first_band(step, 1); chain.band.rows; chain = next_band(chain)) {
-        conv2_bias_grad(
-            (conv2_bias_grad_args){
-                .input = relu_grad_out_2 + chain.first * 9216,
-                .output = conv2_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        conv2_bias_grad((conv2_bias_grad_args){
+            .input = relu_grad_out_2 + chain.first * 9216, .output = conv2_bias_grad_part,
+            .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 24, chain);
-        conv2_input_grad(
-            (conv2_input_grad_args){
-                .gradient = relu_grad_out_2 + chain.first * 9216,
-                .winners = max_pool2d_winners + chain.first * 9216,
-                .sums = (float *)(step->own_memory + 0),
-                .packed = (float *)(step->workspace + 4326464),
-                .input = relu_out + chain.first * 21632,
-                .output = relu_grad_out_3,
-            },
-            chain.band);
+        conv2_input_grad((conv2_input_grad_args){
+            .gradient = relu_grad_out_2 + chain.first * 9216,
+            .winners = max_pool2d_winners + chain.first * 9216,
+            .sums = (float *)(step->own_memory + 0), .packed = (float *)(step->workspace + 4326464),
+            .input = relu_out + chain.first * 21632, .output = relu_grad_out_3,
+        }, chain.band);
         end_stage(step, 25, chain);
-        conv2_weight_grad(
-            (conv2_weight_grad_args){
-                .gradient = relu_grad_out_2 + chain.first * 9216,
-                .winners = max_pool2d_winners + chain.first * 9216,
-                .image = relu_out + chain.first * 21632,
-                .sums = (float *)(step->team_memory + 173568),
-                .output = conv2_weight_grad_part,
-            },
-            chain.band);
+        conv2_weight_grad((conv2_weight_grad_args){
+            .gradient = relu_grad_out_2 + chain.first * 9216,
+            .winners = max_pool2d_winners + chain.first * 9216,
+            .image = relu_out + chain.first * 21632, .sums = (float *)(step->team_memory + 173568),
+            .output = conv2_weight_grad_part,
+        }, chain.band);
         end_stage(step, 26, chain);
-        conv1_bias_grad(
-            (conv1_bias_grad_args){
-                .input = relu_grad_out_3,
-                .output = conv1_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        conv1_bias_grad((conv1_bias_grad_args){
+            .input = relu_grad_out_3, .output = conv1_bias_grad_part,
+            .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 27, chain);
-        conv1_weight_grad(
-            (conv1_weight_grad_args){
-                .gradient = relu_grad_out_3,
-                .image = input_out + chain.first * 784,
-                .output = conv1_weight_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        conv1_weight_grad((conv1_weight_grad_args){
+            .gradient = relu_grad_out_3, .image = input_out + chain.first * 784,
+            .output = conv1_weight_grad_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 28, chain);
     }
 }
@@ -2905,57 +2734,31 @@ KERNEL void kernel7_conv2_weight_update(const Step *step) {
     float *conv1_weight_exp_avg_sq = (float *)(step->state + 14398784);
     float *conv1_weight = (float *)(step->state + 0);
 
-    conv2_bias_update(
-        (conv2_bias_update_args){
-            .input = conv2_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = conv2_bias_exp_avg,
-            .exp_avg_sq = conv2_bias_exp_avg_sq,
-            .bias = conv2_bias,
-        },
-        whole(step, 1));
+    conv2_bias_update((conv2_bias_update_args){
+        .input = conv2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = conv2_bias_exp_avg, .exp_avg_sq = conv2_bias_exp_avg_sq, .bias = conv2_bias,
+    }, whole(step, 1));
     lap(step, 29, GC_LAP_WORK);
-    conv2_weight_update(
-        (conv2_weight_update_args){
-            .input = conv2_weight_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = conv2_weight_exp_avg,
-            .exp_avg_sq = conv2_weight_exp_avg_sq,
-            .weight = conv2_weight,
-        },
-        whole(step, 1));
+    conv2_weight_update((conv2_weight_update_args){
+        .input = conv2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = conv2_weight_exp_avg, .exp_avg_sq = conv2_weight_exp_avg_sq,
+        .weight = conv2_weight,
+    }, whole(step, 1));
     lap(step, 30, GC_LAP_WORK);
-    conv1_bias_update(
-        (conv1_bias_update_args){
-            .input = conv1_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = conv1_bias_exp_avg,
-            .exp_avg_sq = conv1_bias_exp_avg_sq,
-            .bias = conv1_bias,
-        },
-        whole(step, 1));
+    conv1_bias_update((conv1_bias_update_args){
+        .input = conv1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = conv1_bias_exp_avg, .exp_avg_sq = conv1_bias_exp_avg_sq, .bias = conv1_bias,
+    }, whole(step, 1));
     lap(step, 31, GC_LAP_WORK);
-    conv1_weight_update(
-        (conv1_weight_update_args){
-            .input = conv1_weight_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = conv1_weight_exp_avg,
-            .exp_avg_sq = conv1_weight_exp_avg_sq,
-            .weight = conv1_weight,
-        },
-        whole(step, 1));
+    conv1_weight_update((conv1_weight_update_args){
+        .input = conv1_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = conv1_weight_exp_avg, .exp_avg_sq = conv1_weight_exp_avg_sq,
+        .weight = conv1_weight,
+    }, whole(step, 1));
     lap(step, 32, GC_LAP_WORK);
 }
 
@@ -2978,7 +2781,8 @@ KERNEL void run_step(const Step *step) {
         step->result->lr = lr_now(&step->clock);
 }
 
-void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results) {
+void gc_model_step(const GcContext *context, const GcSamples *samples,
+    GcBatchResult *results) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
     run_batches(function, context, samples, results, NULL);
 }

@@ -49,13 +49,7 @@ INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 11,
-        BLOCK_ROWS = 128,
-        BLOCK_COLUMNS = 264,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -239,8 +233,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_1_forward_dense_load(
-                                                  a, place(k + i, packed_row + r, ROWS)),
+                                              lin_1_forward_dense_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -249,8 +242,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -304,32 +296,20 @@ KERNEL void kernel1_lin_1_forward(const Step *step) {
     float *relu_out = (float *)(step->workspace + 0);
 
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
-        lin_1_forward(
-            (lin_1_forward_args){
-                .right = lin_1_weight,
-                .part_bytes = THREAD_BYTES,
-                .factors = (float *)(step->own_memory + 370368),
-                .panel = (float *)(step->own_memory + 403200),
-                .sums = (float *)(step->own_memory + 0),
-                .indices = step->indices,
-                .samples = step->samples,
-                .bias = lin_1_bias,
-                .output = relu_out,
-            },
-            whole(step, step->rows));
+        lin_1_forward((lin_1_forward_args){
+            .right = lin_1_weight, .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 370368),
+            .panel = (float *)(step->own_memory + 403200), .sums = (float *)(step->own_memory + 0),
+            .indices = step->indices, .samples = step->samples, .bias = lin_1_bias,
+            .output = relu_out,
+        }, whole(step, step->rows));
     else
-        lin_1_forward_dense(
-            (lin_1_forward_dense_args){
-                .right = lin_1_weight,
-                .part_bytes = THREAD_BYTES,
-                .panels = (float *)(step->own_memory + 267392),
-                .sums = (float *)(step->own_memory + 135232),
-                .indices = step->indices,
-                .samples = step->samples,
-                .bias = lin_1_bias,
-                .output = relu_out,
-            },
-            whole(step, step->rows));
+        lin_1_forward_dense((lin_1_forward_dense_args){
+            .right = lin_1_weight, .part_bytes = THREAD_BYTES,
+            .panels = (float *)(step->own_memory + 267392),
+            .sums = (float *)(step->own_memory + 135232), .indices = step->indices,
+            .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
+        }, whole(step, step->rows));
     lap(step, 0, GC_LAP_WORK);
 }
 
@@ -428,7 +408,7 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 loss_forward_store(a, place(first + r, col, COLUMNS),
-                                   vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -513,8 +493,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += loss_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -604,8 +584,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += accuracy_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -628,56 +608,32 @@ KERNEL void kernel2_lin_2_forward(const Step *step) {
     float *accuracy_part = (float *)(step->team_memory + 2944);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        lin_2_forward(
-            (lin_2_forward_args){
-                .left = relu_out + chain.first * 256,
-                .right = lin_2_weight,
-                .bias = lin_2_bias,
-                .output = lin_2_out,
-                .outputs = step->outputs + chain.first * 10,
-            },
-            chain.band);
+        lin_2_forward((lin_2_forward_args){
+            .left = relu_out + chain.first * 256, .right = lin_2_weight, .bias = lin_2_bias,
+            .output = lin_2_out, .outputs = step->outputs + chain.first * 10,
+        }, chain.band);
         end_stage(step, 1, chain);
-        loss_forward(
-            (loss_forward_args){
-                .input = lin_2_out,
-                .output = loss_out,
-            },
-            chain.band);
+        loss_forward((loss_forward_args){
+            .input = lin_2_out, .output = loss_out,
+        }, chain.band);
         end_stage(step, 2, chain);
-        loss_forward_2(
-            (loss_forward_2_args){
-                .input = loss_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = loss_out_2,
-            },
-            chain.band);
+        loss_forward_2((loss_forward_2_args){
+            .input = loss_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = loss_out_2,
+        }, chain.band);
         end_stage(step, 3, chain);
-        loss_total(
-            (loss_total_args){
-                .input = loss_out_2,
-                .output = loss_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        loss_total((loss_total_args){
+            .input = loss_out_2, .output = loss_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 4, chain);
-        accuracy_forward(
-            (accuracy_forward_args){
-                .input = lin_2_out,
-                .output = accuracy_out,
-            },
-            chain.band);
+        accuracy_forward((accuracy_forward_args){
+            .input = lin_2_out, .output = accuracy_out,
+        }, chain.band);
         end_stage(step, 5, chain);
-        accuracy_total(
-            (accuracy_total_args){
-                .input = accuracy_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = accuracy_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        accuracy_total((accuracy_total_args){
+            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = accuracy_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 6, chain);
     }
 }
@@ -770,24 +726,15 @@ KERNEL void kernel3_loss_finish(const Step *step) {
     float *loss_part = (float *)(step->first_memory + 2880);
     float *accuracy_part = (float *)(step->first_memory + 2944);
 
-    loss_finish(
-        (loss_finish_args){
-            .input = loss_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .rows = (float)rows_now(&step->clock),
-            .loss = &step->result->loss,
-        },
-        whole(step, 1));
+    loss_finish((loss_finish_args){
+        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
+    }, whole(step, 1));
     lap(step, 7, GC_LAP_WORK);
-    accuracy_finish(
-        (accuracy_finish_args){
-            .input = accuracy_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .correct = &step->result->correct,
-        },
-        whole(step, 1));
+    accuracy_finish((accuracy_finish_args){
+        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .correct = &step->result->correct,
+    }, whole(step, 1));
     lap(step, 8, GC_LAP_WORK);
 }
 
@@ -800,8 +747,8 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 8);
 }
 
-void gc_model_evaluate(const GcContext *context, const GcSamples *samples, GcBatchResult *results,
-                       float *outputs) {
+void gc_model_evaluate(const GcContext *context, const GcSamples *samples,
+    GcBatchResult *results, float *outputs) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false};
     run_batches(function, context, samples, results, outputs);
 }

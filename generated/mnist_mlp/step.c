@@ -65,13 +65,7 @@ INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 11,
-        BLOCK_ROWS = 128,
-        BLOCK_COLUMNS = 264,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -255,8 +249,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_1_forward_dense_load(
-                                                  a, place(k + i, packed_row + r, ROWS)),
+                                              lin_1_forward_dense_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -265,8 +258,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          lin_1_forward_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -320,32 +312,20 @@ KERNEL void kernel1_lin_1_forward(const Step *step) {
     float *relu_out = (float *)(step->workspace + 0);
 
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
-        lin_1_forward(
-            (lin_1_forward_args){
-                .right = lin_1_weight,
-                .part_bytes = THREAD_BYTES,
-                .factors = (float *)(step->own_memory + 370368),
-                .panel = (float *)(step->own_memory + 403200),
-                .sums = (float *)(step->own_memory + 0),
-                .indices = step->indices,
-                .samples = step->samples,
-                .bias = lin_1_bias,
-                .output = relu_out,
-            },
-            whole(step, step->rows));
+        lin_1_forward((lin_1_forward_args){
+            .right = lin_1_weight, .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 370368),
+            .panel = (float *)(step->own_memory + 403200), .sums = (float *)(step->own_memory + 0),
+            .indices = step->indices, .samples = step->samples, .bias = lin_1_bias,
+            .output = relu_out,
+        }, whole(step, step->rows));
     else
-        lin_1_forward_dense(
-            (lin_1_forward_dense_args){
-                .right = lin_1_weight,
-                .part_bytes = THREAD_BYTES,
-                .panels = (float *)(step->own_memory + 267392),
-                .sums = (float *)(step->own_memory + 135232),
-                .indices = step->indices,
-                .samples = step->samples,
-                .bias = lin_1_bias,
-                .output = relu_out,
-            },
-            whole(step, step->rows));
+        lin_1_forward_dense((lin_1_forward_dense_args){
+            .right = lin_1_weight, .part_bytes = THREAD_BYTES,
+            .panels = (float *)(step->own_memory + 267392),
+            .sums = (float *)(step->own_memory + 135232), .indices = step->indices,
+            .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
+        }, whole(step, step->rows));
     lap(step, 0, GC_LAP_WORK);
 }
 
@@ -441,7 +421,7 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
             float shift = logf(total[r]);
             for (int col = 0; col < COLUMNS; col += LANES)
                 loss_forward_store(a, place(first + r, col, COLUMNS),
-                                   vec_load(x + r * COLUMNS + col) - peak[r] - shift);
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
         }
     }
 }
@@ -526,8 +506,8 @@ KERNEL void loss_total(loss_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += loss_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                loss_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -617,8 +597,8 @@ KERNEL void accuracy_total(accuracy_total_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += accuracy_total_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                accuracy_total_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -641,8 +621,7 @@ typedef struct {
 INLINE void loss_grad_store(loss_grad_args a, Place at) {
     size_t i = at.row * 10 + at.col;
     float labels = (float)a.labels[(size_t)a.indices[at.row]];
-    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar),
-                        vec_splat(0.0f));
+    vec t1 = vec_select(vec_from_int(ivec_count(at.col)) == labels, vec_splat(a.scalar), vec_splat(0.0f));
     vec input = vec_load(a.input + i);
     vec_store(a.output + i, t1 - vec_exp(input) * a.scalar, at.lanes);
 }
@@ -714,8 +693,8 @@ KERNEL void lin_2_bias_grad(lin_2_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += lin_2_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                lin_2_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -801,8 +780,7 @@ KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_2_input_grad_load(
-                                                  a, place(k + i, packed_row + r, ROWS)),
+                                              lin_2_input_grad_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -811,8 +789,7 @@ KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          lin_2_input_grad_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          lin_2_input_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -932,8 +909,7 @@ KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_2_weight_grad_load(
-                                                  a, place(k + i, packed_row + r, ROWS)),
+                                              lin_2_weight_grad_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -942,8 +918,7 @@ KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
                                 vec_store(packed + r * BLOCK_DEPTH + i,
-                                          lin_2_weight_grad_load(a, place(row + r, k + i, DEPTH)),
-                                          LANES);
+                                          lin_2_weight_grad_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1030,8 +1005,8 @@ KERNEL void lin_1_bias_grad(lin_1_bias_grad_args a, Band band) {
                     UNROLL
                     for (int v = 0; v < VECTORS; v++)
                         if (COLUMNS % WIDTH == 0 || col + v * LANES < COLUMNS)
-                            sums[0][v] += lin_1_bias_grad_load(
-                                a, place(row * depth + k, col + v * LANES, COLUMNS));
+                            sums[0][v] +=
+                                lin_1_bias_grad_load(a, place(row * depth + k, col + v * LANES, COLUMNS));
                 }
                 TILE_ADD_TO(sums, totals + (col - left), 0);
             }
@@ -1059,103 +1034,58 @@ KERNEL void kernel2_lin_2_input_grad(const Step *step) {
     float *lin_1_bias_grad_part = (float *)(step->team_memory + 314752);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
-        lin_2_forward(
-            (lin_2_forward_args){
-                .left = relu_out + chain.first * 256,
-                .right = lin_2_weight,
-                .bias = lin_2_bias,
-                .output = lin_2_out,
-            },
-            chain.band);
+        lin_2_forward((lin_2_forward_args){
+            .left = relu_out + chain.first * 256, .right = lin_2_weight, .bias = lin_2_bias,
+            .output = lin_2_out,
+        }, chain.band);
         end_stage(step, 1, chain);
-        loss_forward(
-            (loss_forward_args){
-                .input = lin_2_out,
-                .output = loss_out,
-            },
-            chain.band);
+        loss_forward((loss_forward_args){
+            .input = lin_2_out, .output = loss_out,
+        }, chain.band);
         end_stage(step, 2, chain);
-        loss_forward_2(
-            (loss_forward_2_args){
-                .input = loss_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = loss_out_2,
-            },
-            chain.band);
+        loss_forward_2((loss_forward_2_args){
+            .input = loss_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = loss_out_2,
+        }, chain.band);
         end_stage(step, 3, chain);
-        loss_total(
-            (loss_total_args){
-                .input = loss_out_2,
-                .output = loss_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        loss_total((loss_total_args){
+            .input = loss_out_2, .output = loss_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 4, chain);
-        accuracy_forward(
-            (accuracy_forward_args){
-                .input = lin_2_out,
-                .output = accuracy_out,
-            },
-            chain.band);
+        accuracy_forward((accuracy_forward_args){
+            .input = lin_2_out, .output = accuracy_out,
+        }, chain.band);
         end_stage(step, 5, chain);
-        accuracy_total(
-            (accuracy_total_args){
-                .input = accuracy_out,
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .output = accuracy_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        accuracy_total((accuracy_total_args){
+            .input = accuracy_out, .indices = step->indices + chain.first, .labels = step->labels,
+            .output = accuracy_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 6, chain);
-        loss_grad(
-            (loss_grad_args){
-                .indices = step->indices + chain.first,
-                .labels = step->labels,
-                .scalar = (float)scalar_now(&step->clock),
-                .input = loss_out,
-                .output = loss_grad_out,
-            },
-            chain.band);
+        loss_grad((loss_grad_args){
+            .indices = step->indices + chain.first, .labels = step->labels,
+            .scalar = (float)scalar_now(&step->clock), .input = loss_out, .output = loss_grad_out,
+        }, chain.band);
         end_stage(step, 7, chain);
-        lin_2_bias_grad(
-            (lin_2_bias_grad_args){
-                .input = loss_grad_out,
-                .output = lin_2_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        lin_2_bias_grad((lin_2_bias_grad_args){
+            .input = loss_grad_out, .output = lin_2_bias_grad_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 8, chain);
-        lin_2_input_grad(
-            (lin_2_input_grad_args){
-                .left = loss_grad_out,
-                .right = lin_2_weight,
-                .part_bytes = THREAD_BYTES,
-                .sums = (float *)(step->own_memory + 0),
-                .input = relu_out + chain.first * 256,
-                .output = relu_grad_out + chain.first * 256,
-            },
-            chain.band);
+        lin_2_input_grad((lin_2_input_grad_args){
+            .left = loss_grad_out, .right = lin_2_weight, .part_bytes = THREAD_BYTES,
+            .sums = (float *)(step->own_memory + 0), .input = relu_out + chain.first * 256,
+            .output = relu_grad_out + chain.first * 256,
+        }, chain.band);
         end_stage(step, 9, chain);
-        lin_2_weight_grad(
-            (lin_2_weight_grad_args){
-                .left = loss_grad_out,
-                .right = relu_out + chain.first * 256,
-                .part_bytes = THREAD_BYTES,
-                .sums = (float *)(step->own_memory + 0),
-                .output = lin_2_weight_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        lin_2_weight_grad((lin_2_weight_grad_args){
+            .left = loss_grad_out, .right = relu_out + chain.first * 256,
+            .part_bytes = THREAD_BYTES, .sums = (float *)(step->own_memory + 0),
+            .output = lin_2_weight_grad_part, .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 10, chain);
-        lin_1_bias_grad(
-            (lin_1_bias_grad_args){
-                .input = relu_grad_out + chain.first * 256,
-                .output = lin_1_bias_grad_part,
-                .is_first = chain.band.is_first,
-            },
-            chain.band);
+        lin_1_bias_grad((lin_1_bias_grad_args){
+            .input = relu_grad_out + chain.first * 256, .output = lin_1_bias_grad_part,
+            .is_first = chain.band.is_first,
+        }, chain.band);
         end_stage(step, 11, chain);
     }
 }
@@ -1459,13 +1389,7 @@ INLINE void lin_1_weight_grad_prefetch(lin_1_weight_grad_args a, Place at) {
 KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
     enum { ROWS = 784, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
     enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
-    enum {
-        BACKGROUND = 0,
-        TILE_VECTORS = 11,
-        BLOCK_ROWS = 112,
-        BLOCK_COLUMNS = 264,
-        BLOCK_DEPTH = 64
-    };
+    enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 112, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 0 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
 
@@ -1661,8 +1585,7 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
                             for (int i = 0; i < count; i++)
                                 for (int r = 0; r < LEFT_PITCH && packed_row + r < ROWS; r += LANES)
                                     vec_store(packed + i * LEFT_PITCH + r,
-                                              lin_1_weight_grad_dense_load(
-                                                  a, place(k + i, packed_row + r, ROWS)),
+                                              lin_1_weight_grad_dense_load(a, place(k + i, packed_row + r, ROWS)),
                                               LANES);
                         }
                         left = packed + (row - packed_row);
@@ -1670,10 +1593,8 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
                     } else if (PACKS_LEFT) {
                         for (int r = 0; r < height; r++)
                             for (int i = 0; i < count; i += LANES)
-                                vec_store(
-                                    packed + r * BLOCK_DEPTH + i,
-                                    lin_1_weight_grad_dense_load(a, place(row + r, k + i, DEPTH)),
-                                    LANES);
+                                vec_store(packed + r * BLOCK_DEPTH + i,
+                                          lin_1_weight_grad_dense_load(a, place(row + r, k + i, DEPTH)), LANES);
                         left = packed;
                         TILE_OFFSETS(offsets, height, BLOCK_DEPTH);
                     } else {
@@ -1686,8 +1607,7 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
                         fetch_upcoming(band.team.upcoming);
                         for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
-                                lin_1_weight_grad_dense_prefetch(a,
-                                                                 place(row + r, col + i, COLUMNS));
+                                lin_1_weight_grad_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
                         TILE_CLEAR(tile);
                         TILE_MULTIPLY(tile, left, offsets, LEFT_TRANSPOSED ? LEFT_PITCH : 1,
@@ -1718,8 +1638,7 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
     Parts parts = wait_for_parts(band.team, a.part, a.part_bytes, band.rows * ROWS, COLUMNS, DEPTH);
     for (int row = parts.rows.begin; row < parts.rows.end; row++)
         for (int col = 0; col < COLUMNS; col += LANES)
-            lin_1_weight_grad_dense_store(a, place(row, col, COLUMNS),
-                                          sum_of_parts(parts, row, col));
+            lin_1_weight_grad_dense_store(a, place(row, col, COLUMNS), sum_of_parts(parts, row, col));
 }
 
 // ==== Kernel 3: the workers share each stage; none depends on another.
@@ -1743,97 +1662,55 @@ KERNEL void kernel3_lin_1_weight_grad(const Step *step) {
     float *lin_1_weight_exp_avg_sq = (float *)(step->state + 1640128);
     float *lin_1_weight = (float *)(step->state + 0);
 
-    loss_finish(
-        (loss_finish_args){
-            .input = loss_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .rows = (float)rows_now(&step->clock),
-            .loss = &step->result->loss,
-        },
-        whole(step, 1));
+    loss_finish((loss_finish_args){
+        .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .rows = (float)rows_now(&step->clock), .loss = &step->result->loss,
+    }, whole(step, 1));
     lap(step, 12, GC_LAP_WORK);
-    accuracy_finish(
-        (accuracy_finish_args){
-            .input = accuracy_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .correct = &step->result->correct,
-        },
-        whole(step, 1));
+    accuracy_finish((accuracy_finish_args){
+        .input = accuracy_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .correct = &step->result->correct,
+    }, whole(step, 1));
     lap(step, 13, GC_LAP_WORK);
-    lin_2_bias_update(
-        (lin_2_bias_update_args){
-            .input = lin_2_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .exp_avg = lin_2_bias_exp_avg,
-            .exp_avg_sq = lin_2_bias_exp_avg_sq,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .bias = lin_2_bias,
-        },
-        whole(step, 1));
+    lin_2_bias_update((lin_2_bias_update_args){
+        .input = lin_2_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .exp_avg = lin_2_bias_exp_avg, .exp_avg_sq = lin_2_bias_exp_avg_sq,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .bias = lin_2_bias,
+    }, whole(step, 1));
     lap(step, 14, GC_LAP_WORK);
-    lin_2_weight_update(
-        (lin_2_weight_update_args){
-            .input = lin_2_weight_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = lin_2_weight_exp_avg,
-            .exp_avg_sq = lin_2_weight_exp_avg_sq,
-            .weight = lin_2_weight,
-        },
-        whole(step, 1));
+    lin_2_weight_update((lin_2_weight_update_args){
+        .input = lin_2_weight_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = lin_2_weight_exp_avg, .exp_avg_sq = lin_2_weight_exp_avg_sq,
+        .weight = lin_2_weight,
+    }, whole(step, 1));
     lap(step, 15, GC_LAP_WORK);
-    lin_1_bias_update(
-        (lin_1_bias_update_args){
-            .input = lin_1_bias_grad_part,
-            .parts = step->parts,
-            .part_bytes = THREAD_BYTES,
-            .unbias = (float)unbias_now(&step->clock),
-            .step_size = (float)step_size_now(&step->clock),
-            .exp_avg = lin_1_bias_exp_avg,
-            .exp_avg_sq = lin_1_bias_exp_avg_sq,
-            .bias = lin_1_bias,
-        },
-        whole(step, 1));
+    lin_1_bias_update((lin_1_bias_update_args){
+        .input = lin_1_bias_grad_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
+        .unbias = (float)unbias_now(&step->clock), .step_size = (float)step_size_now(&step->clock),
+        .exp_avg = lin_1_bias_exp_avg, .exp_avg_sq = lin_1_bias_exp_avg_sq, .bias = lin_1_bias,
+    }, whole(step, 1));
     lap(step, 16, GC_LAP_WORK);
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
-        lin_1_weight_grad(
-            (lin_1_weight_grad_args){
-                .right = relu_grad_out,
-                .part_bytes = THREAD_BYTES,
-                .factors = (float *)(step->own_memory + 249984),
-                .panel = (float *)(step->own_memory + 278720),
-                .sums = (float *)(step->own_memory + 131648),
-                .indices = step->indices,
-                .samples = step->samples,
-                .unbias = (float)unbias_now(&step->clock),
-                .step_size = (float)step_size_now(&step->clock),
-                .exp_avg = lin_1_weight_exp_avg,
-                .exp_avg_sq = lin_1_weight_exp_avg_sq,
-                .weight = lin_1_weight,
-            },
-            whole(step, step->rows));
+        lin_1_weight_grad((lin_1_weight_grad_args){
+            .right = relu_grad_out, .part_bytes = THREAD_BYTES,
+            .factors = (float *)(step->own_memory + 249984),
+            .panel = (float *)(step->own_memory + 278720),
+            .sums = (float *)(step->own_memory + 131648), .indices = step->indices,
+            .samples = step->samples, .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
+            .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
+        }, whole(step, step->rows));
     else
-        lin_1_weight_grad_dense(
-            (lin_1_weight_grad_dense_args){
-                .right = relu_grad_out,
-                .part_bytes = THREAD_BYTES,
-                .panels = (float *)(step->own_memory + 0),
-                .sums = (float *)(step->own_memory + 311616),
-                .indices = step->indices,
-                .samples = step->samples,
-                .unbias = (float)unbias_now(&step->clock),
-                .step_size = (float)step_size_now(&step->clock),
-                .exp_avg = lin_1_weight_exp_avg,
-                .exp_avg_sq = lin_1_weight_exp_avg_sq,
-                .weight = lin_1_weight,
-            },
-            whole(step, step->rows));
+        lin_1_weight_grad_dense((lin_1_weight_grad_dense_args){
+            .right = relu_grad_out, .part_bytes = THREAD_BYTES,
+            .panels = (float *)(step->own_memory + 0), .sums = (float *)(step->own_memory + 311616),
+            .indices = step->indices, .samples = step->samples,
+            .unbias = (float)unbias_now(&step->clock),
+            .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
+            .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
+        }, whole(step, step->rows));
     lap(step, 17, GC_LAP_WORK);
 }
 
@@ -1848,7 +1725,8 @@ KERNEL void run_step(const Step *step) {
         step->result->lr = lr_now(&step->clock);
 }
 
-void gc_model_step(const GcContext *context, const GcSamples *samples, GcBatchResult *results) {
+void gc_model_step(const GcContext *context, const GcSamples *samples,
+    GcBatchResult *results) {
     StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
     run_batches(function, context, samples, results, NULL);
 }
