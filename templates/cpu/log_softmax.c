@@ -16,12 +16,13 @@ KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37 };
     // END constants
-    enum { GROUP = 8 }; // rows whose long chains of latency overlap
+    enum { GROUP = LANES }; // rows whose long chains of latency overlap, and share a logarithm
     Range rows = share(band.team, band.rows * ROWS);
     for (int first = rows.begin; first < rows.end; first += GROUP) {
         int count = min_int(GROUP, rows.end - first);
         const float *x = a.input + (size_t)first * COLUMNS;
-        float peak[GROUP], total[GROUP];
+        float peak[GROUP];
+        vec totals[GROUP] = {0};
         for (int r = 0; r < count; r++) {
             vec peaks = vec_splat(-INFINITY);
             for (int col = 0; col < COLUMNS; col += LANES) {
@@ -36,13 +37,12 @@ KERNEL void instance(instance_args a, Band band) {
                 vec powers = vec_exp(vec_load(x + r * COLUMNS + col) - peak[r]);
                 sums += vec_first(powers, lanes_at(col, COLUMNS), 0);
             }
-            total[r] = vec_sum(sums);
+            totals[r] = sums;
         }
-        for (int r = 0; r < count; r++) {
-            float shift = logf(total[r]);
+        vec shifts = vec_log(vec_sum_each(totals));
+        for (int r = 0; r < count; r++)
             for (int col = 0; col < COLUMNS; col += LANES)
                 instance_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
-        }
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shifts[r]);
     }
 }

@@ -27,7 +27,7 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1, OWNED_UNIT = 0 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 48, BLOCK_COLUMNS = 32, BLOCK_DEPTH = 128 };
     // END constants
@@ -39,8 +39,10 @@ KERNEL void instance(instance_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);

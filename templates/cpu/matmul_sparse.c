@@ -28,7 +28,7 @@ INLINE void instance_prefetch(instance_args a, Place at) {
 KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { ROWS = 1, COLUMNS = 37, DEPTH = 301, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1, OWNED_UNIT = 0 };
     enum {
         BACKGROUND = 1,
         TILE_VECTORS = 5,
@@ -48,10 +48,9 @@ KERNEL void instance(instance_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? instance_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);

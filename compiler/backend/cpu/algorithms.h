@@ -33,6 +33,9 @@ typedef struct {
     const char *condition;
     Routine fallback;
 
+    // For a first layer and its gradient, if the workers share out the weight's columns in the same
+    // way whatever the batch: how many go together. Otherwise 0.
+    int owned_unit;
 } Lowering;
 
 Lowering lower_stage(Plan *plan, const Stage *stage, const CpuTarget *cpu, const bool *assigned);

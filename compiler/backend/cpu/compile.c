@@ -15,8 +15,9 @@ static StepFile plan_step(const PassContext *context, const BackendOptions *opti
     Lowering *lowerings = NEW_ARRAY(graph->arena, Lowering, plan->stages.count);
     FOR_EACH (stage, plan->stages)
         lowerings[stage->position] = lower_stage(plan, stage, &options->cpu, assigned);
+    Ownership ownership = find_ownership(plan, lowerings);
     plan_memory(plan, !options->no_reuse);
-    return (StepFile){context->program, &options->cpu,    plan, lowerings, 0,
+    return (StepFile){context->program, &options->cpu,    plan, lowerings, ownership, 0,
                       training,         options->in_parts};
 }
 

@@ -41,12 +41,13 @@ static void lower_dots(Lowering *lowering, Product product) {
 }
 
 // Room for a worker's part of the result. The others read it, in their own time.
-static void add_part(Lowering *lowering, Product product, bool is_used) {
+static Buffer *add_part(Lowering *lowering, Product product, bool is_used) {
     int64_t floats = product.all_rows * product.columns + lowering->cpu->lanes;
     Buffer *part = add_scratch(lowering, "part", SPACE_WORKER, is_used ? floats : 0);
     if (part)
         hold_for_kernel(part, lowering->stage);
     routine_add(&lowering->main, (Argument){.kind = ARGUMENT_PART_BYTES, "part_bytes", "size_t "});
+    return part;
 }
 
 // A small result would give few workers a share, and each of them would read all the weights.
@@ -66,6 +67,7 @@ static void lower_features(Lowering *lowering, Product product) {
     int outputs = even_block(is_gradient ? product.rows : product.columns, room / 2 - 1, 1);
     int vectors = (int)clamp(room / (outputs + 1), 1, 8);
     bool gathers = lowering->stage->has_load_hook;
+    lowering->owned_unit = lowering->cpu->lanes;
     Routine *routine = is_gradient
                            ? start_main(lowering, "matmul_features_grad", INPUTS("gradient"))
                            : start_main(lowering, "matmul_features",
@@ -81,7 +83,7 @@ static void lower_features(Lowering *lowering, Product product) {
     }
     routine_define(routine, "TILE_ROWS = %d, TILE_COLUMNS = %d, GATHERS = %d",
                    (int)clamp(product.all_rows, 1, vectors), outputs, gathers);
-    add_part(lowering, product, true);
+    hold_for_good(add_part(lowering, product, true), lowering->plan); // see saves_barriers
 }
 
 static Routine *start_product(Lowering *lowering, const char *template_name, Product product) {
@@ -96,8 +98,8 @@ static Routine *start_product(Lowering *lowering, const char *template_name, Pro
         routine, "ROWS = %d, COLUMNS = %d, DEPTH = %d, LEFT_TRANSPOSED = %d, RIGHT_TRANSPOSED = %d",
         product.rows, product.columns, product.depth, product.left_transposed,
         product.right_transposed);
-    routine_define(routine, "LEFT_IN_MEMORY = %d, SHARES_DEPTH = %d", !stage->has_load_hook,
-                   shares_depth(lowering, product));
+    routine_define(routine, "LEFT_IN_MEMORY = %d, SHARES_DEPTH = %d, OWNED_UNIT = %d",
+                   !stage->has_load_hook, shares_depth(lowering, product), lowering->owned_unit);
     add_part(lowering, product, shares_depth(lowering, product));
     return routine;
 }
@@ -147,13 +149,25 @@ static bool lower_as_paired(Lowering *lowering, Product p) {
                                            .pixels = p.all_rows});
 }
 
+enum { WORD_BITS = 64 };
+
+static int sparse_vectors(const CpuTarget *cpu, Product product) {
+    // Fewer than eight sums can't hide a multiply-add's latency.
+    int64_t most =
+        clamp(cpu->l1_bytes * 3 / 4 / (WORD_BITS * cpu->lanes * 4), 8, cpu->registers - 4);
+    return even_block(divide_up(product.columns, cpu->lanes), most, 1);
+}
+
+// Each worker then converts every sample, which a large batch would make the greater cost.
+static bool owning_columns_pays(const Lowering *lowering, Product product) {
+    return lowering->stage->has_load_hook && !shares_depth(lowering, product) &&
+           (product.left_transposed ? product.all_depth : product.all_rows) <= product.columns;
+}
+
 static void lower_sparse(Lowering *lowering, Product product, bool background) {
     const CpuTarget *cpu = lowering->cpu;
-    enum { WORD_BITS = 64, MOST_ROWS = 128, MOST_COLUMNS = 512 };
-    // Fewer than eight sums can't hide a multiply-add's latency.
-    int64_t most_vectors =
-        clamp(cpu->l1_bytes * 3 / 4 / (WORD_BITS * cpu->lanes * 4), 8, cpu->registers - 4);
-    int vectors = even_block(divide_up(product.columns, cpu->lanes), most_vectors, 1);
+    enum { MOST_ROWS = 128, MOST_COLUMNS = 512 };
+    int vectors = sparse_vectors(cpu, product);
     int panel = vectors * cpu->lanes;
     int depth = even_block(product.all_depth, WORD_BITS, cpu->lanes);
     int columns = even_block(product.columns, MOST_COLUMNS, panel);
@@ -198,6 +212,8 @@ void lower_matmul(Lowering *lowering) {
         lower_dots(lowering, product);
         return;
     }
+    if (sparsity != SPARSITY_NONE && owning_columns_pays(lowering, product))
+        lowering->owned_unit = sparse_vectors(lowering->cpu, product) * lowering->cpu->lanes;
     if (sparsity == SPARSITY_LIKELY && !dense_may_pay(lowering, product)) {
         lower_sparse(lowering, product, false);
         return;

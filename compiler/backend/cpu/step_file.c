@@ -46,8 +46,11 @@ static void declare_pointer(Printer *p, const Node *value, const char *name) {
     const char *type = c_type(value->dtype), *memory = buffer ? memories[buffer->space] : "state";
     if (value->attr.partial && p->plan->producer[value->id]->kernel != p->kernel)
         memory = "first_memory";
-    text_printf(&p->pointers, "    %s *%s = %s;\n", type, name,
-                address(p, type, memory, buffer ? buffer->offset : value->attr.tensor->offset));
+    const char *at = address(p, type, memory, buffer ? buffer->offset : value->attr.tensor->offset);
+    FOR_EACH (owned, file_of(p)->ownership.tensors)
+        if (owned.tensor == value->attr.tensor)
+            at = arena_printf(p->arena, "owned_floats(step, owned[%d])", owned_at);
+    text_printf(&p->pointers, "    %s *%s = %s;\n", type, name, at);
 }
 
 // Moves a pointer to the whole batch on to the band.
@@ -214,24 +217,40 @@ static void print_run_step(Printer *p, const char *steps) {
     const Recipe *recipe = &file->program->recipe;
     text_printf(&p->code, "\nKERNEL void run_step(const Step *step) {\n%s", steps);
     if (file->training && recipe->groups.count)
-        text_printf(&p->code, "    if (step->team.rank == 0)\n        step->result->lr = %s;\n",
-                    scalar_call(p, "lr", group_rate(p->arena, &recipe->groups.items[0])));
+        text_printf(
+            &p->code,
+            "    if (step->team.rank + 1 == step->team.size)\n        step->result->lr = %s;\n",
+            scalar_call(p, "lr", group_rate(p->arena, &recipe->groups.items[0])));
     text_puts(&p->code, "}\n\n");
 }
 
 static void print_entry(Printer *p) {
     const StepFile *file = file_of(p);
     const Recipe *recipe = &file->program->recipe;
+    int count = file->ownership.tensors.count;
+    const char *owned = arena_printf(p->arena, "%s, %d", count ? "owned" : "NULL", count);
     text_printf(&p->code,
                 "void gc_model_%s(const GcContext *context, const GcSamples *samples,\n"
                 "    GcBatchResult *results%s) {\n"
-                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s};\n"
+                "    StepFunction function = {run_step, BATCH, THREAD_BYTES, %d, %d, %s, %s};\n"
                 "    run_batches(function, context, samples, results, %s);\n}\n",
                 file->training ? "step" : "evaluate", file->training ? "" : ", float *outputs",
                 recipe->classes,
                 (int)(shape_elements(recipe->sample) *
                       dtype_bytes(recipe->sample_is_float ? DTYPE_F32 : DTYPE_U8)),
-                file->training ? "true" : "false", file->training ? "NULL" : "outputs");
+                file->training ? "true" : "false", owned, file->training ? "NULL" : "outputs");
+}
+
+static void print_owned(const Printer *p, Text *out) {
+    const Ownership *ownership = &file_of(p)->ownership;
+    if (!ownership->tensors.count)
+        return;
+    text_puts(out, "\nstatic const Owned owned[] = {\n");
+    FOR_EACH (each, ownership->tensors)
+        text_printf(out, "    {%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %d},\n",
+                    each.tensor->offset, each.copy->offset, each.shape.dims[0], each.shape.dims[1],
+                    each.unit);
+    text_puts(out, "};\n");
 }
 
 static const char *whole_text(const Printer *p) {
@@ -249,6 +268,7 @@ static const char *whole_text(const Printer *p) {
                 "#include \"kernels/kernels.h\"\n\nenum { BATCH = %d };\n#define THREAD_BYTES "
                 "((size_t)%" PRId64 ")\n",
                 p->plan->graph->batch, file->thread_bytes);
+    print_owned(p, &out);
     text_puts(&out, text_string(&p->constants));
     text_puts(&out, text_string(&p->code));
     return text_string(&out);
@@ -292,6 +312,18 @@ static const char *print_parts(Printer *p, const char *stem, const KernelCall *k
     return text_string(&calls);
 }
 
+static void print_barrier(Text *out, const StepFile *file, int index) {
+    const Kernel *kernel = file->plan->kernels.items[index];
+    if (file->ownership.saves_barriers && index + 1 == file->plan->kernels.count)
+        return;
+    if (file->ownership.saves_barriers && index == 0)
+        text_puts(
+            out,
+            "    if (step->parts < step->team.size) // else each goes on with its own rows\n    ");
+    text_printf(out, "    wait_for_all(step, %d);\n",
+                kernel->stages.items[kernel->stages.count - 1]->position);
+}
+
 void add_step_files(Arena *arena, const StepFile *file, Emitted *emitted) {
     const Plan *plan = file->plan;
     Dialect dialect = {
@@ -303,9 +335,8 @@ void add_step_files(Arena *arena, const StepFile *file, Emitted *emitted) {
     FOR_EACH (kernel, plan->kernels) {
         size_t code_before = p->code.length;
         Text calls = {.arena = arena};
-        text_printf(&calls, "    %s(step);\n    wait_for_all(step, %d);\n",
-                    print_kernel(p, kernel, kernel_at + 1),
-                    kernel->stages.items[kernel->stages.count - 1]->position);
+        text_printf(&calls, "    %s(step);\n", print_kernel(p, kernel, kernel_at + 1));
+        print_barrier(&calls, file, kernel_at);
         print_exchange(&calls, plan, kernel_at);
         kernels[kernel_at] = (KernelCall){text_string(&calls), code_before};
         text_puts(&steps, text_string(&calls));

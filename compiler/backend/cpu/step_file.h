@@ -3,7 +3,7 @@
 #define GRADCC_BACKEND_CPU_STEP_FILE_H
 
 #include "backend/backend.h"
-#include "backend/cpu/algorithms.h"
+#include "backend/cpu/ownership.h"
 
 // Kernels read whole vectors and tiles past the end of a buffer, so memory ends with this much
 // room.
@@ -14,6 +14,7 @@ typedef struct {
     const CpuTarget *cpu;
     const Plan *plan;    // with its memory planned
     Lowering *lowerings; // by stage position
+    Ownership ownership;
     int64_t thread_bytes;
     bool training, in_parts;
 } StepFile;

@@ -6,10 +6,8 @@
 #include "team.h"
 #include "tile.h"
 
-// This worker's depth, in whole vectors. With too few of those, the last workers have none.
 INLINE Range share_depth(Team team, int depth) {
-    team.size = min_int(team.size, DIVIDE_UP(depth, LANES));
-    return team.rank < team.size ? share_units(team, depth, LANES) : (Range){0, 0};
+    return own_columns(team, depth, LANES);
 }
 
 typedef struct {

@@ -22,8 +22,9 @@ typedef struct {
     float *outputs;
     uint64_t seed;
     GcClock clock;
-    bool is_packed;     // by an earlier batch, for the weights that never change
-    GcProfile *profile; // null unless the step is being timed
+    bool is_packed;      // by an earlier batch, for the weights that never change
+    bool is_one_of_many; // batches of this call
+    GcProfile *profile;  // null unless the step is being timed
 } Step;
 
 // Charges the time since this worker's last lap to a stage, by its place in the step.
@@ -78,13 +79,43 @@ INLINE void end_stage(const Step *step, int stage, Chain chain) {
     lap(step, stage, GC_LAP_WORK);
 }
 
+// A matrix of the state whose columns the workers share, with none touching another's. In place,
+// each core's prefetcher would still take lines from its neighbours, at both ends of every row. So
+// each worker takes a copy of its share for as long as the batches run.
 typedef struct {
-    void (*run)(const Step *step); // ends with a barrier
+    size_t in_state, in_own_memory;
+    int rows, columns, unit;
+} Owned;
+
+INLINE bool has_copy(const Step *step, Owned owned) {
+    return step->is_one_of_many && step->team.size > 1 &&
+           owns_columns(step->team, owned.columns, owned.unit);
+}
+
+INLINE float *owned_floats(const Step *step, Owned owned) {
+    return (float *)(has_copy(step, owned) ? step->own_memory + owned.in_own_memory
+                                           : step->state + owned.in_state);
+}
+
+INLINE void copy_share(const Step *step, Owned owned, bool is_return) {
+    if (!has_copy(step, owned))
+        return;
+    Range mine = own_columns(step->team, owned.columns, owned.unit);
+    float *stored = (float *)(step->state + owned.in_state), *copy = owned_floats(step, owned);
+    for (size_t row = 0, at = (size_t)mine.begin; row < (size_t)owned.rows;
+         row++, at += (size_t)owned.columns)
+        memcpy((is_return ? stored : copy) + at, (is_return ? copy : stored) + at,
+               sizeof(float) * (size_t)(mine.end - mine.begin));
+}
+
+typedef struct {
+    void (*run)(const Step *step);
     int batch;
     size_t thread_bytes;
     size_t outputs_per_sample, sample_bytes;
     bool trains;
-
+    const Owned *owned;
+    int owned_count;
 } StepFunction;
 
 // Fetches what is left of this batch's samples, and lists those of the one that starts at `first`.
@@ -116,12 +147,16 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
                      .seed = context->seed,
                      .clock = context->clock,
                      .is_packed = context->packed_by == (function.trains ? GC_STEP : GC_EVALUATE),
+                     .is_one_of_many = samples->count > function.batch,
                      .profile = function.trains ? context->profile : NULL};
 #ifdef _OPENMP
         step.team.rank = omp_get_thread_num();
         step.team.size = omp_get_num_threads();
 #endif
         step.own_memory = step.first_memory + (size_t)step.team.rank * function.thread_bytes;
+
+        for (int i = 0; i < function.owned_count; i++)
+            copy_share(&step, function.owned[i], false);
         uint64_t callers_mode = float_mode();
         set_float_mode(callers_mode | FLUSH_DENORMALS);
         lap(&step, 0, GC_LAP_IDLE);
@@ -141,6 +176,8 @@ INLINE void run_batches(StepFunction function, const GcContext *context, const G
             step.is_packed = true;
         }
         set_float_mode(callers_mode);
+        for (int i = 0; i < function.owned_count; i++)
+            copy_share(&step, function.owned[i], true);
     }
 }
 

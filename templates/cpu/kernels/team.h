@@ -106,6 +106,20 @@ INLINE Range share_units(Team team, int count, int unit) {
     return (Range){units.begin * unit, min_int(units.end * unit, count)};
 }
 
+// This worker's columns of a first layer's weight, if each keeps its own through the step. The last
+// workers, who get the step's odd jobs, have least.
+INLINE Range own_columns(Team team, int columns, int unit) {
+    int units = DIVIDE_UP(columns, unit), each = units / team.size, more = units % team.size;
+    int first = team.rank * each + min_int(team.rank, more);
+    int end = first + each + (team.rank < more);
+    return first < end ? (Range){first * unit, min_int(end * unit, columns)} : (Range){0, 0};
+}
+
+// A unit of many vectors is too much for one worker to have more than another.
+INLINE bool owns_columns(Team team, int columns, int unit) {
+    return unit == LANES || (unit && DIVIDE_UP(columns, unit) % team.size == 0);
+}
+
 typedef struct {
     Range rows, columns;
 } Patch;
@@ -131,17 +145,12 @@ KERNEL int workers_across(Team team, int rows, int row_unit, int columns, int co
     return across;
 }
 
-INLINE Patch share_grid(Team team, int across, int rows, int row_unit, int columns,
-                        int column_unit) {
-    Team down = {.rank = team.rank / across, .size = team.size / across};
-    Team along = {.rank = team.rank % across, .size = across};
-    return (Patch){share_units(down, rows, row_unit), share_units(along, columns, column_unit)};
-}
-
 // This worker's part of a matrix product's result.
 INLINE Patch share_matrix(Team team, int rows, int row_unit, int columns, int column_unit) {
     int across = workers_across(team, rows, row_unit, columns, column_unit);
-    return share_grid(team, across, rows, row_unit, columns, column_unit);
+    Team down = {.rank = team.rank / across, .size = team.size / across};
+    Team along = {.rank = team.rank % across, .size = across};
+    return (Patch){share_units(down, rows, row_unit), share_units(along, columns, column_unit)};
 }
 
 // The sum of the same vector in each team's memory.
