@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(gradcc VERSION 0.3.0 LANGUAGES C)
+project(gradcc VERSION 0.3.1 LANGUAGES C)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)

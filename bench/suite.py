@@ -30,12 +30,6 @@ class Case:
     input: str | None = None
 
 
-def shape(file: str, batch: int) -> Case:
-    return Case(
-        f"{file}, batch {batch}", f"bench/models/{file}.py", "mnist", (f"batch_size={batch}",)
-    )
-
-
 def colour(name: str, model: str, side: int, batch: int) -> Case:
     settings = f"model={model}", f"batch_size={batch}"
     title = f"{name}, {side}x{side}, batch {batch}"
@@ -55,19 +49,25 @@ GROUPS = {
         Case("fashion_linear", "models/fashion_linear.py", "fashion"),
         Case("stl10_resnet50", "models/stl10_resnet50.py", 96, ("weights=None",)),
     ],
+    # No kernel has been profiled or tuned on these. Replace any that comes to be.
     "shapes": [
-        shape("lenet", 1),
-        shape("lenet", 256),
-        shape("stacked", 7),
-        shape("strided", 333),
-        shape("dense", 32),
-        shape("wide", 1024),
-        colour("5x5 kernels", "plain(5, 48, 80, 112)", 32, 48),
-        colour("7x7 kernels", "plain(7, 24, 56)", 32, 64),
-        colour("odd channels", "plain(3, 27, 53, 101)", 32, 100),
-        colour("GELU perceptron", "perceptron(700)", 32, 512),
-        family("resnet18", 224, 32),
-        colour("frozen resnet34", "frozen(models.resnet34())", 160, 24),
+        colour("5x5 kernels", "plain(5, 36, 72)", 32, 96),
+        colour("7x7 kernels", "plain(7, 40, 64, 88)", 32, 20),
+        colour("odd channels", "plain(3, 19, 45, 77)", 32, 250),
+        colour("one image", "plain(3, 64, 128, 256)", 32, 1),
+        colour("few channels", "plain(5, 10, 20)", 32, 1024),
+        colour("all-convolutional", "all_convolutional(72, 144)", 32, 36),
+        colour("separable", "separable(24, 56, 120, 200)", 64, 28),
+        colour("ReLU perceptron", "perceptron(nn.ReLU, 384, 192)", 32, 100),
+        colour("tanh perceptron", "perceptron(nn.Tanh, 150, 150, 60)", 32, 8),
+        family("resnet18", 224, 12),
+        family("resnet34", 64, 40),
+        colour("frozen resnet50", "frozen(models.resnet50(), 2048)", 112, 20),
+    ],
+    # Large dense products, where there is least arithmetic to leave out.
+    "dense": [
+        Case("wide ReLU perceptron, batch 1024", "bench/models/wide.py", "mnist"),
+        colour("GELU perceptron", "perceptron(nn.GELU, 700, 700)", 32, 512),
     ],
     "families": [
         family("alexnet", 224, 32, ", dropout=0.0"),

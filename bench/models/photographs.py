@@ -7,11 +7,35 @@ from torchvision import datasets, models, transforms
 batch_size = 32
 
 
-def frozen(backbone: nn.Module) -> nn.Module:
+def frozen(backbone: nn.Module, features: int) -> nn.Module:
     for parameter in backbone.parameters():
         parameter.requires_grad = False
-    backbone.fc = nn.Linear(512, 10)
+    backbone.fc = nn.Linear(features, 10)
     return backbone
+
+
+def head(channels: int) -> list[nn.Module]:
+    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 10)]
+
+
+def normalised(inputs: int, outputs: int, kernel: int, stride: int, groups: int = 1) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def all_convolutional(*widths: int) -> nn.Module:
+    """Strides in the place of pools."""
+    layers = []
+    for inputs, outputs in zip((3, *widths[:-1]), widths, strict=True):
+        layers += [normalised(inputs, outputs, 3, 1), normalised(outputs, outputs, 3, 2)]
+    return nn.Sequential(*layers, *head(widths[-1]))
+
+
+def separable(*widths: int) -> nn.Module:
+    layers = [normalised(3, widths[0], 3, 1)]
+    for inputs, outputs in zip(widths, widths[1:], strict=False):
+        layers += [normalised(inputs, inputs, 5, 2, inputs), normalised(inputs, outputs, 1, 1)]
+    return nn.Sequential(*layers, *head(widths[-1]))
 
 
 def plain(kernel: int, *widths: int) -> nn.Module:
@@ -28,10 +52,12 @@ def plain(kernel: int, *widths: int) -> nn.Module:
     )
 
 
-def perceptron(width: int) -> nn.Module:
+def perceptron(activation: type[nn.Module], *widths: int) -> nn.Module:
     """For 32x32 images."""
-    hidden = [nn.Linear(3072, width), nn.GELU(), nn.Linear(width, width), nn.GELU()]
-    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(width, 10))
+    layers: list[nn.Module] = [nn.Flatten()]
+    for inputs, outputs in zip((3072, *widths[:-1]), widths, strict=True):
+        layers += [nn.Linear(inputs, outputs), activation()]
+    return nn.Sequential(*layers, nn.Linear(widths[-1], 10))
 
 
 normalise = transforms.Compose(

@@ -1,12 +1,13 @@
 """Wide layers and a large batch."""
 
 from torch import nn, optim
-
-from digits import loader
+from torch.utils.data import DataLoader
+from torchvision import datasets, transforms
 
 batch_size = 1024
-train_loader = loader(batch_size)
-test_loader = loader(batch_size, train=False)
+transform = transforms.ToTensor()
+train_loader = DataLoader(datasets.MNIST("data", transform=transform), batch_size, shuffle=True)
+test_loader = DataLoader(datasets.MNIST("data", False, transform=transform), batch_size)
 model = nn.Sequential(
     nn.Flatten(),
     nn.Linear(784, 2048),

@@ -15,6 +15,7 @@ typedef struct {
     const char *name;        // no other stage has it
     LIST(RoutineCall) calls; // in the order of the source
     const Routine *main;     // the one that does its work
+    const char *fallback;    // the template that runs instead if too few values are zero, or null
     const char *tile;        // in words; null if it has none
 } StageOutline;
 

@@ -203,11 +203,11 @@ static json_t *stage_json(Describer *d, const Stage *stage) {
     FOR_EACH (earlier, stage->after)
         append_if_new(after, json_integer(earlier->position));
     json_t *object = json_pack(
-        "{s:i, s:s, s:s, s:s, s:s, s:s, s:s?, s:I, s:I, s:o, s:o, s:o, s:o, s:o}", "index",
+        "{s:i, s:s, s:s, s:s, s:s, s:s, s:s?, s:s?, s:I, s:I, s:o, s:o, s:o, s:o, s:o}", "index",
         stage->position, "name", seen->name, "phase", phase_names[stage->phase], "anchor",
         stage->anchor ? op_table[stage->anchor->op].name : "map", "shape",
         symbolic_shape_text(d->arena, stage->shape), "algorithm", seen->main->template_name, "tile",
-        seen->tile, "flops", (json_int_t)stage_flops(stage), "bytes",
+        seen->tile, "fallback", seen->fallback, "flops", (json_int_t)stage_flops(stage), "bytes",
         (json_int_t)stage_bytes(stage), "reads", values_json(d, stage->reads), "writes",
         values_json(d, stage->writes), "after", after, "functions", functions, "why_not_fused",
         json_text(d->step->fused ? why_own_stage(d->arena, d->outline, stage) : NULL));
@@ -265,7 +265,17 @@ static json_t *buffer_json(const Buffer *buffer, json_t *name, const Stage *owne
                      "stage", owner->position);
 }
 
+typedef LIST(const Buffer *) Buffers;
+
+static bool is_among(Buffers buffers, const Buffer *buffer) {
+    FOR_EACH (each, buffers)
+        if (each == buffer)
+            return true;
+    return false;
+}
+
 static json_t *memory_json(Describer *d) {
+    Buffers listed = {0}; // routines may share scratch
     json_t *buffers = json_array();
     FOR_EACH (stage, d->plan->stages) {
         const StageOutline *seen = &d->outline->stages[stage->position];
@@ -273,15 +283,16 @@ static json_t *memory_json(Describer *d) {
             if (d->plan->buffer[value->id])
                 append(buffers,
                        buffer_json(d->plan->buffer[value->id], value_name_json(d, value), stage));
-        json_t *scratch = json_array();
         FOR_EACH (call, seen->calls) {
             FOR_EACH (argument, call.routine->arguments) {
                 const char *name = arena_printf(d->arena, "%s.%s", seen->name, argument.name);
-                if (argument.kind == ARGUMENT_SCRATCH && argument.scratch)
-                    append_if_new(scratch, buffer_json(argument.scratch, json_text(name), stage));
+                if (argument.kind != ARGUMENT_SCRATCH || !argument.scratch ||
+                    is_among(listed, argument.scratch))
+                    continue;
+                PUSH(d->arena, listed, argument.scratch);
+                append(buffers, buffer_json(argument.scratch, json_text(name), stage));
             }
         }
-        json_array_extend(buffers, scratch);
     }
     return json_pack("{s:I, s:I, s:I, s:o}", "state_bytes",
                      (json_int_t)d->step->emitted.state_bytes, "workspace_bytes",

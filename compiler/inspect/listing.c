@@ -64,9 +64,11 @@ static const char *cost_text(Arena *arena, const json_t *object) {
 }
 
 static void print_stage(Text *out, const json_t *stage, bool in_chain) {
-    const char *tile = text_at(stage, "tile");
-    text_printf(out, "\n  %s: %s%s%s; %s\n", text_at(stage, "name"), text_at(stage, "algorithm"),
-                tile ? ", tile " : "", tile ? tile : "", cost_text(out->arena, stage));
+    const char *tile = text_at(stage, "tile"), *fallback = text_at(stage, "fallback");
+    text_printf(out, "\n  %s: %s%s%s%s; %s\n", text_at(stage, "name"), text_at(stage, "algorithm"),
+                tile ? ", tile " : "", tile ? tile : "",
+                fallback ? arena_printf(out->arena, ", or %s if too few are zero", fallback) : "",
+                cost_text(out->arena, stage));
     FOR_EACH_IN (line, stage, "lines")
         text_printf(out, "    %-*s%s:%.0f  %s\n", INDENT - 4, line_at ? "" : "model",
                     text_at(line, "file"), number_at(line, "line"), text_at(line, "text"));

@@ -39,6 +39,9 @@ KERNEL void instance(instance_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
     int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
     Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
                      ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
@@ -89,7 +92,7 @@ KERNEL void instance(instance_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 instance_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];

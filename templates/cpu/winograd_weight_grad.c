@@ -20,14 +20,12 @@ KERNEL void instance(instance_args a, Band band) {
     // BEGIN constants
     enum { HEIGHT = 11, WIDTH = 9, CHANNELS = 21, OUT_HEIGHT = 11, OUT_WIDTH = 9, OUTPUTS = 19 };
     enum { KERNEL_H = 5, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 2, PAD_W = 1 };
+    enum { DILATION_H = 1, DILATION_W = 2, TAPS_H = 3, TAPS_W = 3 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 18 };
     // END constants
-    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
-    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
-    enum {
-        DOWN = DIVIDE_UP(OUT_HEIGHT, WINOGRAD_OUT),
-        ACROSS = DIVIDE_UP(OUT_WIDTH, WINOGRAD_OUT)
-    };
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W, TAPS_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H, TAPS_H) * PIECES_W };
+    enum { IN_W = TILE_IN(TAPS_W), POINTS = TILE_IN(TAPS_H) * IN_W };
     enum { PANEL = TILE_VECTORS * LANES, VECTORS = DIVIDE_UP(CHANNELS, LANES) };
     enum {
         OUT_VECTORS = DIVIDE_UP(OUTPUTS, LANES),
@@ -42,26 +40,36 @@ KERNEL void instance(instance_args a, Band band) {
         SUM_STEP = SUM_ROWS * PANELS * TILE_VECTORS + 2
     };
     static const float zeros[(VECTORS + OUT_VECTORS) * LANES];
-    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H, STRIDE_W, zeros};
-    Images gradient = {a.gradient, OUT_HEIGHT, OUT_WIDTH, OUTPUTS, 1, 1, zeros};
+    Tiling down = {KERNEL_H, STRIDE_H, TAPS_H, PAD_H, DILATION_H, OUT_HEIGHT};
+    Tiling across = {KERNEL_W, STRIDE_W, TAPS_W, PAD_W, DILATION_W, OUT_WIDTH};
+    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H * DILATION_H, STRIDE_W * DILATION_W,
+                    TAPS_H,  TAPS_W, zeros};
+    int tiles = band.rows * tile_count(down) * tile_count(across);
+    Images gradient = {a.gradient, OUT_HEIGHT, OUT_WIDTH, OUTPUTS, DILATION_H,
+                       DILATION_W, TAPS_H,     TAPS_W,    zeros};
     vec *inputs = (vec *)a.inputs, *outputs = (vec *)a.outputs, *sums = (vec *)a.sums;
 
-    for (int first = 0; first < band.rows * DOWN * ACROSS; first += BLOCK_TILES) {
-        int count = min_int(BLOCK_TILES, band.rows * DOWN * ACROSS - first);
-        Range tiles = share(band.team, count);
-        for (int t = tiles.begin; t < tiles.end; t++) {
-            Corner corner = tile_corner(first + t, DOWN, ACROSS);
+    for (int first = 0; first < tiles; first += BLOCK_TILES) {
+        int count = min_int(BLOCK_TILES, tiles - first);
+        Range mine = share(band.team, count);
+        for (int t = mine.begin; t < mine.end; t++) {
+            Corner corner = tile_corner(down, across, first + t);
             for (int p = 0; p < PIECES; p++)
-                winograd_input_tile(
-                    inputs + t * INPUT_PITCH + p * VECTORS, INPUT_STEP, image,
-                    piece_corner(image, corner, p / PIECES_W, p % PIECES_W, PAD_H, PAD_W));
+                winograd_input_tile(inputs + t * INPUT_PITCH + p * VECTORS, INPUT_STEP, image,
+                                    piece_corner(down, across, corner, p));
             winograd_gradient_tile(outputs + t * OUTPUT_PITCH, OUTPUT_STEP, gradient, corner);
         }
         team_sync(band.team);
 
-        Range tasks = share(band.team, WINOGRAD_POINTS * PANELS);
+        Range tasks = share(band.team, POINTS * PANELS);
         for (int task = tasks.begin; task < tasks.end; task++) {
             size_t point = (size_t)task / PANELS, panel = (size_t)task % PANELS;
+            bool is_needed = false; // else it goes only to taps beyond the kernel
+            for (int v = 0; v < TILE_VECTORS; v++)
+                is_needed |= piece_needs(down, across, ((int)panel * TILE_VECTORS + v) / VECTORS,
+                                         (int)point);
+            if (!is_needed)
+                continue;
             const float *left = (const float *)(outputs + point * OUTPUT_STEP);
             const float *right = (const float *)(inputs + point * INPUT_STEP) + panel * PANEL;
             float *to = (float *)(sums + point * SUM_STEP) + panel * SUM_ROWS * PANEL;
@@ -100,16 +108,16 @@ KERNEL void instance(instance_args a, Band band) {
             for (int v = panel * TILE_VECTORS;
                  v < min_int((panel + 1) * TILE_VECTORS, PIECES * VECTORS); v++) {
                 const vec *u = sums + (panel * SUM_ROWS + row) * TILE_VECTORS + v % TILE_VECTORS;
-                vec half[3 * WINOGRAD_IN], taps[9];
-                for (size_t x = 0; x < WINOGRAD_IN; x++)
-                    winograd_weight_back(half + x, WINOGRAD_IN, u + x * SUM_STEP,
-                                         (size_t)WINOGRAD_IN * SUM_STEP);
-                for (int y = 0; y < 3; y++)
-                    winograd_weight_back(taps + 3 * y, 1, half + y * WINOGRAD_IN, 1);
+                vec half[TAPS_H * IN_W], taps[TAPS_H * TAPS_W];
+                for (size_t x = 0; x < IN_W; x++)
+                    ALONG(TAPS_H, winograd_weight_back, half + x, IN_W, u + x * SUM_STEP,
+                          (size_t)IN_W * SUM_STEP);
+                for (int y = 0; y < TAPS_H; y++)
+                    ALONG(TAPS_W, winograd_weight_back, taps + TAPS_W * y, 1, half + y * IN_W, 1);
 
-                for (int t = 0; t < 9; t++) {
-                    int y = piece_tap(v / VECTORS / PIECES_W, STRIDE_H, t / 3);
-                    int x = piece_tap(v / VECTORS % PIECES_W, STRIDE_W, t % 3);
+                for (int t = 0; t < TAPS_H * TAPS_W; t++) {
+                    int y = piece_tap(down, v / VECTORS / PIECES_W, t / TAPS_W);
+                    int x = piece_tap(across, v / VECTORS % PIECES_W, t % TAPS_W);
                     if (y < KERNEL_H && x < KERNEL_W)
                         instance_store(a,
                                        place((row * KERNEL_H + y) * KERNEL_W + x,

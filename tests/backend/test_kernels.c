@@ -107,6 +107,28 @@ static void paired_products(void **state) {
     check(broad, tools);
 }
 
+static Node *one_layer(Network *net, Node *x) {
+    return net_linear(net, "only", net_flatten(net, x), 11);
+}
+
+static void workers_keep_their_share_of_a_first_layer(void **state) {
+    (void)state;
+    // With five samples, six workers are more than the chain after the layer can use.
+    NetworkSpec narrow = {one_layer, 5, {3, false, {17, 9, 1}}, OPTIMIZER_ADAM, 0, 0};
+    Toolchain eight_lanes = {.cpu = "x86-64-v3", .portable = true}; // so `dense` has three panels
+    const NetworkSpec specs[] = {narrow, dense};
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        Compiled compiled = emit_network(specs[i], eight_lanes);
+        assert_contains(emitted_text(&compiled, "step.c"), "owned_floats(step, owned[2])");
+        check(specs[i], eight_lanes);
+    }
+    // Clipping reads the whole gradient before the update, which is then a map like any other.
+    narrow.max_grad_norm = 0.5;
+    Compiled clipped = emit_network(narrow, eight_lanes);
+    assert_lacks(emitted_text(&clipped, "step.c"), "owned_floats(");
+    assert_lacks(emitted_text(&clipped, "step.c"), "step->parts < step->team.size");
+}
+
 static void neon_under_emulation(void **state) {
     (void)state;
     skip_under_sanitizers();
@@ -199,6 +221,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test_teardown(fusion_leaves_the_graph_alone, end_compilations),
         cmocka_unit_test_teardown(sixteen_lanes, end_compilations),
         cmocka_unit_test_teardown(paired_products, end_compilations),
+        cmocka_unit_test_teardown(workers_keep_their_share_of_a_first_layer, end_compilations),
         cmocka_unit_test_teardown(neon_under_emulation, end_compilations),
         cmocka_unit_test_teardown(random_networks, end_compilations),
         cmocka_unit_test_teardown(blocks, end_compilations),

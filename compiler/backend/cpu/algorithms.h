@@ -25,6 +25,7 @@ typedef struct {
     const Stage *stage;
     int samples; // the most that the stage runs on at a time
     Routine prepare, main;
+    Buffer *packed;       // what `prepare` fills
     const bool *assigned; // by tensor index: whether this graph changes it
 
     // If only the data can tell: `fallback` runs instead of `main` unless `condition` holds. That
@@ -55,8 +56,8 @@ void lower_grouped(Lowering *lowering);
 double share_by_position(const Lowering *lowering);
 // Whether a weight gradient may use an algorithm whose errors go by the size of its other terms.
 bool weight_grad_may_round(const Lowering *lowering);
-bool winograd_pays(const Lowering *lowering);
-void lower_winograd(Lowering *lowering);
+// False if it would not pay.
+bool lower_winograd(Lowering *lowering);
 void lower_pooled_conv(Lowering *lowering);
 bool pooled_conv_pays(const CpuTarget *cpu, const Node *anchor);
 

@@ -1,5 +1,6 @@
 // The CPU back end from end to end: passes, plans, templates, files.
 #include "backend/backend.h"
+#include "backend/cpu/packing.h"
 #include "backend/cpu/step_file.h"
 #include "backend/model_file.h"
 
@@ -15,6 +16,7 @@ static StepFile plan_step(const PassContext *context, const BackendOptions *opti
     Lowering *lowerings = NEW_ARRAY(graph->arena, Lowering, plan->stages.count);
     FOR_EACH (stage, plan->stages)
         lowerings[stage->position] = lower_stage(plan, stage, &options->cpu, assigned);
+    share_packed_weights(plan, lowerings);
     Ownership ownership = find_ownership(plan, lowerings);
     plan_memory(plan, !options->no_reuse);
     return (StepFile){context->program, &options->cpu,    plan, lowerings, ownership, 0,

@@ -40,7 +40,7 @@ Routine *start_prepare(Lowering *lowering, const char *template_name, int64_t fl
     const NodeList *inputs = &lowering->stage->inputs;
     const Node *weight = inputs->items[inputs->count - 1];
     routine_add_value(routine, ARGUMENT_READ, "weight", weight);
-    Buffer *packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
+    Buffer *packed = lowering->packed = add_scratch(lowering, "packed", SPACE_WORKSPACE, floats);
     routine_add(routine, (Argument){ARGUMENT_SCRATCH, "packed", "float *", NULL, packed});
     if (weight_is_constant(lowering))
         hold_for_good(packed, lowering->plan);

@@ -168,9 +168,9 @@ static void lower_weight_grad(Lowering *lowering, Patches p) {
 void lower_conv(Lowering *lowering) {
     const Node *anchor = lowering->stage->anchor;
     Geometry g = geometry_of(anchor);
-    if (winograd_pays(lowering)) {
-        lower_winograd(lowering);
-    } else if (anchor->op != OP_CONV_WEIGHT_GRAD) {
+    if (lower_winograd(lowering))
+        return;
+    if (anchor->op != OP_CONV_WEIGHT_GRAD) {
         Direct direct = direct_of(lowering, g);
         if (!lower_paired(lowering, direct))
             lower_direct(lowering, direct);

@@ -25,9 +25,9 @@ static bool is_owned(const Lowering *lowerings, const Lowering *layer, const Ten
 // it, the layer must read nothing that the chain may already be writing.
 static bool saves_barriers(const Plan *plan, const Lowering *lowerings) {
     const Stage *first = plan->stages.items[0];
-    if (plan->kernels.count < 3 || first->kernel->stages.count > 1 || !first->has_load_hook ||
-        !splits_features(plan->rules, first->anchor) || first->shape.rank != 2 ||
-        !plan->kernels.items[1]->band)
+    if (plan->kernels.count < 3 || plan->buckets.count || first->kernel->stages.count > 1 ||
+        !first->has_load_hook || !splits_features(plan->rules, first->anchor) ||
+        first->shape.rank != 2 || !plan->kernels.items[1]->band)
         return false;
     FOR_EACH (stage, plan->kernels.items[1]->stages)
         if (lowerings[stage->position].prepare.template_name)

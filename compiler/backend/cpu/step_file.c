@@ -168,6 +168,7 @@ static void print_stage(Printer *p, Text *out, Lowering *lowering, const char *l
     }
     StageOutline *seen = &p->outline.stages[stage->position];
     seen->main = &lowering->main;
+    seen->fallback = lowering->fallback.template_name;
     seen->tile = tile_text(p, &lowering->main);
     if (p->kernel->band)
         text_printf(out, "        end_stage(step, %d, chain);\n", stage->position);

@@ -28,7 +28,8 @@ const inOrder = (some) => [...new Set(some)].sort((a, b) => a.index - b.index);
 const stagesOfLayer = (layer) => inOrder(PHASES.flatMap((phase) => layer.stages[phase]));
 const weightOf = (stage) => stage.flops + stage.bytes;
 const heaviest = (some) => some.reduce((a, b) => (weightOf(b) > weightOf(a) ? b : a), some[0]);
-const algorithmOf = (stage) => stage.algorithm + (stage.tile ? `, tile ${stage.tile}` : "");
+const algorithmOf = (stage) => stage.algorithm + (stage.tile ? `, tile ${stage.tile}` : "") +
+  (stage.fallback ? `, or ${stage.fallback} if too few are zero` : "");
 const costOf = (part) =>
   (part.flops ? `${amount(part.flops, "FLOP")}, ` : "") + amount(part.bytes, "B");
 
