@@ -195,36 +195,41 @@ KERNEL void conv2_forward_pack(conv2_forward_pack_args a, Band band) {
     enum { DEPTH = 32, COLUMNS = 64, TILE_VECTORS = 2, FLIPPED = 0 };
     enum { TAP_STRIDE = 32, DEPTH_STRIDE = 1, COLUMN_STRIDE = 288 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1 };
-    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
-    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
+    enum { TAPS_H = 3, TAPS_W = 3 };
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W, TAPS_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H, TAPS_H) * PIECES_W };
+    enum { IN_W = TILE_IN(TAPS_W), POINTS = TILE_IN(TAPS_H) * IN_W };
     enum { PANEL = TILE_VECTORS * LANES, SLICE = 16, SLICES = DIVIDE_UP(DEPTH, SLICE) };
-    enum { POINT_STEP = PIECES * DEPTH * TILE_VECTORS };
+    enum { POINT_STEP = PIECES * DEPTH * TILE_VECTORS, TAP_STEP = SLICE * TILE_VECTORS };
+    Tiling down = {.kernel = KERNEL_H, .stride = STRIDE_H, .taps = TAPS_H};
+    Tiling across = {.kernel = KERNEL_W, .stride = STRIDE_W, .taps = TAPS_W};
     Range tasks = share(band.team, DIVIDE_UP(COLUMNS, PANEL) * PIECES * SLICES);
     for (int task = tasks.begin; task < tasks.end; task++) {
         int col = task / (PIECES * SLICES) * PANEL, piece = task / SLICES % PIECES;
         int k = task % SLICES * SLICE, count = min_int(SLICE, DEPTH - k);
         const float *from = a.weight + (size_t)k * DEPTH_STRIDE + (size_t)col * COLUMN_STRIDE;
-        vec taps[9][SLICE * TILE_VECTORS] = {{{0}}};
-        for (int t = 0; t < 9; t++) {
-            int y = piece_tap(piece / PIECES_W, STRIDE_H, t / 3);
-            int x = piece_tap(piece % PIECES_W, STRIDE_W, t % 3);
+        vec taps[TAPS_H * TAPS_W * TAP_STEP] = {{0}};
+        for (int t = 0; t < TAPS_H * TAPS_W; t++) {
+            int y = piece_tap(down, piece / PIECES_W, t / TAPS_W);
+            int x = piece_tap(across, piece % PIECES_W, t % TAPS_W);
             size_t tap = FLIPPED ? (KERNEL_H - y) * KERNEL_W - 1 - x : y * KERNEL_W + x;
             if (y < KERNEL_H && x < KERNEL_W)
-                pack_panels((float *)taps[t], PANEL, 0,
+                pack_panels((float *)(taps + t * TAP_STEP), PANEL, 0,
                             (Matrix){from + tap * TAP_STRIDE, count,
                                      panel_width(col, PANEL, COLUMNS), DEPTH_STRIDE,
                                      COLUMN_STRIDE});
         }
 
-        vec *to = (vec *)(a.packed + (size_t)col * WINOGRAD_POINTS * PIECES * DEPTH) +
+        vec *to = (vec *)(a.packed + (size_t)col * POINTS * PIECES * DEPTH) +
                   (size_t)(piece * DEPTH + k) * TILE_VECTORS;
         for (int i = 0; i < count * TILE_VECTORS; i++) {
-            vec half[WINOGRAD_IN * 3];
-            for (int x = 0; x < 3; x++)
-                winograd_weight(half + x, 3, taps[x][i], taps[3 + x][i], taps[6 + x][i]);
-            for (size_t y = 0; y < WINOGRAD_IN; y++)
-                winograd_weight(to + y * WINOGRAD_IN * POINT_STEP + i, POINT_STEP, half[3 * y],
-                                half[3 * y + 1], half[3 * y + 2]);
+            vec half[WINOGRAD_IN * WINOGRAD_TAPS];
+            for (size_t x = 0; x < TAPS_W; x++)
+                ALONG(TAPS_H, winograd_weight, half + x, TAPS_W, taps + x * TAP_STEP + i,
+                      TAPS_W * TAP_STEP);
+            for (size_t y = 0; y < TILE_IN(TAPS_H); y++)
+                ALONG(TAPS_W, winograd_weight, to + y * IN_W * POINT_STEP + i, POINT_STEP,
+                      half + TAPS_W * y, 1);
         }
     }
 }
@@ -257,13 +262,12 @@ INLINE void conv2_forward_prefetch(conv2_forward_args a, Place at) {
 KERNEL void conv2_forward(conv2_forward_args a, Band band) {
     enum { HEIGHT = 26, WIDTH = 26, CHANNELS = 32, OUT_HEIGHT = 24, OUT_WIDTH = 24, OUTPUTS = 64 };
     enum { KERNEL_H = 3, KERNEL_W = 3, STRIDE_H = 1, STRIDE_W = 1, PAD_H = 0, PAD_W = 0 };
+    enum { DILATION_H = 1, DILATION_W = 1 };
+    enum { TAPS_H = 3, TAPS_W = 3 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, BLOCK_TILES = 18 };
-    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W) };
-    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H) * PIECES_W };
-    enum {
-        DOWN = DIVIDE_UP(OUT_HEIGHT, WINOGRAD_OUT),
-        ACROSS = DIVIDE_UP(OUT_WIDTH, WINOGRAD_OUT)
-    };
+    enum { PIECES_W = WINOGRAD_PIECES(KERNEL_W, STRIDE_W, TAPS_W) };
+    enum { PIECES = WINOGRAD_PIECES(KERNEL_H, STRIDE_H, TAPS_H) * PIECES_W };
+    enum { IN_W = TILE_IN(TAPS_W), POINTS = TILE_IN(TAPS_H) * IN_W };
     enum { PANEL = TILE_VECTORS * LANES, VECTORS = DIVIDE_UP(CHANNELS, LANES) };
     // In vectors, from one point to the next; never a power of two, which would thrash the cache.
     enum {
@@ -271,37 +275,42 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
         INPUT_STEP = BLOCK_TILES * TILE_STEP + 2,
         PRODUCT_STEP = BLOCK_TILES * TILE_VECTORS + 2
     };
+    enum { OUT_W = TILE_OUT(TAPS_W), CELLS = TILE_OUT(TAPS_H) * OUT_W };
     enum { POINT_WEIGHTS = PIECES * CHANNELS * PANEL };
     // While a tile is summed, its share of the next point's weights is fetched.
     enum { AHEAD = DIVIDE_UP(PANEL, BLOCK_TILES / TILE_ROWS) };
     static const float zeros[VECTORS * LANES];
-    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H, STRIDE_W, zeros};
+    Tiling down = {KERNEL_H, STRIDE_H, TAPS_H, PAD_H, DILATION_H, OUT_HEIGHT};
+    Tiling across = {KERNEL_W, STRIDE_W, TAPS_W, PAD_W, DILATION_W, OUT_WIDTH};
+    Images image = {a.image, HEIGHT, WIDTH, CHANNELS, STRIDE_H * DILATION_H, STRIDE_W * DILATION_W,
+                    TAPS_H,  TAPS_W, zeros};
+    int tiles = band.rows * tile_count(down) * tile_count(across);
     vec *inputs = (vec *)a.inputs, *products = (vec *)a.products;
-    Patch mine = share_matrix(band.team, band.rows * DOWN * ACROSS, TILE_ROWS, OUTPUTS, PANEL);
+    Patch mine = share_matrix(band.team, tiles, TILE_ROWS, OUTPUTS, PANEL);
 
     for (int first = mine.rows.begin; first < mine.rows.end; first += BLOCK_TILES) {
         int count = min_int(BLOCK_TILES, mine.rows.end - first), pixels[BLOCK_TILES];
         for (int t = 0; t < BLOCK_TILES; t++) {
-            Corner corner = tile_corner(first + t, DOWN, ACROSS);
+            Corner corner = tile_corner(down, across, first + t);
             pixels[t] = (corner.image * OUT_HEIGHT + corner.y) * OUT_WIDTH + corner.x;
         }
         for (int t = 0; t < count; t++)
             for (int p = 0; p < PIECES; p++)
-                winograd_input_tile(inputs + t * TILE_STEP + p * VECTORS, INPUT_STEP, image,
-                                    piece_corner(image, tile_corner(first + t, DOWN, ACROSS),
-                                                 p / PIECES_W, p % PIECES_W, PAD_H, PAD_W));
+                winograd_input_tile(
+                    inputs + t * TILE_STEP + p * VECTORS, INPUT_STEP, image,
+                    piece_corner(down, across, tile_corner(down, across, first + t), p));
 
         for (int col = mine.columns.begin; col < mine.columns.end; col += PANEL) {
-            const float *weights = a.packed + (size_t)col * WINOGRAD_POINTS * PIECES * CHANNELS;
-            for (size_t point = 0; point < WINOGRAD_POINTS; point++, weights += POINT_WEIGHTS) {
+            const float *weights = a.packed + (size_t)col * POINTS * PIECES * CHANNELS;
+            for (size_t point = 0; point < POINTS; point++, weights += POINT_WEIGHTS) {
                 for (int t = 0; t < count; t += TILE_ROWS) {
                     // The last points each fetch a pixel of these tiles for the store hook.
-                    int cell = (int)point - (WINOGRAD_POINTS - WINOGRAD_OUT * WINOGRAD_OUT);
+                    int cell = (int)point - (POINTS - CELLS);
                     for (int r = 0; r < TILE_ROWS && cell >= 0; r++)
                         for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LINE_FLOATS)
                             conv2_forward_prefetch(a, place(pixels[t + r] +
-                                                           cell / WINOGRAD_OUT * OUT_WIDTH +
-                                                           cell % WINOGRAD_OUT,
+                                                           cell / OUT_W * DILATION_H * OUT_WIDTH +
+                                                           cell % OUT_W * DILATION_W,
                                                        col + c, OUTPUTS));
                     size_t offsets[TILE_ROWS];
                     TILE_OFFSETS(offsets, TILE_ROWS, TILE_STEP * LANES);
@@ -312,30 +321,33 @@ KERNEL void conv2_forward(conv2_forward_args a, Band band) {
                         weights + POINT_WEIGHTS + (size_t)t / TILE_ROWS * PIECES * CHANNELS * AHEAD;
                     NO_UNROLL
                     for (size_t p = 0; p < PIECES; p++)
-                        TILE_MULTIPLY_AHEAD(tile, (const float *)(left + p * VECTORS), offsets, 1,
-                                            weights + p * CHANNELS * PANEL, PANEL, CHANNELS,
-                                            ahead + p * CHANNELS * AHEAD, AHEAD);
+                        if (piece_needs(down, across, (int)p, (int)point))
+                            TILE_MULTIPLY_AHEAD(tile, (const float *)(left + p * VECTORS), offsets,
+                                                1, weights + p * CHANNELS * PANEL, PANEL, CHANNELS,
+                                                ahead + p * CHANNELS * AHEAD, AHEAD);
                     TILE_STORE(tile, (float *)(products + point * PRODUCT_STEP + t * TILE_VECTORS),
                                PANEL);
                 }
             }
 
             for (int t = 0; t < count; t++) {
-                Corner corner = tile_corner(first + t, DOWN, ACROSS);
+                Corner corner = tile_corner(down, across, first + t);
 
                 for (int c = 0; c < panel_width(col, PANEL, OUTPUTS); c += LANES) {
                     const vec *m = products + t * TILE_VECTORS + c / LANES;
                     vec half[WINOGRAD_OUT * WINOGRAD_IN], line[WINOGRAD_OUT];
-                    for (size_t x = 0; x < WINOGRAD_IN; x++)
-                        winograd_output(half + x, WINOGRAD_IN, m + x * PRODUCT_STEP,
-                                        WINOGRAD_IN * PRODUCT_STEP);
-                    for (int y = 0; y < min_int(WINOGRAD_OUT, OUT_HEIGHT - corner.y); y++) {
-                        winograd_output(line, 1, half + y * WINOGRAD_IN, 1);
+                    for (size_t x = 0; x < IN_W; x++)
+                        ALONG(TAPS_H, winograd_output, half + x, IN_W, m + x * PRODUCT_STEP,
+                              IN_W * PRODUCT_STEP);
+                    for (int y = 0; tile_has(down, corner.y, y); y++) {
+                        ALONG(TAPS_W, winograd_output, line, 1, half + y * IN_W, 1);
                         UNROLL
-                        for (int x = 0; x < WINOGRAD_OUT; x++)
-                            if (OUT_WIDTH % WINOGRAD_OUT == 0 || corner.x + x < OUT_WIDTH)
+                        for (int x = 0; x < OUT_W; x++)
+                            if (tile_has(across, corner.x, x))
                                 conv2_forward_store(
-                                    a, place(pixels[t] + y * OUT_WIDTH + x, col + c, OUTPUTS),
+                                    a,
+                                    place(pixels[t] + y * DILATION_H * OUT_WIDTH + x * DILATION_W,
+                                          col + c, OUTPUTS),
                                     line[x]);
                     }
                 }
@@ -535,7 +547,7 @@ INLINE void fc1_forward_prefetch(fc1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 9216, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 1, OWNED_UNIT = 0 };
     enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 56, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -548,10 +560,9 @@ KERNEL void fc1_forward(fc1_forward_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -729,12 +740,13 @@ INLINE void log_softmax_forward_store(log_softmax_forward_args a, Place at, vec 
 // log_softmax of each row, taken from its maximum so that no exponential overflows.
 KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { GROUP = 8 }; // rows whose long chains of latency overlap
+    enum { GROUP = LANES }; // rows whose long chains of latency overlap, and share a logarithm
     Range rows = share(band.team, band.rows * ROWS);
     for (int first = rows.begin; first < rows.end; first += GROUP) {
         int count = min_int(GROUP, rows.end - first);
         const float *x = a.input + (size_t)first * COLUMNS;
-        float peak[GROUP], total[GROUP];
+        float peak[GROUP];
+        vec totals[GROUP] = {0};
         for (int r = 0; r < count; r++) {
             vec peaks = vec_splat(-INFINITY);
             for (int col = 0; col < COLUMNS; col += LANES) {
@@ -749,14 +761,13 @@ KERNEL void log_softmax_forward(log_softmax_forward_args a, Band band) {
                 vec powers = vec_exp(vec_load(x + r * COLUMNS + col) - peak[r]);
                 sums += vec_first(powers, lanes_at(col, COLUMNS), 0);
             }
-            total[r] = vec_sum(sums);
+            totals[r] = sums;
         }
-        for (int r = 0; r < count; r++) {
-            float shift = logf(total[r]);
+        vec shifts = vec_log(vec_sum_each(totals));
+        for (int r = 0; r < count; r++)
             for (int col = 0; col < COLUMNS; col += LANES)
                 log_softmax_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
-        }
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shifts[r]);
     }
 }
 
@@ -1078,7 +1089,7 @@ INLINE void fc2_input_grad_prefetch(fc2_input_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 128, DEPTH = 10, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { TILE_ROWS = 4, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 16 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -1089,8 +1100,13 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -1137,7 +1153,7 @@ KERNEL void fc2_input_grad(fc2_input_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 fc2_input_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1207,7 +1223,7 @@ INLINE void fc2_weight_grad_prefetch(fc2_weight_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
     enum { ROWS = 10, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 10, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 32 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -1218,8 +1234,13 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -1266,7 +1287,7 @@ KERNEL void fc2_weight_grad(fc2_weight_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 fc2_weight_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1720,7 +1741,7 @@ INLINE void fc1_input_grad_prefetch(fc1_input_grad_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 9216, DEPTH = 128, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 1 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { BACKGROUND = 0, TILE_VECTORS = 12, BLOCK_ROWS = 56, BLOCK_COLUMNS = 480, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -1733,10 +1754,9 @@ KERNEL void fc1_input_grad(fc1_input_grad_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_input_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -1939,7 +1959,7 @@ INLINE void fc1_weight_grad_prefetch(fc1_weight_grad_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
     enum { ROWS = 9216, COLUMNS = 128, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { BACKGROUND = 0, TILE_VECTORS = 8, BLOCK_ROWS = 128, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 56 };
     enum { FETCHES_RIGHT = 0 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -1952,10 +1972,9 @@ KERNEL void fc1_weight_grad(fc1_weight_grad_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? fc1_weight_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -2777,12 +2796,12 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 28);
     kernel7_conv2_weight_update(step);
     wait_for_all(step, 32);
-    if (step->team.rank == 0)
+    if (step->team.rank + 1 == step->team.size)
         step->result->lr = lr_now(&step->clock);
 }
 
 void gc_model_step(const GcContext *context, const GcSamples *samples,
     GcBatchResult *results) {
-    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
+    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true, NULL, 0};
     run_batches(function, context, samples, results, NULL);
 }

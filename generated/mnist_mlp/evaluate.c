@@ -4,7 +4,7 @@
 #include "kernels/kernels.h"
 
 enum { BATCH = 256 };
-#define THREAD_BYTES ((size_t)427840)
+#define THREAD_BYTES ((size_t)2836480)
 
 static double rows_now(const GcClock *clock) {
     return clock->rows;
@@ -48,7 +48,7 @@ INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -61,10 +61,9 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? lin_1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -194,7 +193,7 @@ INLINE void lin_1_forward_dense_prefetch(lin_1_forward_dense_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 258, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 200 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -205,8 +204,13 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -253,7 +257,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_1_forward_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -382,12 +386,13 @@ INLINE void loss_forward_store(loss_forward_args a, Place at, vec value) {
 // log_softmax of each row, taken from its maximum so that no exponential overflows.
 KERNEL void loss_forward(loss_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { GROUP = 8 }; // rows whose long chains of latency overlap
+    enum { GROUP = LANES }; // rows whose long chains of latency overlap, and share a logarithm
     Range rows = share(band.team, band.rows * ROWS);
     for (int first = rows.begin; first < rows.end; first += GROUP) {
         int count = min_int(GROUP, rows.end - first);
         const float *x = a.input + (size_t)first * COLUMNS;
-        float peak[GROUP], total[GROUP];
+        float peak[GROUP];
+        vec totals[GROUP] = {0};
         for (int r = 0; r < count; r++) {
             vec peaks = vec_splat(-INFINITY);
             for (int col = 0; col < COLUMNS; col += LANES) {
@@ -402,14 +407,13 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
                 vec powers = vec_exp(vec_load(x + r * COLUMNS + col) - peak[r]);
                 sums += vec_first(powers, lanes_at(col, COLUMNS), 0);
             }
-            total[r] = vec_sum(sums);
+            totals[r] = sums;
         }
-        for (int r = 0; r < count; r++) {
-            float shift = logf(total[r]);
+        vec shifts = vec_log(vec_sum_each(totals));
+        for (int r = 0; r < count; r++)
             for (int col = 0; col < COLUMNS; col += LANES)
                 loss_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
-        }
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shifts[r]);
     }
 }
 
@@ -749,6 +753,6 @@ KERNEL void run_step(const Step *step) {
 
 void gc_model_evaluate(const GcContext *context, const GcSamples *samples,
     GcBatchResult *results, float *outputs) {
-    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false};
+    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, false, NULL, 0};
     run_batches(function, context, samples, results, outputs);
 }

@@ -4,7 +4,13 @@
 #include "kernels/kernels.h"
 
 enum { BATCH = 256 };
-#define THREAD_BYTES ((size_t)427840)
+#define THREAD_BYTES ((size_t)2836480)
+
+static const Owned owned[] = {
+    {837248, 0, 784, 256, 88},
+    {1640128, 802880, 784, 256, 88},
+    {0, 1605760, 784, 256, 88},
+};
 
 static double scalar_now(const GcClock *clock) {
     return (-1.0 * (1.0 / clock->rows));
@@ -64,7 +70,7 @@ INLINE void lin_1_forward_prefetch(lin_1_forward_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 128, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 1 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -77,10 +83,9 @@ KERNEL void lin_1_forward(lin_1_forward_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? lin_1_forward_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -210,7 +215,7 @@ INLINE void lin_1_forward_dense_prefetch(lin_1_forward_dense_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 784, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 258, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 200 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -221,8 +226,13 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -269,7 +279,7 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_1_forward_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -307,23 +317,23 @@ KERNEL void lin_1_forward_dense(lin_1_forward_dense_args a, Band band) {
 
 // ==== Kernel 1: the workers share each stage; none depends on another.
 KERNEL void kernel1_lin_1_forward(const Step *step) {
-    float *lin_1_weight = (float *)(step->state + 0);
+    float *lin_1_weight = owned_floats(step, owned[2]);
     float *lin_1_bias = (float *)(step->state + 802880);
     float *relu_out = (float *)(step->workspace + 0);
 
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
         lin_1_forward((lin_1_forward_args){
             .right = lin_1_weight, .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 370368),
-            .panel = (float *)(step->own_memory + 403200), .sums = (float *)(step->own_memory + 0),
-            .indices = step->indices, .samples = step->samples, .bias = lin_1_bias,
-            .output = relu_out,
+            .factors = (float *)(step->own_memory + 2779008),
+            .panel = (float *)(step->own_memory + 2811840),
+            .sums = (float *)(step->own_memory + 2408640), .indices = step->indices,
+            .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
         }, whole(step, step->rows));
     else
         lin_1_forward_dense((lin_1_forward_dense_args){
             .right = lin_1_weight, .part_bytes = THREAD_BYTES,
-            .panels = (float *)(step->own_memory + 267392),
-            .sums = (float *)(step->own_memory + 135232), .indices = step->indices,
+            .panels = (float *)(step->own_memory + 2676032),
+            .sums = (float *)(step->own_memory + 2543872), .indices = step->indices,
             .samples = step->samples, .bias = lin_1_bias, .output = relu_out,
         }, whole(step, step->rows));
     lap(step, 0, GC_LAP_WORK);
@@ -395,12 +405,13 @@ INLINE void loss_forward_store(loss_forward_args a, Place at, vec value) {
 // log_softmax of each row, taken from its maximum so that no exponential overflows.
 KERNEL void loss_forward(loss_forward_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 10 };
-    enum { GROUP = 8 }; // rows whose long chains of latency overlap
+    enum { GROUP = LANES }; // rows whose long chains of latency overlap, and share a logarithm
     Range rows = share(band.team, band.rows * ROWS);
     for (int first = rows.begin; first < rows.end; first += GROUP) {
         int count = min_int(GROUP, rows.end - first);
         const float *x = a.input + (size_t)first * COLUMNS;
-        float peak[GROUP], total[GROUP];
+        float peak[GROUP];
+        vec totals[GROUP] = {0};
         for (int r = 0; r < count; r++) {
             vec peaks = vec_splat(-INFINITY);
             for (int col = 0; col < COLUMNS; col += LANES) {
@@ -415,14 +426,13 @@ KERNEL void loss_forward(loss_forward_args a, Band band) {
                 vec powers = vec_exp(vec_load(x + r * COLUMNS + col) - peak[r]);
                 sums += vec_first(powers, lanes_at(col, COLUMNS), 0);
             }
-            total[r] = vec_sum(sums);
+            totals[r] = sums;
         }
-        for (int r = 0; r < count; r++) {
-            float shift = logf(total[r]);
+        vec shifts = vec_log(vec_sum_each(totals));
+        for (int r = 0; r < count; r++)
             for (int col = 0; col < COLUMNS; col += LANES)
                 loss_forward_store(a, place(first + r, col, COLUMNS),
-                               vec_load(x + r * COLUMNS + col) - peak[r] - shift);
-        }
+                               vec_load(x + r * COLUMNS + col) - peak[r] - shifts[r]);
     }
 }
 
@@ -741,7 +751,7 @@ INLINE void lin_2_input_grad_prefetch(lin_2_input_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
     enum { ROWS = 1, COLUMNS = 256, DEPTH = 10, LEFT_TRANSPOSED = 0, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { TILE_ROWS = 4, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 256, BLOCK_DEPTH = 16 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -752,8 +762,13 @@ KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -800,7 +815,7 @@ KERNEL void lin_2_input_grad(lin_2_input_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_2_input_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -870,7 +885,7 @@ INLINE void lin_2_weight_grad_prefetch(lin_2_weight_grad_args a, Place at) {
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
     enum { ROWS = 10, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 1, SHARES_DEPTH = 0, OWNED_UNIT = 0 };
     enum { TILE_ROWS = 5, TILE_VECTORS = 2, PACKS_RIGHT = 0 };
     enum { BLOCK_ROWS = 10, BLOCK_COLUMNS = 256, BLOCK_DEPTH = 32 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -881,8 +896,13 @@ KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -929,7 +949,7 @@ KERNEL void lin_2_weight_grad(lin_2_weight_grad_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_2_weight_grad_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1021,17 +1041,17 @@ KERNEL void kernel2_lin_2_input_grad(const Step *step) {
     float *relu_out = (float *)(step->workspace + 0);
     float *lin_2_weight = (float *)(step->state + 803968);
     float *lin_2_bias = (float *)(step->state + 814272);
-    float *lin_2_out = (float *)(step->team_memory + 0);
-    float *loss_out = (float *)(step->team_memory + 1344);
-    float *loss_out_2 = (float *)(step->team_memory + 2688);
-    float *loss_part = (float *)(step->team_memory + 315840);
-    float *accuracy_out = (float *)(step->team_memory + 2688);
-    float *accuracy_part = (float *)(step->team_memory + 315904);
-    float *loss_grad_out = (float *)(step->team_memory + 5184);
-    float *lin_2_bias_grad_part = (float *)(step->team_memory + 315968);
+    float *lin_2_out = (float *)(step->team_memory + 2408640);
+    float *loss_out = (float *)(step->team_memory + 2409984);
+    float *loss_out_2 = (float *)(step->team_memory + 2411328);
+    float *loss_part = (float *)(step->team_memory + 2724480);
+    float *accuracy_out = (float *)(step->team_memory + 2411328);
+    float *accuracy_part = (float *)(step->team_memory + 2724544);
+    float *loss_grad_out = (float *)(step->team_memory + 2413824);
+    float *lin_2_bias_grad_part = (float *)(step->team_memory + 2724608);
     float *relu_grad_out = (float *)(step->workspace + 262208);
-    float *lin_2_weight_grad_part = (float *)(step->team_memory + 301312);
-    float *lin_1_bias_grad_part = (float *)(step->team_memory + 314752);
+    float *lin_2_weight_grad_part = (float *)(step->team_memory + 2709952);
+    float *lin_1_bias_grad_part = (float *)(step->team_memory + 2723392);
 
     for (Chain chain = first_band(step, 32); chain.band.rows; chain = next_band(chain)) {
         lin_2_forward((lin_2_forward_args){
@@ -1072,13 +1092,13 @@ KERNEL void kernel2_lin_2_input_grad(const Step *step) {
         end_stage(step, 8, chain);
         lin_2_input_grad((lin_2_input_grad_args){
             .left = loss_grad_out, .right = lin_2_weight, .part_bytes = THREAD_BYTES,
-            .sums = (float *)(step->own_memory + 0), .input = relu_out + chain.first * 256,
+            .sums = (float *)(step->own_memory + 2408640), .input = relu_out + chain.first * 256,
             .output = relu_grad_out + chain.first * 256,
         }, chain.band);
         end_stage(step, 9, chain);
         lin_2_weight_grad((lin_2_weight_grad_args){
             .left = loss_grad_out, .right = relu_out + chain.first * 256,
-            .part_bytes = THREAD_BYTES, .sums = (float *)(step->own_memory + 0),
+            .part_bytes = THREAD_BYTES, .sums = (float *)(step->own_memory + 2408640),
             .output = lin_2_weight_grad_part, .is_first = chain.band.is_first,
         }, chain.band);
         end_stage(step, 10, chain);
@@ -1388,7 +1408,7 @@ INLINE void lin_1_weight_grad_prefetch(lin_1_weight_grad_args a, Place at) {
 // result, the same for every row, is added once.
 KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
     enum { ROWS = 784, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { BACKGROUND = 0, TILE_VECTORS = 11, BLOCK_ROWS = 112, BLOCK_COLUMNS = 264, BLOCK_DEPTH = 64 };
     enum { FETCHES_RIGHT = 0 };
     enum { PANEL = TILE_VECTORS * LANES, AHEAD = 4 };
@@ -1401,10 +1421,9 @@ KERNEL void lin_1_weight_grad(lin_1_weight_grad_args a, Band band) {
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     float background =
         BACKGROUND ? lin_1_weight_grad_load(a, place(0, 0, LEFT_TRANSPOSED ? ROWS : DEPTH))[0] : 0;
-    // A first layer's gradient is cut like its forward pass, so that its weights stay in one core.
-    int across = workers_across(team, LEFT_TRANSPOSED && !LEFT_IN_MEMORY ? depth : rows, LANES,
-                                COLUMNS, PANEL);
-    Patch mine = share_grid(team, across, rows, LANES, COLUMNS, PANEL);
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, LANES, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -1546,7 +1565,7 @@ INLINE void lin_1_weight_grad_dense_prefetch(lin_1_weight_grad_dense_args a, Pla
 // second-level cache, while a tile's rows of `left` stay in the first.
 KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
     enum { ROWS = 784, COLUMNS = 256, DEPTH = 1, LEFT_TRANSPOSED = 1, RIGHT_TRANSPOSED = 0 };
-    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0 };
+    enum { LEFT_IN_MEMORY = 0, SHARES_DEPTH = 0, OWNED_UNIT = 88 };
     enum { TILE_ROWS = 6, TILE_VECTORS = 2, PACKS_RIGHT = 1 };
     enum { BLOCK_ROWS = 396, BLOCK_COLUMNS = 128, BLOCK_DEPTH = 256 };
     enum { PANEL = TILE_VECTORS * LANES, PACKS_LEFT = LEFT_TRANSPOSED || !LEFT_IN_MEMORY };
@@ -1557,8 +1576,13 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
     Team team = SHARES_DEPTH ? (Team){.size = 1} : band.team;
     Matrix right = matrix(a.right, depth, COLUMNS, RIGHT_TRANSPOSED);
     bool one_pass = depth <= BLOCK_DEPTH;
-    Patch mine =
-        share_matrix(team, LEFT_TRANSPOSED ? ROWS : band.rows * ROWS, TILE_ROWS, COLUMNS, PANEL);
+    // Asking for a tile's lines helps only if summing it takes about as long as they do.
+    enum { LEAST_DEPTH_TO_FETCH = 8 };
+    bool fetches = !SHARES_DEPTH && depth >= LEAST_DEPTH_TO_FETCH;
+    int rows = LEFT_TRANSPOSED ? ROWS : band.rows * ROWS;
+    Patch mine = owns_columns(team, COLUMNS, OWNED_UNIT)
+                     ? (Patch){{0, rows}, own_columns(team, COLUMNS, OWNED_UNIT)}
+                     : share_matrix(team, rows, TILE_ROWS, COLUMNS, PANEL);
 
     if (!LEFT_IN_MEMORY && !LEFT_TRANSPOSED && ROWS == 1)
         aim_upcoming(band.team.upcoming, mine.rows, span, DEPTH);
@@ -1605,7 +1629,7 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
                     float *sums = a.sums + (one_pass ? 0 : (row - top) * BLOCK_COLUMNS);
                     for (int c = 0; c < width; c += PANEL) {
                         fetch_upcoming(band.team.upcoming);
-                        for (int r = 0; r < height && is_last && !SHARES_DEPTH; r++)
+                        for (int r = 0; r < height && is_last && fetches; r++)
                             for (int i = c; i < min_int(c + PANEL, width); i += LINE_FLOATS)
                                 lin_1_weight_grad_dense_prefetch(a, place(row + r, col + i, COLUMNS));
                         vec tile[TILE_ROWS][TILE_VECTORS];
@@ -1643,24 +1667,24 @@ KERNEL void lin_1_weight_grad_dense(lin_1_weight_grad_dense_args a, Band band) {
 
 // ==== Kernel 3: the workers share each stage; none depends on another.
 KERNEL void kernel3_lin_1_weight_grad(const Step *step) {
-    float *loss_part = (float *)(step->first_memory + 315840);
-    float *accuracy_part = (float *)(step->first_memory + 315904);
-    float *lin_2_bias_grad_part = (float *)(step->first_memory + 315968);
+    float *loss_part = (float *)(step->first_memory + 2724480);
+    float *accuracy_part = (float *)(step->first_memory + 2724544);
+    float *lin_2_bias_grad_part = (float *)(step->first_memory + 2724608);
     float *lin_2_bias_exp_avg = (float *)(step->state + 814336);
     float *lin_2_bias_exp_avg_sq = (float *)(step->state + 814400);
     float *lin_2_bias = (float *)(step->state + 814272);
-    float *lin_2_weight_grad_part = (float *)(step->first_memory + 301312);
+    float *lin_2_weight_grad_part = (float *)(step->first_memory + 2709952);
     float *lin_2_weight_exp_avg = (float *)(step->state + 814464);
     float *lin_2_weight_exp_avg_sq = (float *)(step->state + 824768);
     float *lin_2_weight = (float *)(step->state + 803968);
-    float *lin_1_bias_grad_part = (float *)(step->first_memory + 314752);
+    float *lin_1_bias_grad_part = (float *)(step->first_memory + 2723392);
     float *lin_1_bias_exp_avg = (float *)(step->state + 835072);
     float *lin_1_bias_exp_avg_sq = (float *)(step->state + 836160);
     float *lin_1_bias = (float *)(step->state + 802880);
     float *relu_grad_out = (float *)(step->workspace + 262208);
-    float *lin_1_weight_exp_avg = (float *)(step->state + 837248);
-    float *lin_1_weight_exp_avg_sq = (float *)(step->state + 1640128);
-    float *lin_1_weight = (float *)(step->state + 0);
+    float *lin_1_weight_exp_avg = owned_floats(step, owned[0]);
+    float *lin_1_weight_exp_avg_sq = owned_floats(step, owned[1]);
+    float *lin_1_weight = owned_floats(step, owned[2]);
 
     loss_finish((loss_finish_args){
         .input = loss_part, .parts = step->parts, .part_bytes = THREAD_BYTES,
@@ -1695,9 +1719,9 @@ KERNEL void kernel3_lin_1_weight_grad(const Step *step) {
     if (is_sparse(step->samples, step->indices, step->rows, 784, false))
         lin_1_weight_grad((lin_1_weight_grad_args){
             .right = relu_grad_out, .part_bytes = THREAD_BYTES,
-            .factors = (float *)(step->own_memory + 249984),
-            .panel = (float *)(step->own_memory + 278720),
-            .sums = (float *)(step->own_memory + 131648), .indices = step->indices,
+            .factors = (float *)(step->own_memory + 2658624),
+            .panel = (float *)(step->own_memory + 2687360),
+            .sums = (float *)(step->own_memory + 2540288), .indices = step->indices,
             .samples = step->samples, .unbias = (float)unbias_now(&step->clock),
             .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
             .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
@@ -1705,9 +1729,9 @@ KERNEL void kernel3_lin_1_weight_grad(const Step *step) {
     else
         lin_1_weight_grad_dense((lin_1_weight_grad_dense_args){
             .right = relu_grad_out, .part_bytes = THREAD_BYTES,
-            .panels = (float *)(step->own_memory + 0), .sums = (float *)(step->own_memory + 311616),
-            .indices = step->indices, .samples = step->samples,
-            .unbias = (float)unbias_now(&step->clock),
+            .panels = (float *)(step->own_memory + 2408640),
+            .sums = (float *)(step->own_memory + 2720256), .indices = step->indices,
+            .samples = step->samples, .unbias = (float)unbias_now(&step->clock),
             .step_size = (float)step_size_now(&step->clock), .exp_avg = lin_1_weight_exp_avg,
             .exp_avg_sq = lin_1_weight_exp_avg_sq, .weight = lin_1_weight,
         }, whole(step, step->rows));
@@ -1721,12 +1745,12 @@ KERNEL void run_step(const Step *step) {
     wait_for_all(step, 11);
     kernel3_lin_1_weight_grad(step);
     wait_for_all(step, 17);
-    if (step->team.rank == 0)
+    if (step->team.rank + 1 == step->team.size)
         step->result->lr = lr_now(&step->clock);
 }
 
 void gc_model_step(const GcContext *context, const GcSamples *samples,
     GcBatchResult *results) {
-    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true};
+    StepFunction function = {run_step, BATCH, THREAD_BYTES, 10, 784, true, owned, 3};
     run_batches(function, context, samples, results, NULL);
 }
