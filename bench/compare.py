@@ -33,7 +33,7 @@ from job import (
     peer_settings,
     update_error,
 )
-from report import FUSED, UNFUSED, Comparison, Entry, as_json, markdown
+from report import FUSED, ONE_THREAD, UNFUSED, Comparison, Entry, as_json, markdown
 from worker import RunFailed, Worker
 
 SETTLE_SECONDS = 0.3  # for the last contender's threads to stop spinning
@@ -52,6 +52,7 @@ class Rules:
     evaluation: bool = False
     rounds: int = 5
     seconds: float = 2
+    one_thread: bool = False
     compile_cache: Path | None = None  # lasts between runs; torch.compile then has no cold start
 
 
@@ -82,7 +83,7 @@ class Contender:
     entry: Entry
     step_seconds: Callable[[], float]
     peak_bytes: Callable[[], int] | None  # if they mean anything
-    start_evaluating: Callable[[], Callable[[], float]]
+    start_evaluating: Callable[[], Callable[[], float]] | None
 
 
 class Contest:
@@ -112,6 +113,10 @@ class Contest:
             measure = partial(program.step_seconds, part, 2, steps, 1)
         evaluate = partial(program.evaluation_seconds, self.job.data, prepared.batch_size)
         self.ready.append(Contender(entry, measure, lambda: program.peak_bytes, lambda: evaluate))
+        if name == FUSED and self.rules.one_thread:
+            alone = Entry(ONE_THREAD)
+            self.entries.append(alone)
+            self.ready.append(Contender(alone, partial(measure, "--threads=1"), None, None))
         return program
 
     def add_peer(self, setting: Setting) -> None:
@@ -163,7 +168,13 @@ class Contest:
         for each in self.ready:
             each.entry.peak_mb = each.peak_bytes() / 1e6 if each.peak_bytes else None
         if self.rules.evaluation:
-            self.take_turns([(e.start_evaluating(), e.entry.evaluation_ms) for e in self.ready])
+            self.take_turns(
+                [
+                    (start(), each.entry.evaluation_ms)
+                    for each in self.ready
+                    if (start := each.start_evaluating)
+                ]
+            )
         return Comparison(
             self.job.file.stem,
             self.prepared.batch_size,

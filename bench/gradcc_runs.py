@@ -61,13 +61,15 @@ class Program:
         timed([program, *options, f"--steps={prepared.check_steps}", f"--out={out}"])
         return load_file(out / "model.safetensors")
 
-    def step_seconds(self, data: Path, epochs: int, epoch_steps: int, skipped: int) -> float:
+    def step_seconds(
+        self, data: Path, epochs: int, epoch_steps: int, skipped: int, *options: str
+    ) -> float:
         """Over an ordinary run but its first `skipped` epochs, with shuffling and logging."""
         out, memory = self.fresh_path(), self.folder / "memory"
         # A direct child would count this process's memory in its own peak.
         measure: list[str | Path] = ["time", "--format=%M", f"--output={memory}"]
         steps = epochs * epoch_steps
-        timed([*measure, self.path, f"--data={data}", f"--steps={steps}", f"--out={out}"])
+        timed([*measure, self.path, f"--data={data}", f"--steps={steps}", f"--out={out}", *options])
         self.peak_bytes = max(self.peak_bytes, int(memory.read_text()) * 1024)
         seconds = statistics.mean(epoch_seconds(out)[skipped:])
         shutil.rmtree(out)

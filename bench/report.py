@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 FUSED, UNFUSED, TUNED = "gradcc", "gradcc --no-fuse", "gradcc --tune"
+ONE_THREAD = "gradcc --threads 1"
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Comparison:
     entries: list[Entry]
 
     def peers(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.name not in (FUSED, UNFUSED)]
+        return [entry for entry in self.entries if entry.name not in (FUSED, UNFUSED, ONE_THREAD)]
 
     def fastest_peer(self) -> Entry:
         return min(self.peers(), key=lambda entry: entry.median_ms)

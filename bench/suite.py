@@ -16,7 +16,7 @@ import idx_data
 from chart import bar_chart
 from compare import GRADCC, Rules, compare, describe_machine, say
 from job import Job
-from report import UNFUSED, Comparison, cell, markdown
+from report import ONE_THREAD, UNFUSED, Comparison, cell, markdown
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -106,39 +106,32 @@ def speedup(result: Comparison) -> float:
     return result.fastest_peer().median_ms / result.entries[0].median_ms
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def cells(result: Comparison, peak: float) -> dict[str, str]:
+    ours, peer = result.entries[0], result.fastest_peer()
+    variants = {UNFUSED: "`--no-fuse`", ONE_THREAD: "one thread"}
+    return {
+        "model": result.model,
+        "gradcc": figure(ours.median_ms),
+        "range": f"{figure(min(ours.step_ms))} to {figure(max(ours.step_ms))}",
+        **{variants[e.name]: figure(e.median_ms) for e in result.entries if e.name in variants},
+        "fastest peer": f"{figure(peer.median_ms)}, {peer.name}",
+        "ratio": f"{speedup(result):.2f}x",
+        "dense floor": figure(result.step_flops / peak * 1e3),
+        "in evaluation": cell(result.evaluation_speedup(ours), "{:.2f}x"),
+    }
+
+
 def table(results: list[Comparison], peak: float) -> str:
-    header = [
-        "model",
-        "gradcc, ms",
-        "range",
-        "fastest peer",
-        "ms",
-        "ratio",
-        "dense floor, ms",
-        "unfused, ms",
-        "evaluation",
-    ]
-    rows = [header, ["---"] * len(header)]
-    for result in results:
-        ours, peer = result.entries[0], result.fastest_peer()
-        unfused = next((e.median_ms for e in result.entries if e.name == UNFUSED), None)
-        rows.append(
-            [
-                result.model,
-                f"{ours.median_ms:.4g}",
-                f"{min(ours.step_ms):.3g} to {max(ours.step_ms):.3g}",
-                peer.name,
-                f"{peer.median_ms:.4g}",
-                f"{speedup(result):.2f}x",
-                f"{result.step_flops / peak * 1e3:.3g}",
-                cell(unfused, "{:.4g}"),
-                cell(result.evaluation_speedup(ours), "{:.2f}x"),
-            ]
-        )
-    mean = statistics.geometric_mean(speedup(result) for result in results)
-    return "\n".join(
-        [*(f"| {' | '.join(row)} |" for row in rows), f"\nGeometric mean: {mean:.2f}x."]
-    )
+    body = [cells(result, peak) for result in results]
+    rows = [list(body[0]), ["---"] * len(body[0]), *(list(row.values()) for row in body)]
+    means = f"{statistics.geometric_mean(map(speedup, results)):.2f}x"
+    if evaluations := [x for r in results if (x := r.evaluation_speedup(r.entries[0]))]:
+        means += f", and {statistics.geometric_mean(evaluations):.2f}x in evaluation"
+    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), f"\nGeometric mean: {means}."])
 
 
 def parse_options() -> argparse.Namespace:
@@ -175,7 +168,7 @@ def main() -> None:
             kept = options.out / f"{case.name}.pickle"
             wanted = group.startswith(options.only) or case.name.startswith(options.only)
             if wanted and not kept.exists():
-                in_full = replace(rules, unfused=True, compile_cache=None)
+                in_full = replace(rules, unfused=True, one_thread=True, compile_cache=None)
                 result = run_case(case, in_full if group == "tutorials" else rules, options)
                 kept.write_bytes(pickle.dumps(result))
             if kept.exists():
