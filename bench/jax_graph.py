@@ -60,6 +60,9 @@ class Operations:
     def relu(self, x: Array) -> Array:
         return jax.nn.relu(x)
 
+    def tanh(self, x: Array) -> Array:
+        return jax.nn.tanh(x)
+
     def gelu(self, x: Array, approximate: str) -> Array:
         return jax.nn.gelu(x, approximate == "tanh")
 

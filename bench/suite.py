@@ -65,7 +65,7 @@ GROUPS = {
         colour("frozen resnet50", "frozen(models.resnet50(), 2048)", 112, 20),
     ],
     # Large dense products, where there is least arithmetic to leave out.
-    "dense": [
+    "large products": [
         Case("wide ReLU perceptron, batch 1024", "bench/models/wide.py", "mnist"),
         colour("GELU perceptron", "perceptron(nn.GELU, 700, 700)", 32, 512),
     ],

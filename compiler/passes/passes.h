@@ -24,6 +24,9 @@ struct TargetRules {
     bool (*pools_in_conv)(const TargetRules *rules, const Node *pool);
     // Whether this product can read the raw samples through a load hook, for that operand.
     bool (*gathers_samples)(const TargetRules *rules, const Node *anchor, int operand);
+    // Whether this product converts the samples in its innermost loop, so that their factor is
+    // better applied to its result.
+    bool (*scales_after)(const TargetRules *rules, const Node *product);
     // Whether computing an operand of this anchor again is better than keeping it in memory.
     bool (*recomputes_for)(const TargetRules *rules, const Node *anchor, int operand);
     // Whether it has a kernel for this OP_VARIANCE and its OP_MEAN. If not, they are taken for each

@@ -5,6 +5,7 @@
 #include <string.h>
 
 typedef struct {
+    const TargetRules *rules;
     Graph *out;
     Node **table; // open addressing over the nodes of `out`
     size_t table_mask;
@@ -208,6 +209,33 @@ static Node *pool_before_relu(Pass *pass, const Node *pool) {
     return build_unary(pass->out, OP_RELU, pooled);
 }
 
+// Normalised bytes are scale * (bytes + offset), and the scale can follow the product.
+static Node *scale_after_product(Pass *pass, const Node *product) {
+    const TargetRules *rules = pass->rules;
+    if (product->attr.transposed[0] || !rules->scales_after || !rules->scales_after(rules, product))
+        return NULL;
+    double scale = 1, shift = 0;
+    Shape shape = product->operands[0]->shape;
+    Node *x = product->operands[0];
+    for (; x->op != OP_SAMPLES; x = x->operands[0]) {
+        if (x->op == OP_RESHAPE || x->op == OP_COPY)
+            continue;
+        const Scalar *by = x->operands[1]->attr.scalar;
+        if (by->kind != SCALAR_CONSTANT)
+            return NULL;
+        shift += x->op == OP_ADD ? scale * by->value : x->op == OP_SUB ? -scale * by->value : 0;
+        scale *= x->op == OP_MUL ? by->value : 1;
+    }
+    if (x->dtype != DTYPE_U8 || !shape_same_size(x->shape, shape) || scale == 1 ||
+        !isnormal((float)scale) || !isfinite((float)(shift / scale)))
+        return NULL;
+    Graph *out = pass->out;
+    x = merge(pass, build_binary(out, OP_ADD, merge(pass, build_reshape(out, x, shape)),
+                                 constant(pass, shift / scale)));
+    x = build_matmul(out, x, false, product->operands[1], product->attr.transposed[1]);
+    return build_binary(out, OP_MUL, merge(pass, x), constant(pass, scale));
+}
+
 // A simpler node with the same value, or null.
 static Node *rewrite(Pass *pass, Node *node) {
     if (node_class(node) == CLASS_ELEMENTWISE)
@@ -219,6 +247,8 @@ static Node *rewrite(Pass *pass, Node *node) {
         return rewrite_permute(pass->out, node);
     case OP_SUM:
         return rewrite_sum(pass, node);
+    case OP_MATMUL:
+        return scale_after_product(pass, node);
     case OP_LOG_SOFTMAX:
         return node->operands[0]->op == OP_LOG_SOFTMAX ? node->operands[0] : NULL;
     case OP_MAX_POOL:
@@ -229,12 +259,13 @@ static Node *rewrite(Pass *pass, Node *node) {
 }
 
 Graph *simplify(const PassContext *context, Graph *graph) {
-    (void)context;
+
     graph_prune(graph);
     size_t table_size = 64;
     while (table_size < 8 * (size_t)graph->nodes.count)
         table_size *= 2;
-    Pass pass = {.out = graph_create(graph->arena, graph->batch),
+    Pass pass = {.rules = context->rules,
+                 .out = graph_create(graph->arena, graph->batch),
                  .table = NEW_ARRAY(graph->arena, Node *, table_size),
                  .table_mask = table_size - 1};
     Node **mapped = NEW_ARRAY(graph->arena, Node *, graph->nodes.count);

@@ -62,6 +62,30 @@ static void finish_graph(Rig *rig, Node *output) {
     build_result(rig->graph, RESULT_LOSS, total_of(rig, output));
 }
 
+static bool always(const TargetRules *rules, const Node *product) {
+    (void)rules;
+    (void)product;
+    return true;
+}
+
+static void the_scale_of_normalised_bytes_follows_their_product(void **state) {
+    (void)state;
+    Rig *rig = rig_start(2, 1);
+    rig->rules.scales_after = always;
+    Graph *graph = rig->graph;
+    Node *x = add_samples(rig, SHAPE(3), (const double[]){0, 255, 17, 128, 3, 99});
+    x->dtype = DTYPE_U8;
+    x = build_binary(graph, OP_DIV, x, build_constant(graph, 255));
+    x = build_binary(graph, OP_SUB, x, build_constant(graph, 0.3));
+    x = build_binary(graph, OP_MUL, x, build_constant(graph, -4));
+    x = build_binary(graph, OP_ADD, x, build_constant(graph, 0.7));
+    finish_graph(rig, build_linear(graph, x, add_weight(rig, SHAPE(4, 3), NULL)));
+    assert_keeps_results(rig, simplify);
+    FOR_EACH (node, rig->graph->nodes)
+        if (node->op == OP_MATMUL)
+            assert_int_equal(node->operands[0]->operands[0]->op, OP_SAMPLES);
+}
+
 // With equal sides, only the order of the axes tells one layout from another.
 static void operands_in_different_layouts_are_lined_up(void **state) {
     (void)state;
@@ -148,6 +172,7 @@ int main(void) {
         cmocka_unit_test(layout_keeps_the_values_of_random_graphs),
         cmocka_unit_test(layout_respects_tensors_that_are_already_laid_out),
         cmocka_unit_test(gradients_of_random_graphs_survive_every_rewrite),
+        cmocka_unit_test(the_scale_of_normalised_bytes_follows_their_product),
         cmocka_unit_test(operands_in_different_layouts_are_lined_up),
         cmocka_unit_test(a_bias_before_a_pool_gets_its_gradient),
         cmocka_unit_test(simplify_removes_what_changes_nothing),

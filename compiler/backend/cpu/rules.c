@@ -95,6 +95,7 @@ CpuRules cpu_rules(CpuTarget cpu) {
                          .least_band = least_band,
                          .band_bytes = cpu.l2_bytes / 2,
                          .gathers_samples = gathers_samples,
+                         .scales_after = splits_features,
                          .recomputes_for = recomputes_for,
                          .takes_variance = takes_variance};
     return (CpuRules){rules, cpu};
