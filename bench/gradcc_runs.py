@@ -19,6 +19,7 @@ CHECK_REPEATS = 9
 
 
 def timed(command: Sequence[str | Path], **environment: str) -> float:
+    environment["CCACHE_DISABLE"] = "1"  # or a build with an empty cache would not be cold
     began = time.perf_counter()
     done = subprocess.run(
         command, env=fair_environment() | environment, capture_output=True, text=True
