@@ -230,8 +230,10 @@ static Node *scale_after_product(Pass *pass, const Node *product) {
         !isnormal((float)scale) || !isfinite((float)(shift / scale)))
         return NULL;
     Graph *out = pass->out;
+    out->origin = node_base(product->operands[0])->origin;
     x = merge(pass, build_binary(out, OP_ADD, merge(pass, build_reshape(out, x, shape)),
                                  constant(pass, shift / scale)));
+    out->origin = product->origin;
     x = build_matmul(out, x, false, product->operands[1], product->attr.transposed[1]);
     return build_binary(out, OP_MUL, merge(pass, x), constant(pass, scale));
 }
